@@ -1,0 +1,50 @@
+#include "core/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <thread>
+#include <vector>
+
+#include "core/error.hpp"
+
+namespace collsim {
+namespace {
+std::atomic<bool> stop_requested{false};
+}  // namespace
+
+void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& task) {
+  std::atomic<std::size_t> next{0};
+  std::atomic<bool> failed{false};
+  std::vector<std::exception_ptr> errors(count);
+  const auto work = [&] {
+    while (!failed) {
+      const std::size_t index = next++;
+      if (index >= count) return;
+      try {
+        throw_if_stopped();
+        task(index);
+      } catch (...) {
+        errors[index] = std::current_exception();
+        failed = true;
+      }
+    }
+  };
+  {
+    const std::size_t wanted = threads > 0 ? threads : std::thread::hardware_concurrency();
+    std::vector<std::jthread> helpers;
+    for (std::size_t i = 1; i < std::min(wanted, count); ++i) helpers.emplace_back(work);
+    work();
+  }
+  for (const auto& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+void request_stop() { stop_requested = true; }
+
+void throw_if_stopped() {
+  if (stop_requested) throw Error("interrupted", Error::Kind::Interrupted);
+}
+
+}  // namespace collsim

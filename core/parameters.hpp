@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace collsim {
+
+/// One physical number of the models. All are positive.
+struct Parameter {
+  std::string name;
+  double value = 0;
+  /// "us", "GB/s" or "ratio".
+  std::string unit;
+  std::string source;
+  std::string meaning;
+  /// What was believed before any fit, and the standard deviation of its logarithm. 0 forbids fitting.
+  double prior = 0;
+  double spread = 0;
+  /// A physical ceiling, such as 1 for an efficiency.
+  double maximum = std::numeric_limits<double>::infinity();
+};
+
+/// The table of data/parameters.json, with any overrides. Cheap to copy.
+class Parameters {
+ public:
+  /// The built-in values.
+  Parameters();
+
+  /// Every parameter with its current value, in the table's order.
+  [[nodiscard]] std::vector<Parameter> all() const;
+  [[nodiscard]] bool contains(std::string_view name) const;
+  /// Throws Error for an unknown name, or a value that is not in (0, maximum].
+  void set(std::string_view name, double value);
+
+  [[nodiscard]] double value(std::string_view name) const;
+  [[nodiscard]] Duration duration(std::string_view name) const { return Duration::from_us(value(name)); }
+  [[nodiscard]] Bandwidth bandwidth(std::string_view name) const {
+    return Bandwidth::from_gbytes(value(name));
+  }
+
+  /// From now on this table and its copies add each name that is read to the returned set, which tells a
+  /// fit what a prediction can depend on. Such a table must stay on one thread.
+  std::shared_ptr<const std::set<std::string>> record_reads();
+
+ private:
+  std::vector<double> values_;
+  std::shared_ptr<std::set<std::string>> reads_;
+};
+
+}  // namespace collsim

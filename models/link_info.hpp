@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "topology/node_graph.hpp"
+
+namespace collsim {
+
+enum class ResourceKind { Pcie, Nvlink, Nic, Fabric, Cpu, Gpu, Latency };
+inline constexpr std::array<std::string_view, 7> kResourceKindNames = {"pcie", "nvlink", "nic",    "fabric",
+                                                                       "cpu",  "gpu",    "latency"};
+constexpr std::string_view name_of(ResourceKind value) {
+  return kResourceKindNames.at(static_cast<std::size_t>(value));
+}
+
+/// One direction of a physical link, in the user's names.
+struct LinkInfo {
+  ResourceKind kind = ResourceKind::Pcie;
+  /// "uplink of switch inner", "port mlx5_2", "NVLinks of gpu3"; the same for both directions.
+  std::string where;
+  /// -1 in the fabric.
+  int node = -1;
+  /// Vertices of the wired node. The far side of a NIC's port is kNoVertex; a CPU's own limits have from ==
+  /// to.
+  VertexId from = kNoVertex;
+  VertexId to = kNoVertex;
+  /// Payload per second.
+  Bandwidth capacity;
+  /// The rate in the brochure.
+  Bandwidth nominal;
+};
+
+}  // namespace collsim

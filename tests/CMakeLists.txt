@@ -1,0 +1,21 @@
+find_package(Catch2 REQUIRED)
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(collsim_test_main STATIC support/main.cpp)
+  target_link_libraries(collsim_test_main PUBLIC Catch2::Catch2)
+  target_compile_options(collsim_test_main PRIVATE -O0)
+else()
+  add_library(collsim_test_main INTERFACE)
+  target_link_libraries(collsim_test_main INTERFACE Catch2::Catch2WithMain)
+endif()
+
+# One test program per layer.
+foreach(layer core input topology planner algorithms models sim transport analysis calib report)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_executable(test_${layer} ${sources})
+    target_link_libraries(test_${layer}
+      PRIVATE collsim_${layer} collsim_test_main fmt::fmt nlohmann_json::nlohmann_json)
+    target_compile_options(test_${layer} PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+    add_test(NAME ${layer} COMMAND test_${layer} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endforeach()

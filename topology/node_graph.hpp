@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "input/scenario.hpp"
+
+namespace collsim {
+
+using VertexId = int;
+inline constexpr VertexId kNoVertex = -1;
+
+/// A device of a node. There is one Cpu vertex per NUMA domain, and one NvSwitch vertex for all NVSwitches.
+struct Vertex {
+  enum class Kind { Cpu, PcieSwitch, Gpu, Nic, NvSwitch };
+  Kind kind = Kind::Cpu;
+  /// The N of `gpuN`; otherwise the index among its kind.
+  int number = 0;
+  /// Unique in the node, as users know it: "gpu3", "mlx5_2", "switch inner", "cpu0".
+  std::string name;
+  int socket = 0;
+  /// Towards the CPU; kNoVertex for a Cpu or the NvSwitch.
+  VertexId parent = kNoVertex;
+  Uplink uplink;
+  /// The ports of a Nic that are up.
+  std::vector<NetPort> ports;
+  std::string bus_id;
+  /// An unseen fault divides the device's rates by this.
+  double slowdown = 1;
+};
+
+/// The hardware graph of one node, with its faults applied. Immutable and cheap to copy.
+class NodeGraph {
+ public:
+  explicit NodeGraph(const NodeSpec& spec, const std::vector<Fault>& faults = {});
+
+  /// The node's parts and switches (p2p, gdr, acs, nvlinks), faults included.
+  [[nodiscard]] const NodeSpec& spec() const;
+  /// Parents come before their children, siblings in the order of the source.
+  [[nodiscard]] const std::vector<Vertex>& vertices() const;
+  [[nodiscard]] const Vertex& vertex(VertexId id) const { return vertices()[id]; }
+
+  /// kNoVertex where there is none.
+  [[nodiscard]] VertexId gpu(int number) const;
+  [[nodiscard]] VertexId nic_with_port(int port_number) const;
+  [[nodiscard]] VertexId nvswitch() const;
+  /// The Cpu vertex above a device.
+  [[nodiscard]] VertexId cpu_of(VertexId id) const;
+
+  /// The number of NVLinks that directly join two vertices.
+  [[nodiscard]] int nvlinks(VertexId a, VertexId b) const;
+  /// The vertices from `a` to `b`, both included, over PCIe, C2C and CPU links. All Cpus are neighbours.
+  [[nodiscard]] std::vector<VertexId> host_path(VertexId a, VertexId b) const;
+
+ private:
+  struct Graph;
+  std::shared_ptr<const Graph> graph_;
+};
+
+}  // namespace collsim
