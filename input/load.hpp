@@ -7,19 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "input/json_reader.hpp"
 #include "input/scenario.hpp"
 
 namespace collsim {
-
-/// One change to a scenario's JSON, made before it is read.
-struct Override {
-  /// A JSON pointer, such as "/job/env/NCCL_ALGO". Missing objects on the way are created.
-  std::string pointer;
-  /// JSON; text that is not JSON counts as a string.
-  std::string value;
-  /// What an error about this value names, such as "--nodes".
-  std::string origin;
-};
 
 /// `system` is a scenario file, a preset's name, an NCCL topology XML or saved `nvidia-smi topo -m` output.
 Scenario load_scenario(const std::string& system, const std::vector<Override>& overrides = {});
@@ -27,6 +18,9 @@ Scenario load_scenario(const std::string& system, const std::vector<Override>& o
 /// A scenario from JSON text. Errors name `origin`; files that it refers to are relative to `folder`.
 Scenario parse_scenario(std::string_view json, const std::vector<Override>& overrides = {},
                         const std::string& origin = "scenario", const std::filesystem::path& folder = ".");
+
+/// The same from a scenario inside another document, or one changed by JsonValue::with.
+Scenario read_scenario(const JsonValue& root, const std::filesystem::path& folder);
 
 /// Tidy, self-contained JSON that `parse_scenario` reads back to the same values.
 std::string scenario_to_json(const Scenario& scenario);

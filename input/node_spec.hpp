@@ -1,6 +1,7 @@
 // One server as plain values, with every default filled in.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,8 +23,11 @@ struct GpuPart {
   int nvlinks = 0;
   /// The signalling rate of one NVLink in one direction.
   Bandwidth nvlink_rate;
+  /// NVLink-C2C to the CPU in one direction, as NCCL reads it. Used where a GPU's uplink is C2C.
+  Bandwidth c2c_rate = Bandwidth::from_gbytes(447.12);
   bool p2p = true;
   bool gdr = true;
+  bool operator==(const GpuPart&) const = default;
 };
 
 struct CpuPart {
@@ -35,6 +39,7 @@ struct CpuPart {
   std::string vendor;
   int family_id = 0;
   int model_id = 0;
+  bool operator==(const CpuPart&) const = default;
 };
 
 /// The link from an item to its parent: PCIe, or NVLink-C2C.
@@ -51,13 +56,28 @@ struct NetPort {
   std::string name;
   Bandwidth speed;
   bool gdr = true;
+  /// Ports of one chip share it. In a NodeGraph it is always set: by default one chip per card.
+  std::optional<std::uint64_t> guid;
+  /// The port's number on its chip. NCCL's socket transport has 0.
+  int port = 1;
+  /// What the network plugin declares to NCCL.
+  Duration latency;
+  int max_connections = 131072;
+  /// The source says that the port offers CollNet. `fabric.sharp` decides whether it is used.
+  bool coll = false;
+  bool operator==(const NetPort&) const = default;
 };
+
+/// The GUID of a card that states none, from the number of its first port.
+constexpr std::uint64_t default_guid(int first_port) {
+  return 0xc0115100000000ULL + static_cast<unsigned>(first_port);
+}
 
 /// Something that hangs off a socket.
 struct Item {
   enum class Kind { Gpu, Nic, Switch, Numa, Slot };
   Kind kind = Kind::Slot;
-  /// The N of `gpuN`.
+  /// The N of `gpuN`, or a NUMA domain's id.
   int number = 0;
   /// Of a switch or slot; may be empty.
   std::string name;
@@ -68,6 +88,13 @@ struct Item {
   std::vector<NetPort> ports;
   /// As in the source ("0000:3b:00.0"); empty if it had none.
   std::string bus_id;
+  /// Vendor, device, subsystem vendor and subsystem device, 16 bits each from the top; 0 if unknown.
+  std::uint64_t pci_id = 0;
+  /// Of a GPU: false if this one lacks GPUDirect RDMA.
+  bool gdr = true;
+  /// Of a NIC: it has no PCI address (a bond, a container's interface), and NCCL sees no limit on its uplink.
+  bool is_virtual = false;
+  bool operator==(const Item&) const = default;
 };
 
 /// `count` NVLinks from a GPU to another, or to the NVSwitches. Each pair is listed once.
@@ -76,6 +103,7 @@ struct NvlinkBundle {
   int gpu = 0;
   int peer = kSwitch;
   int count = 0;
+  bool operator==(const NvlinkBundle&) const = default;
 };
 
 struct NodeSpec {
@@ -88,6 +116,31 @@ struct NodeSpec {
   bool p2p = true;
   bool gdr = true;
   bool acs = false;
+  bool operator==(const NodeSpec&) const = default;
 };
+
+/// Calls `visit` on every item below `items`, parents first.
+template <typename Items, typename Visit>
+void for_each_below(Items& items, const Visit& visit) {
+  for (auto& item : items) {
+    visit(item);
+    for_each_below(item.children, visit);
+  }
+}
+
+/// Calls `visit` on every item of a NodeSpec, parents first.
+template <typename Node, typename Visit>
+void for_each_item(Node& node, const Visit& visit) {
+  for (auto& socket : node.sockets) for_each_below(socket, visit);
+}
+
+/// In rising order.
+std::vector<int> gpu_numbers(const NodeSpec& node);
+/// By rising number.
+std::vector<NetPort> net_ports(const NodeSpec& node);
+/// Whether `device` ("gpuN", "nicN" or a switch's name) names this item or one of its ports.
+bool is_device(const Item& item, const std::string& device);
+/// "gen4x16" or "c2c".
+std::string name_of(Uplink link);
 
 }  // namespace collsim

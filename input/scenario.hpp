@@ -41,6 +41,7 @@ struct Fault {
   std::optional<bool> gdr;
   std::optional<double> slowdown;
   std::optional<bool> acs;
+  bool operator==(const Fault&) const = default;
 };
 
 /// nccl-tests' -b, -e, -f and -i.

@@ -24,9 +24,16 @@ struct Vertex {
   /// Towards the CPU; kNoVertex for a Cpu or the NvSwitch.
   VertexId parent = kNoVertex;
   Uplink uplink;
-  /// The ports of a Nic that are up.
+  /// The ports of a Nic that are up. A device that is down has no vertex.
   std::vector<NetPort> ports;
   std::string bus_id;
+  /// As in Item.
+  std::uint64_t pci_id = 0;
+  bool is_virtual = false;
+  /// Of a Gpu: GPUDirect RDMA works. Like each port's flag, it is false wherever the node's is.
+  bool gdr = true;
+  /// Of a Cpu.
+  int numa_id = 0;
   /// An unseen fault divides the device's rates by this.
   double slowdown = 1;
 };

@@ -1,0 +1,66 @@
+#include "topology/cluster.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace collsim {
+namespace {
+
+/// The part of each fault that NCCL can see.
+std::vector<Fault> seen_faults(std::vector<Fault> faults) {
+  for (auto& fault : faults) {
+    fault.slowdown.reset();
+    fault.acs.reset();
+  }
+  std::erase_if(faults, [](const Fault& fault) { return fault == Fault{.device = fault.device}; });
+  return faults;
+}
+
+/// One graph per distinct list of faults.
+class NodeClasses {
+ public:
+  NodeClasses(NodeSpec spec, std::vector<NodeGraph>& graphs) : spec_(std::move(spec)), graphs_(graphs) {}
+
+  int class_of(const std::vector<Fault>& faults) {
+    const auto index = std::find(known_.begin(), known_.end(), faults) - known_.begin();
+    if (index == std::ssize(known_)) {
+      known_.push_back(faults);
+      graphs_.emplace_back(spec_, faults);
+    }
+    return static_cast<int>(index);
+  }
+
+ private:
+  NodeSpec spec_;
+  std::vector<NodeGraph>& graphs_;
+  std::vector<std::vector<Fault>> known_;
+};
+
+}  // namespace
+
+Cluster build_cluster(const Scenario& scenario) {
+  std::vector<Fault> everywhere;
+  for (const Fault& fault : scenario.faults) {
+    if (!fault.node) everywhere.push_back(fault);
+  }
+  std::map<int, std::vector<Fault>> by_node;
+  for (const Fault& fault : scenario.faults) {
+    if (!fault.node) continue;
+    by_node.try_emplace(*fault.node, everywhere).first->second.emplace_back(fault).node.reset();
+  }
+
+  NodeSpec shown = scenario.advertised.value_or(scenario.node);
+  shown.acs = false;
+  Cluster cluster{.fabric = scenario.fabric};
+  NodeClasses wired(scenario.node, cluster.wired);
+  NodeClasses seen(std::move(shown), cluster.seen);
+  for (int node = 0; node < scenario.nodes; ++node) {
+    const auto own = by_node.find(node);
+    const std::vector<Fault>& faults = own == by_node.end() ? everywhere : own->second;
+    cluster.wired_class.push_back(wired.class_of(faults));
+    cluster.seen_class.push_back(seen.class_of(seen_faults(faults)));
+  }
+  return cluster;
+}
+
+}  // namespace collsim
