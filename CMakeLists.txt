@@ -39,6 +39,8 @@ collsim_layer(analysis USES transport)
 collsim_layer(calib USES analysis LIBRARIES Eigen3::Eigen)
 collsim_layer(report USES calib LIBRARIES pugixml::pugixml)
 
+include(cmake/Program.cmake)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,0 +1,30 @@
+// The sizes that nccl-tests would run.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "input/scenario.hpp"
+
+namespace collsim {
+
+inline constexpr std::size_t kMostSizesInRange = 10'000;
+
+struct SweepSizes {
+  /// As in the size column. Small ones may round to zero, and so repeat.
+  std::vector<Bytes> sizes;
+  /// The limit in nccl-tests' line "Reducing maxBytes to N", where GPU memory cut the range short.
+  std::optional<Bytes> reduced_max_size;
+};
+
+/// The job's sizes for a communicator of `ranks`. A range is limited and rounded; a list is taken exactly.
+/// Throws Error for a range that never ends or has more than kMostSizesInRange sizes.
+SweepSizes sweep_sizes(const Scenario& scenario, int ranks);
+
+/// What the size column shows when nccl-tests is asked for `size`.
+Bytes rounded_size(Bytes size, Collective collective, int ranks, const DataType& dtype);
+
+/// The largest size whose buffers nccl-tests fits into GPU memory.
+Bytes memory_limit(const Scenario& scenario);
+
+}  // namespace collsim

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "cli/flags.hpp"
+
+namespace collsim::cli {
+
+enum class Exit {
+  Done = 0,
+  Degraded = 1,
+  BadInput = 2,
+  MissingHardware = 3,
+  Failure = 70,
+  Interrupted = 130
+};
+
+/// A command binds its members to flags, then calls the library and prints. It holds no logic of its own.
+class Command {
+ public:
+  struct About {
+    std::string_view name;
+    std::string_view summary;
+    /// Command lines, one to a line.
+    std::string_view example;
+  };
+
+  virtual ~Command() = default;
+  [[nodiscard]] virtual About about() const = 0;
+  virtual void declare(Flags& flags) = 0;
+  /// May throw Error.
+  virtual Exit run() = 0;
+};
+
+/// Each is defined in the file of its name.
+std::unique_ptr<Command> simulate_command();
+std::unique_ptr<Command> plan_command();
+std::unique_ptr<Command> explain_command();
+std::unique_ptr<Command> compare_command();
+std::unique_ptr<Command> study_command();
+std::unique_ptr<Command> step_command();
+std::unique_ptr<Command> calibrate_command();
+std::unique_ptr<Command> export_command();
+std::unique_ptr<Command> presets_command();
+
+/// The command that the arguments name, with its flags read. Null if they only asked for help or the version.
+Command* parse_command_line(const std::vector<std::unique_ptr<Command>>& commands, int argc,
+                            const char* const* argv);
+
+}  // namespace collsim::cli

@@ -1,0 +1,65 @@
+// How a command declares its arguments. The parser behind it stays in one file, since it is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace collsim::cli {
+
+/// `names` is as "-o,--output". Options may repeat: values are handed over in the order in which they were
+/// typed, and an Error thrown by a handler is reported under the option's name.
+class Flags {
+ public:
+  using Handler = std::function<void(const std::string&)>;
+  enum class Need { Required, Optional };
+
+  struct Declaration {
+    enum class Kind { Argument, Option, Switch };
+    Kind kind = Kind::Option;
+    std::string names;
+    std::string value_name;
+    std::string help;
+    std::string heading;
+    Need need = Need::Optional;
+    /// Takes every value up to the next option.
+    bool many = false;
+    Handler take;
+  };
+
+  /// A positional argument, named in capitals.
+  void argument(const std::string& name, const std::string& help, Handler take, Need need = Need::Required);
+  void argument(const std::string& name, const std::string& help, std::string& target,
+                Need need = Need::Required);
+  void arguments(const std::string& name, const std::string& help, std::vector<std::string>& target);
+
+  void option(const std::string& names, const std::string& value_name, const std::string& help, Handler take,
+              Need need = Need::Optional);
+  void option(const std::string& names, const std::string& value_name, const std::string& help,
+              std::string& target, Need need = Need::Optional);
+  /// As `--from A B C`.
+  void option(const std::string& names, const std::string& value_name, const std::string& help,
+              std::vector<std::string>& target);
+  /// An option without a value.
+  void toggle(const std::string& names, const std::string& help, const std::function<void()>& set);
+
+  /// Lists the options that follow under this heading in --help.
+  void heading(const std::string& text) { heading_ = text; }
+
+  [[nodiscard]] const std::vector<Declaration>& declarations() const { return declarations_; }
+
+ private:
+  void add(Declaration declaration);
+
+  std::string heading_ = "Options";
+  std::vector<Declaration> declarations_;
+};
+
+/// For handlers. Each throws an Error that says what is allowed.
+double number_between(const std::string& text, double least, double most);
+int integer_between(const std::string& text, int least, int most);
+/// The position of `text` among `names`, in any letter case.
+std::size_t one_of(const std::string& text, const std::vector<std::string>& names);
+
+}  // namespace collsim::cli

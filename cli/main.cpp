@@ -1,0 +1,73 @@
+#include <csignal>
+#include <new>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "core/error.hpp"
+#include "core/parallel.hpp"
+
+namespace collsim::cli {
+namespace {
+
+std::vector<std::unique_ptr<Command>> all_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  // commands.push_back(simulate_command());
+
+  // commands.push_back(plan_command());
+
+  // commands.push_back(explain_command());
+
+  // commands.push_back(compare_command());
+
+  // commands.push_back(study_command());
+
+  // commands.push_back(step_command());
+
+  // commands.push_back(calibrate_command());
+
+  // commands.push_back(export_command());
+
+  // commands.push_back(presets_command());
+
+  return commands;
+}
+
+/// The first Ctrl-C lets the work unwind; a second one ends the process at once.
+void stop_on_interrupt() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { request_stop(); };
+  action.sa_flags = SA_RESETHAND;
+  sigaction(SIGINT, &action, nullptr);
+}
+
+Exit exit_for(Error::Kind kind) {
+  switch (kind) {
+    case Error::Kind::BadInput: return Exit::BadInput;
+    case Error::Kind::MissingHardware: return Exit::MissingHardware;
+    case Error::Kind::Interrupted: return Exit::Interrupted;
+  }
+  return Exit::Failure;
+}
+
+Exit run_program(int argc, const char* const* argv) {
+  try {
+    stop_on_interrupt();
+    const auto commands = all_commands();
+    Command* command = parse_command_line(commands, argc, argv);
+    return command != nullptr ? command->run() : Exit::Done;
+  } catch (const Error& error) {
+    print_error(error.what());
+    return exit_for(error.kind());
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory; try --engine fast, --jobs 1 or fewer nodes");
+    return Exit::BadInput;
+  } catch (const std::exception& error) {
+    print_error(std::string("a bug in collsim: ") + error.what());
+    return Exit::Failure;
+  }
+}
+
+}  // namespace
+}  // namespace collsim::cli
+
+int main(int argc, char** argv) { return static_cast<int>(collsim::cli::run_program(argc, argv)); }

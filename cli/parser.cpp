@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "cli/command.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace collsim::cli {
+namespace {
+
+using Declaration = Flags::Declaration;
+
+/// A command as the parser knows it.
+struct Binding {
+  Command* command = nullptr;
+  CLI::App* app = nullptr;
+  std::map<const CLI::Option*, Declaration> options;
+};
+
+CLI::Option* add_declaration(CLI::App& app, const Declaration& declared) {
+  CLI::Option* option = nullptr;
+  if (declared.kind == Declaration::Kind::Switch) {
+    option = app.add_flag(declared.names, declared.help)->disable_flag_override();
+  } else {
+    option = app.add_option(declared.names, CLI::callback_t(), declared.help)->type_name(declared.value_name);
+  }
+  if (declared.kind != Declaration::Kind::Argument) option->group(declared.heading)->take_last();
+  if (declared.many) option->expected(1, -1)->allow_extra_args()->take_all();
+  return option->required(declared.need == Flags::Need::Required);
+}
+
+std::string example_text(std::string_view example) {
+  std::string text = "Example:";
+  for (const auto line : split(example, '\n')) text += fmt::format("\n  {}", line);
+  return text;
+}
+
+Binding bind_command(CLI::App& root, Command& command) {
+  const Command::About about = command.about();
+  Binding binding{&command, root.add_subcommand(std::string(about.name), std::string(about.summary))};
+  binding.app->footer(example_text(about.example));
+  Flags flags;
+  command.declare(flags);
+  for (const auto& declared : flags.declarations()) {
+    binding.options.emplace(add_declaration(*binding.app, declared), declared);
+  }
+  return binding;
+}
+
+void refuse_leftovers(const Binding& binding) {
+  for (const std::string& word : binding.app->remaining()) {
+    if (word == "--") continue;
+    std::vector<std::string> known;
+    for (const auto* option : binding.app->get_options()) known.push_back(option->get_name());
+    const std::string name = word.substr(0, word.find('='));
+    const std::string cause = word.starts_with('-')
+                                  ? fmt::format("has no option {}{}", name, suggestion(name, known))
+                                  : fmt::format("takes no further argument \"{}\"", word);
+    throw Error(fmt::format("{0} {1} (see collsim {0} --help)", binding.app->get_name(), cause));
+  }
+}
+
+void hand_over_values(const Binding& binding) {
+  std::map<const CLI::Option*, std::size_t> taken;
+  for (const CLI::Option* option : binding.app->parse_order()) {
+    const std::string& value = option->results().at(taken[option]++);
+    try {
+      binding.options.at(option).take(value);
+    } catch (const Error& error) {
+      throw Error(option->get_name(), error.what());
+    }
+  }
+}
+
+[[noreturn]] void refuse_unknown_command(const CLI::App& root, const std::vector<Binding>& bindings) {
+  std::vector<std::string> names;
+  std::string list;
+  for (const auto& binding : bindings) {
+    names.push_back(binding.app->get_name());
+    list += (list.empty() ? "" : ", ") + names.back();
+  }
+  const auto typed = root.remaining();
+  if (typed.empty()) throw Error(fmt::format("name a command: {} (see collsim --help)", list));
+  throw Error(
+      fmt::format("\"{}\" is not one of the commands {}{}", typed[0], list, suggestion(typed[0], names)));
+}
+
+}  // namespace
+
+Command* parse_command_line(const std::vector<std::unique_ptr<Command>>& commands, int argc,
+                            const char* const* argv) {
+  CLI::App root(COLLSIM_DESCRIPTION, "collsim");
+  root.set_version_flag("--version", "collsim " COLLSIM_VERSION);
+  root.footer(example_text("collsim simulate dgx-h100 --nodes 4\ncollsim simulate --help"));
+  root.get_formatter()->column_width(34);
+  // Leftovers are refused here, with a suggestion.
+  root.allow_extras()->require_subcommand(0, 1);
+  std::vector<Binding> bindings;
+  bindings.reserve(commands.size());
+  for (const auto& command : commands) bindings.push_back(bind_command(root, *command));
+
+  try {
+    root.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    root.exit(request);
+    return nullptr;
+  } catch (const CLI::ParseError& error) {
+    throw Error(fmt::format("{} (see --help)", error.what()));
+  }
+  for (const auto& binding : bindings) {
+    if (!binding.app->parsed() || root.remaining_size() > 0) continue;
+    refuse_leftovers(binding);
+    hand_over_values(binding);
+    return binding.command;
+  }
+  refuse_unknown_command(root, bindings);
+}
+
+}  // namespace collsim::cli

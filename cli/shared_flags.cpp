@@ -1,0 +1,144 @@
+#include "cli/shared_flags.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "cli/console.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#if __has_include("input/profile.hpp")
+#include "input/profile.hpp"
+#endif
+#include "report/json.hpp"
+
+namespace collsim::cli {
+namespace {
+
+constexpr int kMostJobs = 1024;
+constexpr int kHighestDeviceNumber = 9999;
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view form) {
+  const std::size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos) {
+    throw Error(fmt::format("expected {}, not \"{}\"", form, text));
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+Override env_override(const std::string& text) {
+  const auto [name, value] = split_assignment(text, "NAME=VALUE, such as NCCL_ALGO=Ring");
+  if (name.find_first_of("/~ ") != std::string::npos) {
+    throw Error(fmt::format("\"{}\" is not the name of a variable", name));
+  }
+  return {"/job/env/" + name, json_string(value), "--env " + name};
+}
+
+Override pointer_override(const std::string& text) {
+  const auto [pointer, value] = split_assignment(text, "/json/pointer=VALUE, such as /fabric/routing=ecmp");
+  return {pointer, value, "--set " + pointer};
+}
+
+Override devices_override(const std::string& text) {
+  std::string list;
+  for (const auto field : split(text, ',')) {
+    const int device = integer_between(std::string(trim(field)), 0, kHighestDeviceNumber);
+    list += fmt::format("{}{}", list.empty() ? "" : ",", device);
+  }
+  return {"/job/devices", "[" + list + "]", "--devices"};
+}
+
+}  // namespace
+
+void SystemFlags::declare(Flags& flags, Flags::Need system) {
+  flags.argument("SYSTEM", "A scenario file, a preset, an NCCL topology XML or saved `nvidia-smi topo -m`",
+                 system_, system);
+  declare_overrides(flags);
+  declare_nccl_tests(flags);
+}
+
+void SystemFlags::declare_overrides(Flags& flags) {
+  const auto text_at = [this](const char* pointer, const char* origin) {
+    return [this, pointer, origin](const std::string& text) {
+      overrides_.push_back({pointer, json_string(text), origin});
+    };
+  };
+  flags.heading("Changes to the scenario");
+  flags.option("--collective", "NAME", "all_reduce, all_gather, reduce_scatter, broadcast, alltoall, ...",
+               text_at("/job/collective", "--collective"));
+  flags.option("--nodes", "N", "The number of nodes", [this](const std::string& text) {
+    overrides_.push_back({"/nodes", text, "--nodes"});
+  });
+  flags.option("--devices", "0,1,4", "The GPUs used on each node, in rank order",
+               [this](const std::string& text) { overrides_.push_back(devices_override(text)); });
+  flags.option("--gpu", "PART", "The GPU model; `collsim presets` lists them", text_at("/node/gpu", "--gpu"));
+  flags.option("--env", "NAME=VALUE", "An NCCL_* variable; repeatable",
+               [this](const std::string& text) { overrides_.push_back(env_override(text)); });
+  flags.option("--nccl", "VERSION", "NCCL's version, such as 2.27", text_at("/job/nccl", "--nccl"));
+  flags.toggle("--sharp", "The switches can reduce, and NCCL_COLLNET_ENABLE=1", [this] { set_sharp(true); });
+  flags.toggle("--no-sharp", "Neither", [this] { set_sharp(false); });
+  flags.option("--set", "/POINTER=VALUE", "Any key of the scenario; repeatable",
+               [this](const std::string& text) { overrides_.push_back(pointer_override(text)); });
+  flags.heading("Options");
+}
+
+void SystemFlags::declare_program(Flags& flags) {
+  const auto take = [this](const std::string& path) {
+    const Collective collective = parse_collective(std::filesystem::path(path).filename().string());
+    overrides_.push_back({"/job/collective", json_string(name_of(collective)), path});
+  };
+  flags.argument("PROGRAM", "The nccl-tests program, such as all_gather_perf; sets the collective", take,
+                 Flags::Need::Optional);
+}
+
+void SystemFlags::declare_nccl_tests(Flags& flags) {
+  flags.heading("The run, as in nccl-tests");
+  flags.option("--size", "SIZE", "One size: the same as -b SIZE -e SIZE", [this](const std::string& text) {
+    size_ = parse_size(text);
+    nccl_tests_.set("minbytes", text);
+    nccl_tests_.set("maxbytes", text);
+  });
+  for (const NcclTestsFlag& flag : nccl_tests_flag_list()) {
+    const std::string letter = flag.letter != 0 ? fmt::format("-{},", flag.letter) : "";
+    flags.option(fmt::format("{}--{}", letter, flag.name), std::string(flag.value_name),
+                 std::string(flag.help),
+                 [this, flag](const std::string& text) { nccl_tests_.set(flag.name, text); });
+  }
+  flags.heading("Options");
+}
+
+void SystemFlags::set_sharp(bool on) {
+  const char* origin = on ? "--sharp" : "--no-sharp";
+  overrides_.push_back({"/fabric/sharp", on ? "true" : "false", origin});
+  overrides_.push_back({"/job/env/NCCL_COLLNET_ENABLE", json_string(on ? "1" : "0"), origin});
+}
+
+Scenario SystemFlags::load() const { return nccl_tests_.load(system_, overrides_); }
+
+void EngineFlags::declare(Flags& flags) {
+  flags.option("--engine", "NAME", "auto (default), replay, fast or simgrid",
+               [this](const std::string& text) {
+                 engine_ = static_cast<Engine>(one_of(text, {kEngineNames.begin(), kEngineNames.end()}));
+               });
+  flags.option("--profile", "FILE", "Link parameters from `collsim calibrate`; repeatable",
+               [this](const std::string& path) { profiles_.push_back(path); });
+  flags.option("-j,--jobs", "N", "Threads to use (default 0: one per core)",
+               [this](const std::string& text) { jobs_ = integer_between(text, 0, kMostJobs); });
+}
+
+Options EngineFlags::options(Notes& notes) const {
+  Options options{
+      .engine = engine_, .threads = jobs_, .progress = progress_meter(), .announce = print_notice};
+#if __has_include("input/profile.hpp")
+  for (const auto& path : profiles_) apply_profile(path, options.parameters, notes);
+#endif
+  return options;
+}
+
+void declare_format(Flags& flags, Format& format) {
+  flags.option("--format", "NAME", "table (default), json or csv", [&format](const std::string& text) {
+    format = static_cast<Format>(one_of(text, {kFormatNames.begin(), kFormatNames.end()}));
+  });
+}
+
+}  // namespace collsim::cli

@@ -1,0 +1,61 @@
+// The groups of flags that several commands take.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/simulator.hpp"
+#include "cli/flags.hpp"
+#include "input/load.hpp"
+#include "input/nccl_tests_flags.hpp"
+#include "report/format.hpp"
+
+namespace collsim::cli {
+
+/// SYSTEM, and the flags that override its scenario.
+class SystemFlags {
+ public:
+  /// SYSTEM and everything below. Declare further positional arguments after it.
+  void declare(Flags& flags, Flags::Need system = Flags::Need::Required);
+  /// Only --nodes, --env, --set and the like, for a command whose system is named in a file.
+  void declare_overrides(Flags& flags);
+  /// Lets a pasted command line keep its program, such as ./build/all_gather_perf.
+  void declare_program(Flags& flags);
+
+  [[nodiscard]] Scenario load() const;
+
+  /// Empty if an optional SYSTEM was left out.
+  [[nodiscard]] const std::string& system() const { return system_; }
+  [[nodiscard]] const std::vector<Override>& overrides() const { return overrides_; }
+  [[nodiscard]] const NcclTestsFlags& nccl_tests() const { return nccl_tests_; }
+  /// What --size said. `load` has made it the job's only size.
+  [[nodiscard]] std::optional<Bytes> size() const { return size_; }
+
+ private:
+  void declare_nccl_tests(Flags& flags);
+  void set_sharp(bool on);
+
+  std::string system_;
+  std::vector<Override> overrides_;
+  NcclTestsFlags nccl_tests_;
+  std::optional<Bytes> size_;
+};
+
+/// --engine, --profile and --jobs.
+class EngineFlags {
+ public:
+  void declare(Flags& flags);
+  /// With progress and notices going to standard error. Adds what the profiles have to say to `notes`.
+  [[nodiscard]] Options options(Notes& notes) const;
+
+ private:
+  Engine engine_ = Engine::Auto;
+  std::vector<std::string> profiles_;
+  int jobs_ = 0;
+};
+
+/// --format.
+void declare_format(Flags& flags, Format& format);
+
+}  // namespace collsim::cli

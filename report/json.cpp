@@ -1,0 +1,31 @@
+#include "report/json.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+namespace collsim {
+namespace {
+
+constexpr int kResultVersion = 1;
+
+std::string dump_as_utf8(const ResultJson& json, int indent) {
+  return json.dump(indent, ' ', false, ResultJson::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string json_result(std::string_view command, const ResultJson& body, const Notes& notes) {
+  ResultJson result = {{"version", kResultVersion}, {"command", command}};
+  result.update(body);
+  result["warnings"] = notes.warnings;
+  result["assumptions"] = notes.assumptions;
+  return dump_as_utf8(result, 2) + '\n';
+}
+
+std::string json_string(std::string_view text) { return dump_as_utf8(text, -1); }
+
+double rounded(double value) { return std::strtod(fmt::format("{:.6g}", value).c_str(), nullptr); }
+
+}  // namespace collsim
