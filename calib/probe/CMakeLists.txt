@@ -1,0 +1,28 @@
+# collsim-probe needs only the CUDA runtime. This folder also builds on its own: cmake -S calib/probe -B build
+cmake_minimum_required(VERSION 3.22)
+project(collsim-probe LANGUAGES CXX)
+
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "collsim-probe will NOT be built: no working nvcc was found. Nothing else needs CUDA.")
+  return()
+endif()
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES OFF)
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+message(STATUS "collsim-probe will be built with CUDA ${CUDAToolkit_VERSION}")
+
+add_executable(collsim-probe
+  hop_kernels.cu transfer_kernels.cu identity.cpp main.cpp rig.cpp samples.cpp suites.cpp)
+set_target_properties(collsim-probe PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17 UNITY_BUILD OFF)
+target_compile_options(collsim-probe PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  # The program is meant to be copied to hosts with other GPUs.
+  target_compile_options(collsim-probe PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-arch=all-major>)
+endif()
+target_link_libraries(collsim-probe PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+target_link_options(collsim-probe PRIVATE -static-libstdc++ -static-libgcc)
+install(TARGETS collsim-probe)
