@@ -7,3 +7,6 @@ set_source_files_properties(cli/parser.cpp PROPERTIES
   COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS "COLLSIM_VERSION=\"${PROJECT_VERSION}\";COLLSIM_DESCRIPTION=\"${PROJECT_DESCRIPTION}\""
   SKIP_UNITY_BUILD_INCLUSION ON)
+
+# What a user runs, without the tests.
+add_custom_target(programs DEPENDS collsim)
