@@ -12,6 +12,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # Assertions guard invariants of the model and stay on in every build.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_SANITIZE "-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
+# With -DCMAKE_UNITY_BUILD=ON, each folder is compiled as one file.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 find_package(Boost REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -23,6 +26,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid)
 
+include(GNUInstallDirs)
 include(cmake/Layers.cmake)
 include(cmake/EmbedData.cmake)
 
@@ -40,6 +44,7 @@ collsim_layer(calib USES analysis LIBRARIES Eigen3::Eigen)
 collsim_layer(report USES calib LIBRARIES pugixml::pugixml)
 
 include(cmake/Program.cmake)
+include(cmake/Install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/limits.hpp"
 
 namespace collsim {
 namespace {
@@ -23,11 +24,11 @@ void refuse_endless_range(const SizeRange& range) {
   if (range.factor > 1) return;
   if (range.step == Bytes())
     throw Error("sizes never grow; give a factor above 1 (-f) or a step above 0 (-i)");
-  const auto count = static_cast<std::size_t>((range.max - range.min) / range.step) + 1;
-  if (count > kMostSizesInRange) {
+  const std::int64_t count = (range.max - range.min) / range.step + 1;
+  if (count > kMaxSweepSizes) {
     throw Error(fmt::format(
         "{} to {} in steps of {} makes {} sizes, and at most {} are allowed; raise -i or use -f 2",
-        format_size(range.min), format_size(range.max), format_size(range.step), count, kMostSizesInRange));
+        format_size(range.min), format_size(range.max), format_size(range.step), count, kMaxSweepSizes));
   }
 }
 

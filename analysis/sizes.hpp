@@ -8,8 +8,6 @@
 
 namespace collsim {
 
-inline constexpr std::size_t kMostSizesInRange = 10'000;
-
 struct SweepSizes {
   /// As in the size column. Small ones may round to zero, and so repeat.
   std::vector<Bytes> sizes;
@@ -18,7 +16,7 @@ struct SweepSizes {
 };
 
 /// The job's sizes for a communicator of `ranks`. A range is limited and rounded; a list is taken exactly.
-/// Throws Error for a range that never ends or has more than kMostSizesInRange sizes.
+/// Throws Error for a range that never ends or has more than kMaxSweepSizes sizes.
 SweepSizes sweep_sizes(const Scenario& scenario, int ranks);
 
 /// What the size column shows when nccl-tests is asked for `size`.

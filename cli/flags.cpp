@@ -1,9 +1,8 @@
 #include "cli/flags.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -12,15 +11,10 @@ namespace collsim::cli {
 namespace {
 
 template <typename Number>
-Number value_between(const std::string& text, Number least, Number most, std::string_view what) {
-  Number value{};
-  const char* end = text.data() + text.size();
-  const auto [stop, failure] = std::from_chars(text.data(), end, value);
-  const bool in_range = value >= least && value <= most;
-  if (failure != std::errc() || stop != end || !in_range) {
-    throw Error(fmt::format("expected {} from {} to {}, not \"{}\"", what, least, most, text));
-  }
-  return value;
+Number value_between(std::optional<Number> value, const std::string& text, Number least, Number most) {
+  if (value && *value >= least && *value <= most) return *value;
+  const char* kind = std::is_integral_v<Number> ? "a whole number" : "a number";
+  throw Error(fmt::format("expected {} from {} to {}, not {}", kind, least, most, quote(text)));
 }
 
 Flags::Handler store_in(std::string& target) {
@@ -78,19 +72,16 @@ void Flags::add(Declaration declaration) {
 }
 
 double number_between(const std::string& text, double least, double most) {
-  return value_between(text, least, most, "a number");
+  return value_between(parse_number(text), text, least, most);
 }
 
 int integer_between(const std::string& text, int least, int most) {
-  return value_between(text, least, most, "a whole number");
+  return static_cast<int>(value_between<std::int64_t>(parse_integer(text), text, least, most));
 }
 
 std::size_t one_of(const std::string& text, const std::vector<std::string>& names) {
   const auto found = std::find(names.begin(), names.end(), to_lower(text));
-  if (found == names.end()) {
-    throw Error(
-        fmt::format("\"{}\" is not one of {}{}", text, fmt::join(names, ", "), suggestion(text, names)));
-  }
+  if (found == names.end()) throw Error(unknown_name("value", text, names));
   return static_cast<std::size_t>(found - names.begin());
 }
 

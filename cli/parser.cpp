@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <map>
 
 #include "cli/command.hpp"
@@ -37,10 +38,12 @@ std::string example_text(std::string_view example) {
   return text;
 }
 
-Binding bind_command(CLI::App& root, Command& command) {
+Binding bind_command(CLI::App& root, Command& command, const std::vector<std::string_view>& typed) {
   const Command::About about = command.about();
   Binding binding{&command, root.add_subcommand(std::string(about.name), std::string(about.summary))};
   binding.app->footer(example_text(about.example));
+  // Declaring every command's flags would take longer than a small simulation.
+  if (std::ranges::find(typed, about.name) == typed.end()) return binding;
   Flags flags;
   command.declare(flags);
   for (const auto& declared : flags.declarations()) {
@@ -57,7 +60,7 @@ void refuse_leftovers(const Binding& binding) {
     const std::string name = word.substr(0, word.find('='));
     const std::string cause = word.starts_with('-')
                                   ? fmt::format("has no option {}{}", name, suggestion(name, known))
-                                  : fmt::format("takes no further argument \"{}\"", word);
+                                  : "takes no further argument " + quote(word);
     throw Error(fmt::format("{0} {1} (see collsim {0} --help)", binding.app->get_name(), cause));
   }
 }
@@ -76,15 +79,11 @@ void hand_over_values(const Binding& binding) {
 
 [[noreturn]] void refuse_unknown_command(const CLI::App& root, const std::vector<Binding>& bindings) {
   std::vector<std::string> names;
-  std::string list;
-  for (const auto& binding : bindings) {
-    names.push_back(binding.app->get_name());
-    list += (list.empty() ? "" : ", ") + names.back();
-  }
+  names.reserve(bindings.size());
+  for (const auto& binding : bindings) names.push_back(binding.app->get_name());
   const auto typed = root.remaining();
-  if (typed.empty()) throw Error(fmt::format("name a command: {} (see collsim --help)", list));
-  throw Error(
-      fmt::format("\"{}\" is not one of the commands {}{}", typed[0], list, suggestion(typed[0], names)));
+  if (!typed.empty() && !typed[0].starts_with('-')) throw Error(unknown_name("command", typed[0], names));
+  throw Error(fmt::format("start with a command: {} (see collsim --help)", join(names)));
 }
 
 }  // namespace
@@ -97,9 +96,10 @@ Command* parse_command_line(const std::vector<std::unique_ptr<Command>>& command
   root.get_formatter()->column_width(34);
   // Leftovers are refused here, with a suggestion.
   root.allow_extras()->require_subcommand(0, 1);
+  const std::vector<std::string_view> typed(argv, argv + argc);
   std::vector<Binding> bindings;
   bindings.reserve(commands.size());
-  for (const auto& command : commands) bindings.push_back(bind_command(root, *command));
+  for (const auto& command : commands) bindings.push_back(bind_command(root, *command, typed));
 
   try {
     root.parse(argc, argv);

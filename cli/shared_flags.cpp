@@ -16,12 +16,11 @@ namespace collsim::cli {
 namespace {
 
 constexpr int kMostJobs = 1024;
-constexpr int kHighestDeviceNumber = 9999;
 
 std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view form) {
   const std::size_t equals = text.find('=');
   if (equals == 0 || equals == std::string::npos) {
-    throw Error(fmt::format("expected {}, not \"{}\"", form, text));
+    throw Error(fmt::format("expected {}, not {}", form, quote(text)));
   }
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
@@ -29,7 +28,7 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, st
 Override env_override(const std::string& text) {
   const auto [name, value] = split_assignment(text, "NAME=VALUE, such as NCCL_ALGO=Ring");
   if (name.find_first_of("/~ ") != std::string::npos) {
-    throw Error(fmt::format("\"{}\" is not the name of a variable", name));
+    throw Error(quote(name) + " is not the name of a variable");
   }
   return {"/job/env/" + name, json_string(value), "--env " + name};
 }
@@ -37,15 +36,6 @@ Override env_override(const std::string& text) {
 Override pointer_override(const std::string& text) {
   const auto [pointer, value] = split_assignment(text, "/json/pointer=VALUE, such as /fabric/routing=ecmp");
   return {pointer, value, "--set " + pointer};
-}
-
-Override devices_override(const std::string& text) {
-  std::string list;
-  for (const auto field : split(text, ',')) {
-    const int device = integer_between(std::string(trim(field)), 0, kHighestDeviceNumber);
-    list += fmt::format("{}{}", list.empty() ? "" : ",", device);
-  }
-  return {"/job/devices", "[" + list + "]", "--devices"};
 }
 
 }  // namespace
@@ -70,7 +60,7 @@ void SystemFlags::declare_overrides(Flags& flags) {
     overrides_.push_back({"/nodes", text, "--nodes"});
   });
   flags.option("--devices", "0,1,4", "The GPUs used on each node, in rank order",
-               [this](const std::string& text) { overrides_.push_back(devices_override(text)); });
+               text_at("/job/devices", "--devices"));
   flags.option("--gpu", "PART", "The GPU model; `collsim presets` lists them", text_at("/node/gpu", "--gpu"));
   flags.option("--env", "NAME=VALUE", "An NCCL_* variable; repeatable",
                [this](const std::string& text) { overrides_.push_back(env_override(text)); });

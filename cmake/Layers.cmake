@@ -1,10 +1,30 @@
+# Fails the build of `target` if folder `name` includes anything but itself, the layers that it uses and theirs.
+function(collsim_enforce_layer target name)
+  set(allowed ${name})
+  foreach(used IN LISTS ARGN)
+    get_property(below GLOBAL PROPERTY COLLSIM_ALLOWED_${used})
+    list(APPEND allowed ${below})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  set_property(GLOBAL PROPERTY COLLSIM_ALLOWED_${name} ${allowed})
+  if(target)
+    add_custom_command(TARGET ${target} PRE_LINK
+      COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DLAYER=${name} "-DALLOWED=${allowed}"
+              -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayer.cmake
+      VERBATIM)
+  endif()
+endfunction()
+
 # One static library per folder. A layer links only the layers that it may use.
 function(collsim_layer name)
   cmake_parse_arguments(LAYER "" "" "USES;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/calib/probe/")
+  set_property(GLOBAL APPEND PROPERTY COLLSIM_LAYERS ${name})
+  set(used_layers ${LAYER_USES})
   list(TRANSFORM LAYER_USES PREPEND collsim_)
   if(NOT sources)
+    collsim_enforce_layer("" ${name} ${used_layers})
     add_library(collsim_${name} INTERFACE)
     target_link_libraries(collsim_${name} INTERFACE ${LAYER_USES})
     return()
@@ -13,7 +33,9 @@ function(collsim_layer name)
   target_include_directories(collsim_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_features(collsim_${name} PUBLIC cxx_std_20)
   target_compile_options(collsim_${name} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
-  target_link_libraries(collsim_${name}
-    PUBLIC ${LAYER_USES}
-    PRIVATE fmt::fmt nlohmann_json::nlohmann_json ${LAYER_LIBRARIES})
+  set(libraries fmt::fmt nlohmann_json::nlohmann_json ${LAYER_LIBRARIES})
+  # Users of the installed library do not need those that are only headers.
+  list(TRANSFORM libraries REPLACE "^(Boost|Eigen3|nlohmann_json)::.+" "$<BUILD_INTERFACE:\\0>")
+  target_link_libraries(collsim_${name} PUBLIC ${LAYER_USES} PRIVATE ${libraries})
+  collsim_enforce_layer(collsim_${name} ${name} ${used_layers})
 endfunction()

@@ -10,9 +10,9 @@ namespace collsim {
 
 CsvCell::CsvCell(std::string_view text) {
   const std::size_t first = text.find_first_not_of(' ');
-  if (first != std::string_view::npos && text.find_first_of("=+-@\t\r\n") == first) field_ = "'";
+  if (first != std::string_view::npos && text.find_first_of("=+-@\t\r\n") == first) field_ += '\'';
   for (const char character : text) field_.append(character == '"' ? 2 : 1, character);
-  if (text.find_first_of(",;\"\t\r\n") != std::string_view::npos) field_ = '"' + field_ + '"';
+  if (text.find_first_of(",;\"\t\r\n") != std::string_view::npos) field_ = fmt::format("\"{}\"", field_);
 }
 
 CsvCell::CsvCell(double number) : field_(std::isfinite(number) ? fmt::format("{}", rounded(number)) : "") {}

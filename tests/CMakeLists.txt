@@ -9,7 +9,9 @@ else()
 endif()
 
 # One test program per layer.
-foreach(layer core input topology planner algorithms models sim transport analysis calib report)
+add_custom_target(test_programs)
+get_property(layers GLOBAL PROPERTY COLLSIM_LAYERS)
+foreach(layer IN LISTS layers)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     add_executable(test_${layer} ${sources})
@@ -17,5 +19,17 @@ foreach(layer core input topology planner algorithms models sim transport analys
       PRIVATE collsim_${layer} collsim_test_main fmt::fmt nlohmann_json::nlohmann_json)
     target_compile_options(test_${layer} PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
     add_test(NAME ${layer} COMMAND test_${layer} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${layer} PROPERTIES LABELS unit)
+    add_dependencies(test_programs test_${layer})
   endif()
+endforeach()
+
+# Tests that use the programs as a user does. The system's Python is the one that has the system's packages.
+find_program(COLLSIM_PYTHON python3 HINTS /usr/bin)
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE "_test.py$" "" name ${script})
+  add_test(NAME ${name} COMMAND ${COLLSIM_PYTHON} -B -m unittest tests/${script}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS end-to-end ENVIRONMENT COLLSIM=$<TARGET_FILE:collsim>)
 endforeach()

@@ -32,11 +32,13 @@ def main() -> int:
         print(f"plot: error: {sys.executable} has no matplotlib; install python3-matplotlib", file=sys.stderr)
         return 2
 
+    # An installed copy must leave nothing behind in its own folder.
+    sys.dont_write_bytecode = True
     from collsim_plot import charts, results
 
     try:
         loaded = results.load_all(arguments.files, arguments.label)
-        for path in charts.save_all(charts.draw(loaded), arguments.output, arguments.title):
+        for path in charts.save_all(charts.draw_all(loaded), arguments.output, arguments.title):
             print(path)
     except (results.PlotError, OSError) as error:
         print(f"plot: error: {error}", file=sys.stderr)

@@ -11,7 +11,7 @@ from .results import PlotError, Result
 IMAGE_SUFFIXES = (".png", ".svg")
 
 
-def draw(results: list[Result]) -> dict[str, Figure]:
+def draw_all(results: list[Result]) -> dict[str, Figure]:
     command = results[0].command
     for result in results:
         if result.command != command:
@@ -19,10 +19,11 @@ def draw(results: list[Result]) -> dict[str, Figure]:
                 f"{result.file}: a result of {result.command} cannot share a chart with {command}"
             )
     name = f"{__package__}.{command}"
-    if not command.isidentifier() or importlib.util.find_spec(name) is None:
+    known = command.isidentifier() and importlib.util.find_spec(name) is not None
+    if not known or not hasattr(module := importlib.import_module(name), "draw"):
         raise PlotError(f"{results[0].file}: there is no chart for a result of {command}")
     try:
-        figures: dict[str, Figure] = importlib.import_module(name).draw(results)
+        figures: dict[str, Figure] = module.draw(results)
     except (KeyError, TypeError) as error:
         files = ", ".join(result.file for result in results)
         raise PlotError(f"{files}: not a whole result of {command} ({error!r})") from error

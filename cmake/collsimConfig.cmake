@@ -1,0 +1,13 @@
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(pugixml)
+find_dependency(Threads)
+find_dependency(PkgConfig)
+pkg_check_modules(SimGrid QUIET IMPORTED_TARGET simgrid)
+if(NOT SimGrid_FOUND)
+  set(collsim_FOUND FALSE)
+  set(collsim_NOT_FOUND_MESSAGE "collsim needs SimGrid (libsimgrid-dev)")
+  return()
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/collsimTargets.cmake)

@@ -1,0 +1,59 @@
+#include "report/simulation.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "report/csv.hpp"
+#include "report/json.hpp"
+#include "report/table.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace collsim;
+
+namespace {
+
+SimulationResult one_fast_row() {
+  const Row row{.size = kGiB,
+                .time = Duration::from_us(12500),
+                .algbw = Bandwidth::from_gbytes(85.9),
+                .busbw = Bandwidth::from_gbytes(150),
+                .engine = Engine::Fast,
+                .bounds = Row::Bounds{Duration::from_us(10000), Duration::from_us(15000)}};
+  return {.ranks = 8, .rows = {row}};
+}
+
+}  // namespace
+
+TEST_CASE("a text table aligns its columns and keeps control characters out") {
+  TextTable table({{"name"}, {"µs", TextTable::Align::Right}, {"note"}});
+  table.add_row({"a\x1b[2J\nb", "1000", ""});
+  CHECK(table.text("# ") == "# name       µs  note\n# a [2J b  1000\n");
+}
+
+TEST_CASE("CSV text never becomes a formula, and numbers stay numbers") {
+  CHECK(csv_line({"=1+1", " @x", "-s1", "a-b", -1.5, 2, true, {}}) == "'=1+1,' @x,'-s1,a-b,-1.5,2,true,\n");
+  CHECK(csv_line({"a,b", "say \"x\"", "x;=1"}) == "\"a,b\",\"say \"\"x\"\"\",\"x;=1\"\n");
+  CHECK(csv_line({1.0 / 3, std::int64_t{8589934592}}) == "0.333333,8589934592\n");
+}
+
+TEST_CASE("a JSON result is valid whatever bytes its notes hold") {
+  const auto json = nlohmann::json::parse(json_result("plan", {{"key", 1}}, {.warnings = {"caf\xe9"}}));
+  CHECK(json == nlohmann::json{{"version", 1},
+                               {"command", "plan"},
+                               {"key", 1},
+                               {"warnings", {"caf\uFFFD"}},
+                               {"assumptions", nlohmann::json::array()}});
+}
+
+TEST_CASE("a simulated row is printed as nccl-tests prints it") {
+  CHECK_THAT(write_simulation({}, one_fast_row(), Format::Table),
+             ContainsSubstring("\n  1073741824     268435456     float     sum      -1"
+                               "  12500.0   85.90  150.00       0  12500.0   85.90  150.00       0\n"));
+}
+
+TEST_CASE("every format gives the fast engine's bounds") {
+  CHECK_THAT(write_simulation({}, one_fast_row(), Format::Table), ContainsSubstring("-20% and +20%"));
+  CHECK_THAT(write_simulation({}, one_fast_row(), Format::Csv), ContainsSubstring(",fast,10000,15000\n"));
+  const auto json = nlohmann::json::parse(write_simulation({}, one_fast_row(), Format::Json));
+  CHECK(json["results"][0]["bounds"] ==
+        nlohmann::json{{"time_us", {10000, 15000}}, {"busbw_GBps", {125, 187.5}}});
+}
