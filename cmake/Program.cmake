@@ -10,3 +10,11 @@ set_source_files_properties(cli/parser.cpp PROPERTIES
 
 # What a user runs, without the tests.
 add_custom_target(programs DEPENDS collsim)
+
+option(COLLSIM_PROBE "Build collsim-probe, if nvcc is found" ON)
+if(COLLSIM_PROBE)
+  add_subdirectory(calib/probe)
+endif()
+if(TARGET collsim-probe)
+  add_dependencies(programs collsim-probe)
+endif()

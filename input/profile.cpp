@@ -1,0 +1,59 @@
+#include "input/profile.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "input/json_reader.hpp"
+
+namespace collsim {
+namespace {
+
+/// Far beyond any real latency or rate, and safe to compute with.
+constexpr double kLeastProfileValue = 1e-6;
+constexpr double kMostProfileValue = 1e6;
+
+const Parameter& profile_parameter(const std::string& name, const JsonValue& entry,
+                                   const std::vector<Parameter>& table) {
+  std::vector<std::string> names;
+  for (const auto& row : table) {
+    if (row.name == to_lower(name)) return row;
+    names.push_back(row.name);
+  }
+  entry.fail(fmt::format("there is no parameter {} (`collsim calibrate --list` shows them all){}",
+                         quote(name), suggestion(name, names)));
+}
+
+double profile_value(const JsonValue& entry, const Parameter& parameter) {
+  const double most = std::min(parameter.maximum, kMostProfileValue);
+  if (!entry.is_object()) return entry.as_number(kLeastProfileValue, most);
+  entry.allow_keys({"value", "unit", "uncertainty"});
+  if (const auto unit = entry.find("unit"); unit && unit->as_string() != parameter.unit) {
+    unit->fail(fmt::format("{} is given in {}, not in {}", parameter.name, parameter.unit,
+                           quote(unit->as_string())));
+  }
+  return entry.at("value").as_number(kLeastProfileValue, most);
+}
+
+}  // namespace
+
+void apply_profile(const std::filesystem::path& path, Parameters& parameters, Notes& notes) {
+  const JsonValue profile = JsonValue::read_file(path);
+  if (!profile.find("parameters")) {
+    profile.fail("this is not a profile, for it has no \"parameters\"; `collsim calibrate` writes one");
+  }
+  profile.check_version();
+  profile.allow_keys({"version", "measured_on", "fitted_from", "error", "parameters"});
+  const auto table = parameters.all();
+  const auto entries = profile.at("parameters").members();
+  Parameters changed = parameters;
+  for (const auto& [name, entry] : entries) {
+    const Parameter& parameter = profile_parameter(name, entry, table);
+    changed.set(parameter.name, profile_value(entry, parameter));
+  }
+  parameters = changed;
+  notes.assume(fmt::format("the profile {} sets {} of the parameters", path.string(), entries.size()));
+}
+
+}  // namespace collsim
