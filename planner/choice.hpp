@@ -35,6 +35,6 @@ struct RuledOut {
 };
 
 /// The algorithms that could serve this collective somewhere, but not in this communicator.
-std::vector<RuledOut> ruled_out(const Plan& plan, Collective collective);
+std::vector<RuledOut> ruled_out(const Plan& plan, Collective collective, const DataType& dtype = {});
 
 }  // namespace collsim

@@ -23,6 +23,9 @@ struct NetDevice {
   std::vector<int> ports;
 };
 
+/// What the other headers of this folder compute their answers from.
+struct PlanDetail;
+
 struct Plan {
   /// Where each rank runs.
   std::vector<GpuRef> ranks;
@@ -38,7 +41,10 @@ struct Plan {
   int queue_pairs = 1;
   /// NCCL falls back to TCP sockets: the fabric is TCP, or NCCL_IB_DISABLE is 1.
   bool sockets = false;
+  /// The modelled release that stands in for the job's.
+  NcclVersion nccl;
   Notes notes;
+  std::shared_ptr<const PlanDetail> detail;
 
   [[nodiscard]] int size() const { return static_cast<int>(ranks.size()); }
 };

@@ -1,0 +1,67 @@
+#include "planner/choice.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "planner/eligibility.hpp"
+#include "planner/estimate.hpp"
+#include "planner/launch.hpp"
+
+namespace collsim {
+namespace {
+
+Error no_algorithm_left(const Plan& plan, Collective collective, const DataType& dtype) {
+  std::vector<std::string> reasons;
+  for (const RuledOut& each : ruled_out(plan, collective, dtype)) {
+    reasons.push_back(fmt::format("{}: {}", name_of(each.algorithm), each.reason));
+  }
+  return Error(fmt::format("the settings leave no algorithm for {}, and NCCL would fail ({})",
+                           name_of(collective), join(reasons, "; ")));
+}
+
+/// A long ring loses too much precision in 8-bit floats, so NCCL takes it last.
+Duration handicapped(const Plan& plan, const Choice& choice, const DataType& dtype) {
+  const bool lossy = choice.algorithm == Algorithm::Ring && plan.size() > 8 && dtype.name.starts_with("f8");
+  return choice.nccl_estimate * (lossy ? 1024 : 1);
+}
+
+}  // namespace
+
+std::vector<Choice> candidates(const Plan& plan, Collective collective, Bytes size, const DataType& dtype) {
+  if (is_point_to_point(collective)) {
+    return {launch_transfer(plan, has_part_per_rank(collective) ? size / plan.size() : size)};
+  }
+  const PlanDetail& detail = *plan.detail;
+  std::vector<Choice> found;
+  for (const Algorithm algorithm : kRatedAlgorithms) {
+    if (!serves(algorithm, collective) || !hindrance(detail, algorithm, collective, dtype).empty()) continue;
+    for (const Protocol protocol : kRatedProtocols) {
+      if (!protocol_allowed(detail, algorithm, protocol, collective)) continue;
+      Choice& choice = found.emplace_back(launch_collective(plan, collective, algorithm, protocol, size));
+      if (plan.size() > 1)
+        choice.nccl_estimate = nccl_estimate(detail, collective, algorithm, protocol, size);
+    }
+  }
+  if (found.empty()) throw no_algorithm_left(plan, collective, dtype);
+  std::ranges::stable_sort(found, {}, [&](const Choice& choice) { return handicapped(plan, choice, dtype); });
+  return found;
+}
+
+Choice choose(const Plan& plan, Collective collective, Bytes size, const DataType& dtype) {
+  return candidates(plan, collective, size, dtype).front();
+}
+
+std::vector<RuledOut> ruled_out(const Plan& plan, Collective collective, const DataType& dtype) {
+  std::vector<RuledOut> result;
+  for (const Algorithm algorithm : kRatedAlgorithms) {
+    if (!serves(algorithm, collective)) continue;
+    std::string reason = hindrance(*plan.detail, algorithm, collective, dtype);
+    if (!reason.empty()) result.push_back({algorithm, std::move(reason)});
+  }
+  return result;
+}
+
+}  // namespace collsim

@@ -1,0 +1,31 @@
+// One attempt of the search: lay as many channels as fit under fixed limits.
+#pragma once
+
+#include "planner/channel_graph.hpp"
+#include "planner/link_ledger.hpp"
+#include "planner/path_table.hpp"
+#include "planner/preferences.hpp"
+
+namespace collsim {
+
+/// What all attempts on one set of GPUs share.
+struct SearchSpace {
+  explicit SearchSpace(const PathTable& table) : paths(table), fares(table), preferences(table) {}
+
+  const PathTable& paths;
+  Fares fares;
+  Preferences preferences;
+};
+
+struct Packing {
+  /// The most channels found, and among those the ones with the fewest hops. May be empty.
+  ChannelGraph graph;
+  int steps = 0;
+  /// The attempt ran out of steps before it had seen everything.
+  bool cut_short = false;
+};
+
+/// Backtracks until `most_channels` fit, all orders are tried, or `steps` are spent.
+Packing pack_channels(const SearchSpace& space, const GraphLimits& limits, int most_channels, int steps);
+
+}  // namespace collsim

@@ -1,0 +1,94 @@
+// The paths that NCCL would use among some GPUs of a DeviceGraph and its NICs: detours and relays included.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "planner/path_finder.hpp"
+#include "planner/wiring.hpp"
+
+namespace collsim {
+
+inline constexpr int kNoDevice = -1;
+
+/// GPUs and nets are numbered from 0, in the order of the graph.
+class PathTable {
+ public:
+  struct PeerPath {
+    DevicePath path;
+    Connection::Transport transport = Connection::Transport::Network;
+    /// The GPU in the middle of an NVB path.
+    int relay = kNoDevice;
+  };
+
+  struct NetPaths {
+    DevicePath send;
+    DevicePath receive;
+    /// The GPU that sends on behalf of this one under PXN.
+    int relay = kNoDevice;
+    bool gdr_send = false;
+    bool gdr_receive = false;
+  };
+
+  /// `gpus` and `nets` index the graph's devices.
+  PathTable(std::shared_ptr<const DeviceGraph> graph, std::vector<int> gpus, std::vector<int> nets,
+            const LayoutSettings& settings);
+
+  [[nodiscard]] const DeviceGraph& graph() const { return *graph_; }
+  [[nodiscard]] const LayoutSettings& settings() const { return settings_; }
+  [[nodiscard]] int gpus() const { return static_cast<int>(gpus_.size()); }
+  [[nodiscard]] int nets() const { return static_cast<int>(nets_.size()); }
+  [[nodiscard]] const DeviceGraph::Device& gpu(int index) const { return graph_->devices[gpus_[index]]; }
+  [[nodiscard]] const DeviceGraph::Device& net(int index) const { return graph_->devices[nets_[index]]; }
+  [[nodiscard]] Bandwidth net_speed(int index) const { return graph_->links[net(index).links.front()].width; }
+  [[nodiscard]] bool has_nvswitch() const { return graph_->nvswitch >= 0; }
+
+  [[nodiscard]] const PeerPath& between(int from, int to) const { return peers_[from][to]; }
+  [[nodiscard]] const NetPaths& with_net(int gpu, int net) const { return net_paths_[gpu][net]; }
+  [[nodiscard]] const DevicePath& to_cpu(int gpu) const { return to_cpu_[gpu]; }
+  /// The link from a GPU over `medium`, to the NVSwitch in the case of NVLink; kNoDevice if it has none.
+  [[nodiscard]] int uplink(int gpu, DeviceGraph::Medium medium) const;
+  /// The most that a GPU can send: over all its NVLinks, or over its narrowest link to the host.
+  [[nodiscard]] Bandwidth total_width(int gpu) const;
+
+  /// Those with the widest path, and among them the nearest.
+  [[nodiscard]] std::vector<int> nearest_nets(int gpu) const;
+  [[nodiscard]] std::vector<int> nearest_gpus(int net) const;
+  /// The nets that a GPU calls its own, used in turn by successive channels.
+  [[nodiscard]] const std::vector<int>& own_nets(int gpu) const { return own_nets_[gpu]; }
+  /// The first of a net's nearest GPUs to call it its own; kNoDevice if none does.
+  [[nodiscard]] int owner(int net) const { return owners_[net]; }
+  /// Whether `relay` is close enough to both to send for `gpu` through `net`.
+  [[nodiscard]] bool can_relay(int relay, int gpu, int net) const;
+
+ private:
+  /// By target device, then by source device. Empty for a device that is no target.
+  using ShortestPaths = std::vector<std::vector<DevicePath>>;
+
+  [[nodiscard]] ShortestPaths shortest_paths() const;
+  [[nodiscard]] PathType p2p_level() const;
+  [[nodiscard]] bool network_is_faster(int a, int b, Bandwidth direct) const;
+  [[nodiscard]] PeerPath peer_path(int from, int to, const ShortestPaths& shortest) const;
+  [[nodiscard]] bool reaches_by_c2c(int gpu, int net) const;
+  [[nodiscard]] bool allows_gdr(int gpu, int net) const;
+  [[nodiscard]] bool allows_gdr_read(int gpu) const;
+  void route_net(int net, const ShortestPaths& shortest);
+  [[nodiscard]] std::vector<int> pick_own_nets(int gpu) const;
+  [[nodiscard]] int find_owner(int net) const;
+
+  std::shared_ptr<const DeviceGraph> graph_;
+  std::vector<int> gpus_;
+  std::vector<int> nets_;
+  LayoutSettings settings_;
+  std::vector<bool> absent_;
+  std::vector<std::vector<PeerPath>> peers_;
+  std::vector<std::vector<NetPaths>> net_paths_;
+  std::vector<DevicePath> to_cpu_;
+  std::vector<std::vector<int>> own_nets_;
+  std::vector<int> owners_;
+};
+
+/// The lowest log2(`count`) bits of `value` in reverse order. `count` is a power of two.
+int reversed_bits(int value, int count);
+
+}  // namespace collsim

@@ -1,0 +1,108 @@
+#include "planner/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "planner/eligibility.hpp"
+#include "planner/plan_detail.hpp"
+
+namespace collsim {
+namespace {
+
+void check_rank_places(const Cluster& cluster, const std::vector<GpuRef>& ranks) {
+  if (ranks.empty()) throw Error("a communicator needs at least one rank");
+  for (const GpuRef& place : ranks) {
+    if (place.node < 0 || place.node >= cluster.nodes()) {
+      throw Error(
+          fmt::format("a rank runs on node {}, but the nodes are 0 to {}", place.node, cluster.nodes() - 1));
+    }
+  }
+}
+
+/// NCCL turns to sockets when NCCL_IB_HCA leaves it no device.
+void check_port_filter(const NodeGraph& node, Settings& settings, Notes& notes) {
+  std::vector<std::string> names;
+  for (const Vertex& vertex : node.vertices()) {
+    for (const NetPort& port : vertex.ports) {
+      if (settings.ports.allows(port)) return;
+      names.push_back(port.name);
+    }
+  }
+  if (names.empty()) return;
+  use_sockets(settings, "NCCL_IB_HCA selects no NIC");
+  notes.warn("NCCL_IB_HCA selects none of the NICs (" + join(names) + "), so NCCL falls back to TCP sockets");
+}
+
+void note_release(const Job& job, const NodeSpec& node, const Release& release, Notes& notes) {
+  const std::string asked = version_text(job.nccl);
+  if (release.version != job.nccl) {
+    notes.assume(fmt::format("NCCL {} is modelled as {}", asked, version_text(release.version)));
+  }
+  if (generation_of(node.gpu.sm) > release.newest_gpu) {
+    notes.warn(
+        fmt::format("NCCL {} is older than {} and plans for it as for an earlier GPU", asked, node.gpu.name));
+  }
+  if (node.domain_nodes > 1 && !release.topology.multi_node_nvlink) {
+    notes.warn(fmt::format("NCCL {} does not use NVLink between nodes", asked));
+  }
+}
+
+void warn_of_failed_searches(const PlanDetail& detail, Notes& notes) {
+  const Release& release = detail.settings.release();
+  for (const DomainClass& kind : detail.classes) {
+    const DomainLayout& layout = *kind.layout;
+    if (layout.graph(GraphKind::Ring).made_up) {
+      notes.warn("NCCL finds no ring on this topology, and falls back to one channel in PCI order");
+    } else if (!layout.graph(GraphKind::Tree).made_up) {
+      continue;
+    } else if (release.search.tree_search_bug && detail.generation() < Generation::Hopper) {
+      notes.warn(
+          fmt::format("NCCL 2.25 to 2.28 have a bug that makes the tree search fail on this topology, which "
+                      "also cuts the "
+                      "rings from {} to 1; the prediction includes it, and 2.29 or later avoids it",
+                      layout.graph(GraphKind::Ring).size()));
+    } else {
+      notes.warn("NCCL finds no tree on this topology, and falls back to one channel for rings and trees");
+    }
+  }
+}
+
+void warn_of_unmet_settings(const Job& job, const PlanDetail& detail, Notes& notes) {
+  if (detail.settings.collnet_asked && !collnet_hindrance(detail).empty()) {
+    notes.warn("NCCL_COLLNET_ENABLE is 1, but SHARP is not used: " + collnet_hindrance(detail));
+  }
+  if (!is_point_to_point(job.collective) && falls_back_to_ring(detail, job.collective, job.dtype)) {
+    notes.warn(fmt::format("{} leaves {} no algorithm, so NCCL {} uses Ring",
+                           detail.settings.algorithms.setting(), name_of(job.collective),
+                           version_text(job.nccl)));
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const Cluster& cluster, const Job& job, std::vector<GpuRef> ranks, SearchCache* cache) {
+  check_rank_places(cluster, ranks);
+  Plan plan;
+  plan.ranks = std::move(ranks);
+  auto detail = std::make_shared<PlanDetail>();
+  Settings& settings = detail->settings;
+  settings = read_settings(job, cluster.fabric, plan.notes);
+  const NodeGraph& first_node = cluster.seen_node(plan.ranks.front().node);
+  check_port_filter(first_node, settings, plan.notes);
+  note_release(job, first_node.spec(), settings.release(), plan.notes);
+  plan.nccl = settings.release().version;
+  plan.sockets = settings.sockets;
+  plan.queue_pairs = settings.queue_pairs;
+
+  place_domains(cluster, cache, plan, *detail);
+  agree_on_channels(plan, *detail);
+  warn_of_failed_searches(*detail, plan.notes);
+  warn_of_unmet_settings(job, *detail, plan.notes);
+  plan.detail = std::move(detail);
+  return plan;
+}
+
+}  // namespace collsim

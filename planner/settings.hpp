@@ -1,0 +1,76 @@
+// A job's environment and NCCL version, read and checked.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/notes.hpp"
+#include "planner/filters.hpp"
+#include "planner/path_type.hpp"
+#include "planner/release.hpp"
+
+namespace collsim {
+
+/// Whether a channel may leave through another NIC than it came in by.
+enum class CrossNic { Never, Always, IfFaster };
+
+/// What decides paths and channels. With the devices, it is the key of a remembered search.
+struct LayoutSettings {
+  const Release* release = nullptr;
+  std::optional<PathType> p2p_level;
+  PathType gdr_level = PathType::PXB;
+  std::optional<bool> gdr_read;
+  bool gdr_over_c2c = false;
+  bool shared_memory = true;
+  bool nvb = true;
+  bool pxn = true;
+  bool pxn_over_c2c = false;
+  /// GPUs of one host may talk over the network where that is faster.
+  bool network_within_host = true;
+  CrossNic cross_nic = CrossNic::IfFaster;
+  bool nvls = true;
+  bool collnet = false;
+  bool plain_trees = false;
+  auto operator<=>(const LayoutSettings&) const = default;
+};
+
+struct Settings {
+  LayoutSettings layout;
+
+  bool sockets = false;
+  PortFilter ports;
+  bool fuse_ports = false;
+  bool multi_node_nvlink = true;
+  int queue_pairs = 1;
+  bool collnet_asked = false;
+  /// Why SHARP is off, unless layout.collnet.
+  std::string no_collnet;
+
+  NameFilter algorithms;
+  NameFilter protocols;
+  bool pat = true;
+  std::string reduction;
+
+  int min_channels = 1;
+  int max_channels = 1;
+  /// The _CTAS limits, which also bind NVLS.
+  int min_blocks = 1;
+  int max_blocks = 1;
+  std::optional<int> nvls_channels;
+  int min_p2p_channels = 1;
+  int max_p2p_channels = 1;
+  std::optional<int> channels_per_net_peer;
+  /// Of the Simple protocol, per connection.
+  Bytes buffer;
+  Bytes p2p_net_chunk;
+
+  [[nodiscard]] const Release& release() const { return *layout.release; }
+};
+
+/// Throws Error for a value that cannot be read. Warns of each variable that is not modelled.
+Settings read_settings(const Job& job, const FabricSpec& fabric, Notes& notes);
+
+/// Leaves RDMA for TCP, and with it GPUDirect, port fusion and SHARP.
+void use_sockets(Settings& settings, const std::string& cause);
+
+}  // namespace collsim
