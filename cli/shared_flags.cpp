@@ -7,9 +7,7 @@
 #include "cli/console.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#if __has_include("input/profile.hpp")
 #include "input/profile.hpp"
-#endif
 #include "report/json.hpp"
 
 namespace collsim::cli {
@@ -119,9 +117,7 @@ void EngineFlags::declare(Flags& flags) {
 Options EngineFlags::options(Notes& notes) const {
   Options options{
       .engine = engine_, .threads = jobs_, .progress = progress_meter(), .announce = print_notice};
-#if __has_include("input/profile.hpp")
   for (const auto& path : profiles_) apply_profile(path, options.parameters, notes);
-#endif
   return options;
 }
 

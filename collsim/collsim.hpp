@@ -16,4 +16,5 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/load.hpp"
+#include "input/profile.hpp"
 #include "report/simulation.hpp"
