@@ -32,9 +32,11 @@ JsonValue JsonValue::with(const std::vector<Override>& overrides) const {
 }
 
 JsonValue JsonValue::child(const Node& node, const std::string& key) const {
-  std::shared_ptr<const Node> kept(node_, &node);
-  if (!node.origin.empty()) return {std::move(kept), node.origin, ""};
-  return {std::move(kept), origin_, pointer_ + pointer_step(key)};
+  const bool was_set = !node.origin.empty();
+  JsonValue value({node_, &node}, was_set ? node.origin : origin_,
+                  was_set ? "" : pointer_ + pointer_step(key));
+  value.is_override_ = is_override_ || was_set;
+  return value;
 }
 
 std::string JsonValue::place() const { return pointer_.empty() ? origin_ : origin_ + ": " + pointer_; }
@@ -80,6 +82,18 @@ std::optional<JsonValue> JsonValue::find(std::string_view key) const {
     if (matches && member.kind != Node::Kind::Null) return child(member, member.key);
   }
   return std::nullopt;
+}
+
+std::optional<JsonValue> JsonValue::follow(std::string_view pointer) const {
+  if (pointer.empty()) return *this;
+  const auto end = std::min(pointer.find('/', 1), pointer.size());
+  const std::string step(pointer.substr(1, end - 1));
+  std::optional<JsonValue> next;
+  if (is_object()) next = find(step);
+  if (const auto index = parse_integer(step).value_or(-1); is_array() && index >= 0) {
+    if (index < std::ssize(node_->children)) next = child(node_->children[index], step);
+  }
+  return next ? next->follow(pointer.substr(end)) : std::nullopt;
 }
 
 JsonValue JsonValue::at(std::string_view key) const {

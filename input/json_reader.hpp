@@ -42,11 +42,13 @@ class JsonValue {
   [[nodiscard]] std::string place() const;
   [[noreturn]] void fail(const std::string& cause) const;
 
+  /// Whether an override set this value or one that holds it.
+  [[nodiscard]] bool is_override() const { return is_override_; }
   [[nodiscard]] bool is_object() const;
   [[nodiscard]] bool is_array() const;
   [[nodiscard]] bool is_string() const;
   [[nodiscard]] bool is_number() const;
-  /// Compact JSON.
+  /// JSON on one line.
   [[nodiscard]] std::string dump() const;
 
   /// Requires an object with no other keys than these, "comment" and "$schema".
@@ -55,6 +57,8 @@ class JsonValue {
   void check_version(int newest = 1) const;
   /// Empty if the key is absent or null.
   [[nodiscard]] std::optional<JsonValue> find(std::string_view key) const;
+  /// The value that a JSON pointer names; empty if there is none.
+  [[nodiscard]] std::optional<JsonValue> follow(std::string_view pointer) const;
   [[nodiscard]] JsonValue at(std::string_view key) const;
   /// In the file's order, with keys as spelt there.
   [[nodiscard]] std::vector<std::pair<std::string, JsonValue>> members() const;
@@ -99,6 +103,7 @@ class JsonValue {
   std::shared_ptr<const Node> node_;
   std::string origin_;
   std::string pointer_;
+  bool is_override_ = false;
 };
 
 }  // namespace collsim

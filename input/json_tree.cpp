@@ -131,6 +131,33 @@ JsonNode& step_into(JsonNode& node, const std::string& key, const Override& chan
   return index == std::ssize(children) ? children.emplace_back() : children[index];
 }
 
+std::string one_line_json(const JsonNode& node) {
+  if (node.kind == JsonNode::Kind::String) return json_string(node.text);
+  const bool is_object = node.kind == JsonNode::Kind::Object;
+  if (!is_object && node.kind != JsonNode::Kind::Array) return node.text;
+  std::vector<std::string> parts;
+  parts.reserve(node.children.size());
+  for (const auto& child : node.children) {
+    parts.push_back((is_object ? json_string(child.key) + ": " : "") + one_line_json(child));
+  }
+  return (is_object ? "{" : "[") + join(parts, ", ") + (is_object ? "}" : "]");
+}
+
+std::string indented_json(const JsonNode& node, std::size_t indent) {
+  constexpr std::size_t kWidth = 106;
+  std::string line = one_line_json(node);
+  if (node.children.empty() || (indent > 0 && indent + node.key.size() + line.size() <= kWidth)) return line;
+  const bool is_object = node.kind == JsonNode::Kind::Object;
+  std::vector<std::string> lines;
+  lines.reserve(node.children.size());
+  for (const auto& child : node.children) {
+    lines.push_back(std::string(indent + 2, ' ') + (is_object ? json_string(child.key) + ": " : "") +
+                    indented_json(child, indent + 2));
+  }
+  return (is_object ? "{\n" : "[\n") + join(lines, ",\n") + "\n" + std::string(indent, ' ') +
+         (is_object ? "}" : "]");
+}
+
 }  // namespace
 
 JsonValue::Node parse_json_tree(std::string_view text, const std::string& origin) {
@@ -156,17 +183,11 @@ void apply_override(JsonValue::Node& root, const Override& change) {
   *node = std::move(value);
 }
 
-std::string dump_json_tree(const JsonValue::Node& node) {
-  if (node.kind == JsonNode::Kind::String) return json_string(node.text);
-  const bool is_object = node.kind == JsonNode::Kind::Object;
-  if (!is_object && node.kind != JsonNode::Kind::Array) return node.text;
-  std::vector<std::string> parts;
-  parts.reserve(node.children.size());
-  for (const auto& child : node.children) {
-    parts.push_back((is_object ? json_string(child.key) + ":" : "") + dump_json_tree(child));
-  }
-  return (is_object ? "{" : "[") + join(parts, ",") + (is_object ? "}" : "]");
+std::string tidy_json(std::string_view json) {
+  return indented_json(parse_json_tree(json, "output"), 0) + "\n";
 }
+
+std::string dump_json_tree(const JsonValue::Node& node) { return one_line_json(node); }
 
 std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

@@ -25,6 +25,8 @@ struct JsonValue::Node {
 JsonValue::Node parse_json_tree(std::string_view text, const std::string& origin);
 void apply_override(JsonValue::Node& root, const Override& change);
 std::string dump_json_tree(const JsonValue::Node& node);
+/// Indented, with everything that fits on one line kept there.
+std::string tidy_json(std::string_view json);
 
 /// The text as a JSON string, quotes included.
 std::string json_string(std::string_view text);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/units.hpp"
@@ -140,7 +141,13 @@ std::vector<int> gpu_numbers(const NodeSpec& node);
 std::vector<NetPort> net_ports(const NodeSpec& node);
 /// Whether `device` ("gpuN", "nicN" or a switch's name) names this item or one of its ports.
 bool is_device(const Item& item, const std::string& device);
+/// A switch's name, or else its bus id.
+const std::string& switch_label(const Item& item);
 /// "gen4x16" or "c2c".
 std::string name_of(Uplink link);
+/// The reverse, in any letter case. Throws Error.
+Uplink parse_uplink(std::string_view text);
+/// "0000:3b:00.0" as a number, so that spellings compare equal. Throws Error.
+std::int64_t parse_bus_id(std::string_view text);
 
 }  // namespace collsim

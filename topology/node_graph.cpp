@@ -86,8 +86,8 @@ struct NodeGraph::Graph {
       add_nic(std::move(vertex));
     } else {
       const VertexId id = add(std::move(vertex));
-      vertices[id].name =
-          "switch " + (item.name.empty() ? "#" + std::to_string(vertices[id].number) : item.name);
+      const std::string& label = switch_label(item);
+      vertices[id].name = "switch " + (label.empty() ? "#" + std::to_string(vertices[id].number) : label);
       for (const Item& child : item.children) add_device(child, id, faults);
     }
   }

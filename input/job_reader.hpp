@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/notes.hpp"
+#include "input/json_reader.hpp"
+#include "input/scenario.hpp"
+
+namespace collsim {
+
+/// "2.27", "2.27.7+cuda12.9" or 22707. Throws Error.
+NcclVersion parse_nccl_version(std::string_view text);
+/// nccl-tests' names, and the usual others ("bf16"). Throws Error.
+DataType parse_dtype(std::string_view text);
+
+/// A scenario's "job", with CUDA_VISIBLE_DEVICES applied and removed.
+Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes);
+
+}  // namespace collsim
