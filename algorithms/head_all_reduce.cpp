@@ -1,0 +1,155 @@
+// all_reduce through heads. Each head of a node reduces its part of every loop, combines it with the same
+// head of the other nodes, and hands the result back to its node.
+//
+//                   inside a node        between nodes
+//   NVLS            in the NVSwitch      SHARP
+//   NVLSTree        in the NVSwitch      a double binary tree per head
+//   CollNetDirect   peer to peer         SHARP
+#include "algorithms/catalogue.hpp"
+#include "algorithms/forest.hpp"
+#include "planner/wiring.hpp"
+
+namespace collsim {
+namespace {
+
+class HeadAllReduce : public Schedule {
+ public:
+  HeadAllReduce(const Plan& plan, const Shape& shape) : Schedule(plan, shape) {
+    for (int domain = 0; domain < domains(); ++domain) heads_.push_back(heads(plan, shape.algorithm, domain));
+  }
+
+  void add_streams(int /*round*/, int channel, Streams& streams) const override {
+    // Per domain and head, what the next stage waits for.
+    std::vector<StreamId> latest(heads_.size() * head_count());
+    if (shape().algorithm == Algorithm::NVLSTree) {
+      add_trees(channel, streams, latest);
+      return;
+    }
+    for (int domain = 0; domain < domains(); ++domain) add_reductions(domain, {}, streams, latest);
+    if (domains() > 1) add_sharp(streams, latest);
+    for (int domain = 0; domain < domains(); ++domain) add_returns(domain, streams, latest);
+  }
+
+  [[nodiscard]] Chunking chunking(Bytes size, Bytes chunk) const override {
+    return {size, shape().channels, chunk, head_count()};
+  }
+
+  [[nodiscard]] Step step(const Streams& streams, const Chunking& chunking, StepAddress at) const override {
+    const Stream& stream = streams[at.stream];
+    if (stream.stage == OnePart) return {{{chunking.range(at.channel, at.step, stream.index)}}};
+    if (stream.stage == FanOut)
+      return {{{chunking.range(at.channel, at.step, stream.index)}}, false, Step::Result::Final};
+    Step step{
+        {}, stream.stage == Scatter, stream.stage == Scatter ? Step::Result::Partial : Step::Result::Final};
+    for (int head = 0; head < head_count(); ++head) {
+      for (const Rank rank : streams.from(at.stream)) {
+        step.pieces.push_back({chunking.range(at.channel, at.step, head), rank,
+                               stream.medium == Medium::Local ? rank : streams.to(at.stream)[head]});
+      }
+    }
+    return step;
+  }
+
+ private:
+  enum Stage { Scatter, OnePart, FanOut, Gather };
+
+  [[nodiscard]] int domains() const { return static_cast<int>(plan().domains.size()); }
+  [[nodiscard]] int head_count() const { return static_cast<int>(heads_.front().size()); }
+  [[nodiscard]] bool in_switch() const { return shape().algorithm != Algorithm::CollNetDirect; }
+  [[nodiscard]] std::size_t slot(int domain, int head) const {
+    return static_cast<std::size_t>(domain) * head_count() + head;
+  }
+  [[nodiscard]] Stream all_parts(Medium medium, Role role, Stage stage) const {
+    return {.medium = medium, .role = role, .work = static_cast<double>(head_count()), .stage = stage};
+  }
+
+  /// Each head sums its node's part with what the heads of `children` sent it.
+  void add_reductions(int domain, std::span<const int> children, Streams& streams,
+                      std::vector<StreamId>& latest) const {
+    const Ranks ranks = plan().domains[domain].ranks;
+    const StreamId scatter =
+        in_switch() ? streams.add(all_parts(Medium::Local, Role::NvlsCopy, Scatter), ranks, ranks)
+                    : streams.add(all_parts(Medium::Connections, Role::DirectScatter, Scatter), ranks,
+                                  heads_[domain]);
+    std::vector<StreamWait> waits;
+    for (int head = 0; head < head_count(); ++head) {
+      const Ranks own{&heads_[domain][head], 1};
+      waits.assign(1, {scatter});
+      for (const int child : children) waits.push_back({latest[slot(child, head)]});
+      const Stream by_switch{
+          .medium = Medium::SwitchReduce, .role = Role::NvlsSwitch, .stage = OnePart, .index = head};
+      const Stream by_head{.medium = Medium::Local,
+                           .role = Role::DirectReduce,
+                           .work = static_cast<double>(ranks.size()),
+                           .stage = OnePart,
+                           .index = head};
+      latest[slot(domain, head)] =
+          in_switch() ? streams.add(by_switch, ranks, own, waits) : streams.add(by_head, own, own, waits);
+    }
+  }
+
+  void add_sharp(Streams& streams, std::vector<StreamId>& latest) const {
+    for (int head = 0; head < head_count(); ++head) {
+      std::vector<Rank> rail;
+      std::vector<StreamWait> waits;
+      for (int domain = 0; domain < domains(); ++domain) {
+        rail.push_back(heads_[domain][head]);
+        waits.push_back({latest[slot(domain, head)]});
+      }
+      const StreamId sharp = streams.add(
+          {.medium = Medium::Sharp, .role = Role::None, .stage = OnePart, .index = head}, rail, rail, waits);
+      for (int domain = 0; domain < domains(); ++domain) latest[slot(domain, head)] = sharp;
+    }
+  }
+
+  void add_returns(int domain, Streams& streams, std::vector<StreamId>& latest) const {
+    const Ranks ranks = plan().domains[domain].ranks;
+    std::vector<StreamWait> returns;
+    for (int head = 0; head < head_count(); ++head) {
+      const Stream by_switch{
+          .medium = Medium::SwitchMulticast, .role = Role::NvlsSwitch, .stage = OnePart, .index = head};
+      const Stream by_head{.role = Role::DirectFanOut,
+                           .work = static_cast<double>(ranks.size()),
+                           .stage = FanOut,
+                           .index = head};
+      returns.push_back({streams.add(in_switch() ? by_switch : by_head, Ranks{&heads_[domain][head], 1},
+                                     ranks, after(latest[slot(domain, head)]))});
+    }
+    if (in_switch()) streams.add(all_parts(Medium::Local, Role::NvlsCopy, Gather), ranks, ranks, returns);
+  }
+
+  void add_trees(int channel, Streams& streams, std::vector<StreamId>& latest) const {
+    std::vector<int> parents(domains());
+    for (int domain = 0; domain < domains(); ++domain)
+      parents[domain] = nvls_tree_parent(plan(), channel, domain);
+    const Forest tree(std::move(parents));
+    const auto send = [&](int from, int to, int head, Role role) {
+      return streams.add({.role = role, .stage = OnePart, .index = head}, heads_[from][head],
+                         heads_[to][head], after(latest[slot(from, head)]));
+    };
+    for (auto domain = tree.top_down().rbegin(); domain != tree.top_down().rend(); ++domain) {
+      add_reductions(*domain, tree.children(*domain), streams, latest);
+      if (tree.parent(*domain) < 0) continue;
+      for (int head = 0; head < head_count(); ++head) {
+        latest[slot(*domain, head)] = send(*domain, tree.parent(*domain), head, Role::None);
+      }
+    }
+    for (const int domain : tree.top_down()) {
+      add_returns(domain, streams, latest);
+      for (const int child : tree.children(domain)) {
+        for (int head = 0; head < head_count(); ++head)
+          latest[slot(child, head)] = send(domain, child, head, Role::None);
+      }
+    }
+  }
+
+  std::vector<std::vector<Rank>> heads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Schedule> make_head_all_reduce(const Plan& plan, const Shape& shape) {
+  return std::make_unique<HeadAllReduce>(plan, shape);
+}
+
+}  // namespace collsim

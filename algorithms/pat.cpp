@@ -1,0 +1,70 @@
+// Parallel aggregated trees: every rank's part travels a binomial tree, and what crosses the same distance
+// travels together. all_gather goes from the longest distance to the shortest, so that the most data goes the
+// least far; reduce_scatter is its mirror image.
+#include <algorithm>
+#include <bit>
+
+#include "algorithms/catalogue.hpp"
+
+namespace collsim {
+namespace {
+
+class Pat : public Schedule {
+ public:
+  using Schedule::Schedule;
+
+  void add_streams(int /*round*/, int /*channel*/, Streams& streams) const override {
+    const int n = plan().size();
+    std::vector<std::vector<StreamWait>> arrivals(n);
+    const int levels = std::bit_width(static_cast<unsigned>(n - 1));
+    for (int level = 0; level < levels; ++level) {
+      const int distance = 1 << (gathers() ? levels - 1 - level : level);
+      const int parts = static_cast<int>(divide_up(n - distance, 2L * distance));
+      const Stream stream{.role = gathers() ? Role::RingCopy : Role::RingReduce,
+                          .slices = parts,
+                          .work = 1.0 * parts,
+                          .index = distance};
+      const StreamId first = streams.size();
+      for (Rank rank = 0; rank < n; ++rank) streams.add(stream, rank, along(rank, distance), arrivals[rank]);
+      for (Rank rank = 0; rank < n; ++rank) arrivals[along(rank, distance)].push_back({first + rank});
+    }
+    // Every part that arrives is also copied or reduced into place, by the same thread block.
+    const Stream finish{
+        .medium = Medium::Local, .role = gathers() ? Role::RingCopy : Role::RingReduce, .work = 1.0 * n};
+    for (Rank rank = 0; rank < n; ++rank) streams.add(finish, rank, rank, arrivals[rank]);
+  }
+
+  /// The parts that travel together share one chunk.
+  [[nodiscard]] Chunking chunking(Bytes size, Bytes chunk) const override {
+    return {span_of(size), shape().channels, std::max(chunk / (plan().size() / 2), Bytes(1))};
+  }
+
+  [[nodiscard]] Step step(const Streams& streams, const Chunking& chunking, StepAddress at) const override {
+    const Rank rank = streams.from(at.stream).front();
+    const auto part_of = [&](Rank owner) {
+      return chunking.range(at.channel, at.step).shifted(chunking.span * owner);
+    };
+    if (streams[at.stream].medium == Medium::Local) return {{{part_of(rank)}}, true, Step::Result::Final};
+    const int distance = streams[at.stream].index;
+    Step step{{}, true, gathers() ? Step::Result::Final : Step::Result::Partial};
+    for (int offset = 0; offset + distance < plan().size(); offset += 2 * distance) {
+      step.pieces.push_back({part_of(along(rank, gathers() ? -offset : offset + distance))});
+    }
+    return step;
+  }
+
+ private:
+  [[nodiscard]] bool gathers() const { return shape().collective == Collective::AllGather; }
+  /// The rank `distance` further in the direction that data travels.
+  [[nodiscard]] Rank along(Rank rank, int distance) const {
+    return (rank + plan().size() + (gathers() ? distance : -distance)) % plan().size();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Schedule> make_pat(const Plan& plan, const Shape& shape) {
+  return std::make_unique<Pat>(plan, shape);
+}
+
+}  // namespace collsim

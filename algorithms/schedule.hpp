@@ -1,0 +1,83 @@
+// An algorithm on one communicator: its streams, and what each of their steps carries.
+#pragma once
+
+#include <compare>
+#include <memory>
+#include <vector>
+
+#include "algorithms/chunking.hpp"
+#include "algorithms/streams.hpp"
+#include "planner/plan.hpp"
+
+namespace collsim {
+
+/// What fixes the streams. Sizes of one shape differ only in their chunking.
+struct Shape {
+  Collective collective = Collective::AllReduce;
+  Algorithm algorithm = Algorithm::Ring;
+  Protocol protocol = Protocol::Simple;
+  int channels = 1;
+  Rank root = 0;
+  auto operator<=>(const Shape&) const = default;
+};
+
+/// One step of one stream. Its value is the sum of what the steps that it waits for brought to its sources.
+struct Step {
+  /// kNoRank stands for all the stream's sources, or all its destinations.
+  struct Piece {
+    Range range;
+    Rank from = kNoRank;
+    Rank to = kNoRank;
+  };
+  enum class Result {
+    Partial,
+    /// Sources and destinations that want the value store it.
+    Final,
+    /// The destination adds its own input and stores that.
+    FinalWithOwn,
+  };
+  std::vector<Piece> pieces;
+  /// The sources add their own input.
+  bool adds_input = false;
+  Result result = Result::Partial;
+};
+
+struct StepAddress {
+  int channel = 0;
+  StreamId stream = 0;
+  std::int64_t step = 0;
+};
+
+class Schedule {
+ public:
+  Schedule(const Plan& plan, const Shape& shape) : plan_(plan), shape_(shape) {}
+  Schedule(const Schedule&) = delete;
+  Schedule& operator=(const Schedule&) = delete;
+  virtual ~Schedule() = default;
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+
+  /// Sets of streams that run one after the other, each with the whole chunking.
+  [[nodiscard]] virtual int rounds() const { return 1; }
+  virtual void add_streams(int round, int channel, Streams& streams) const = 0;
+  /// `size` is as in nccl-tests' size column.
+  [[nodiscard]] virtual Chunking chunking(Bytes size, Bytes chunk) const = 0;
+  /// The engines need only sizes; the checker asks for this.
+  [[nodiscard]] virtual Step step(const Streams& streams, const Chunking& chunking, StepAddress at) const = 0;
+
+ protected:
+  /// One rank's part, or the whole buffer where the collective has no parts.
+  [[nodiscard]] Bytes span_of(Bytes size) const {
+    return has_part_per_rank(shape_.collective) ? Bytes(divide_up(size.count(), plan_.size())) : size;
+  }
+
+ private:
+  const Plan& plan_;
+  Shape shape_;
+};
+
+/// `plan` must have two ranks or more, and outlive the schedule.
+std::unique_ptr<Schedule> make_schedule(const Plan& plan, const Shape& shape);
+
+}  // namespace collsim

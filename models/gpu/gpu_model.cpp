@@ -1,0 +1,35 @@
+#include "models/gpu/gpu_model.hpp"
+
+#include "core/text.hpp"
+
+namespace collsim {
+
+double wire_factor(Protocol protocol) {
+  if (protocol == Protocol::LL) return 8.0 / 4;
+  return protocol == Protocol::LL128 ? 128.0 / 120 : 1;
+}
+
+Bandwidth GpuModel::block_rate(Protocol protocol) const {
+  return Bandwidth::from_gbytes(value(to_lower(name_of(protocol)) + "_block_rate"));
+}
+
+Bandwidth GpuModel::block_rate_over_pcie(Protocol protocol) const {
+  return block_rate(protocol) * parameters_.value("block.pcie_share");
+}
+
+Duration GpuModel::hop_latency(Protocol protocol) const {
+  return Duration::from_us(value(to_lower(name_of(protocol)) + "_latency"));
+}
+
+Duration GpuModel::step_gap(Protocol protocol) const {
+  return hop_latency(protocol) * parameters_.value("block." + to_lower(name_of(protocol)) + "_gap_share");
+}
+
+Duration GpuModel::launch_time(const Job& job, int sends_and_receives) const {
+  if (job.cuda_graph) return parameters_.duration("host.graph_launch");
+  Duration per_gpu = parameters_.duration("host.launch");
+  if (sends_and_receives > 0) per_gpu += parameters_.duration("host.send_call") * sends_and_receives;
+  return per_gpu * job.gpus_per_thread;
+}
+
+}  // namespace collsim

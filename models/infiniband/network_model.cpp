@@ -1,0 +1,37 @@
+#include "models/infiniband/network_model.hpp"
+
+#include <cmath>
+
+namespace collsim {
+
+double NetworkModel::value(const char* name) const {
+  static const std::array<std::string, 5> prefixes = {"infiniband.", "roce.", "slingshot.", "efa.", "tcp."};
+  return parameters_.value(prefixes.at(static_cast<std::size_t>(kind_)) + name);
+}
+
+Bandwidth NetworkModel::connection_rate(Protocol protocol) const {
+  Bandwidth rate =
+      kind_ == FabricSpec::Kind::Tcp ? parameters_.bandwidth("tcp.socket_rate") : Bandwidth::unlimited();
+  if (protocol == Protocol::LL) rate = std::min(rate, Bandwidth::from_gbytes(value("ll_rate")));
+  return rate;
+}
+
+Duration NetworkModel::latency(Protocol protocol) const {
+  // LL and LL128 carry their flags with the data. Simple waits for the receiving proxy to flush and signal.
+  return Duration::from_us(value("latency") + (protocol == Protocol::Simple ? value("flush_latency") : 0));
+}
+
+Bandwidth NetworkModel::sharp_rate(Bandwidth line_rate, int levels) const {
+  return line_rate * parameters_.value("sharp.efficiency") *
+         std::pow(parameters_.value("sharp.level_efficiency"), levels - 1);
+}
+
+Duration NetworkModel::sharp_latency(int levels) const {
+  return latency(Protocol::Simple) + parameters_.duration("sharp.level_latency") * levels;
+}
+
+int NetworkModel::sharp_trees_per_switch() const {
+  return static_cast<int>(parameters_.value("sharp.trees_per_switch"));
+}
+
+}  // namespace collsim

@@ -1,0 +1,41 @@
+// The longest chain of steps in one group, given what a step costs at each flow. Times are microseconds.
+#pragma once
+
+#include <vector>
+
+#include "sim/contention.hpp"
+
+namespace collsim::sim {
+
+/// One value under each assumption about sharing; see FlowCost.
+struct Spread {
+  float alone = 0;
+  float lockstep = 0;
+  float shared = 0;
+
+  /// When flows are busy for the share `duty` of the time, so that a step meets the others that often.
+  [[nodiscard]] double at(double duty) const { return lockstep + duty * (shared - lockstep); }
+};
+
+/// Per flow of an acyclic group: the time before its first step can start, and after its last step has left.
+struct Reach {
+  Spread before;
+  Spread after;
+};
+
+struct PipelineTime {
+  /// One step's way from the first flow to the last.
+  Spread fill;
+  /// The time per step that rate caps, gaps and credit loops allow; `lockstep` ignores link sharing.
+  Spread period;
+};
+
+/// Also writes the group's entries of `reach`.
+PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention, const Group& group,
+                           Bytes step, std::vector<Reach>& reach);
+
+/// `steps` steps around a cycle. `sharing` scales what link sharing costs: 0 is none, 1 every flow at once.
+Duration time_cycle(const FlowGraph& graph, const Contention& contention, const Group& group, Bytes step,
+                    std::int64_t steps, double sharing);
+
+}  // namespace collsim::sim

@@ -1,0 +1,176 @@
+#include "sim/fast.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/parallel.hpp"
+#include "sim/critical_path.hpp"
+#include "sim/shared_link.hpp"
+
+namespace collsim::sim {
+namespace {
+
+class Estimation {
+ public:
+  Estimation(const FlowGraph& graph, const Contention& contention, const Loads& loads)
+      : graph_(graph),
+        contention_(contention),
+        loads_(loads),
+        reach_(graph.flow_count()),
+        groups_(loads.size()),
+        rivalry_(loads.size(), 1) {}
+
+  std::vector<Estimate> run() && {
+    weigh_rivals();
+    for (std::size_t g = 0; g < groups_.size(); ++g) {
+      throw_if_stopped();
+      if (loads_[g].steps() == 0) continue;
+      groups_[g] = is_cycle(g) ? start_cycle(g) : start_pipeline(g);
+    }
+    for (const BusyLink& link : contention_.busy_links) follow(link);
+    std::vector<Estimate> estimates;
+    for (std::size_t g = 0; g < groups_.size(); ++g) estimates.push_back(conclude(g));
+    return estimates;
+  }
+
+ private:
+  struct GroupTime {
+    Estimate estimate;
+    /// The rate of each flow if no link were shared.
+    Bandwidth own_rate;
+    double duty = 0;
+    /// When the busiest of its links lets it end.
+    Duration link_end;
+  };
+
+  [[nodiscard]] bool is_cycle(std::size_t g) const { return graph_.is_cycle(graph_.groups()[g]); }
+
+  /// A rival with half the bytes is in the way for half the time.
+  void weigh_rivals() {
+    if (std::adjacent_find(loads_.begin(), loads_.end(), std::not_equal_to<>()) == loads_.end()) return;
+    for (const BusyLink& link : contention_.busy_links) {
+      for (const BusyLink::User& user : link.users) {
+        if (contention_.worst_link_cost[user.group] > link.cost) continue;
+        double all = 0;
+        double present = 0;
+        for (const BusyLink::User& rival : link.users) {
+          if (&rival == &user) continue;
+          all += rival.weight;
+          present += rival.weight * std::min(1.0, loads_[rival.group].bytes().as_double() /
+                                                      loads_[user.group].bytes().as_double());
+        }
+        if (all > 0) rivalry_[user.group] = present / all;
+      }
+    }
+  }
+
+  [[nodiscard]] Duration cycle_time(std::size_t g, double sharing) const {
+    const Load& load = loads_[g];
+    const Group& group = graph_.groups()[g];
+    const Duration once = time_cycle(graph_, contention_, group, load.body_size, load.body_steps, sharing) +
+                          time_cycle(graph_, contention_, group, load.tail_size, load.tail_steps, sharing);
+    return once * load.repeats + load.pause * (load.repeats - 1);
+  }
+
+  [[nodiscard]] GroupTime start_cycle(std::size_t g) const {
+    const Duration alone = cycle_time(g, 0);
+    return {.estimate = {alone, alone, cycle_time(g, 1)}, .own_rate = loads_[g].bytes() / alone};
+  }
+
+  GroupTime start_pipeline(std::size_t g) {
+    const Load& load = loads_[g];
+    const Bytes step = load.body_steps > 0 ? load.body_size : load.tail_size;
+    const PipelineTime path = time_pipeline(graph_, contention_, graph_.groups()[g], step, reach_);
+    const double steps = load.bytes().as_double() / step.as_double();
+    const double pauses = load.pause.us() * (load.repeats - 1);
+
+    const double streaming =
+        (steps - 1) *
+        std::max<double>(path.period.lockstep, step.as_double() * contention_.worst_link_cost[g]);
+    const double duty = streaming / (streaming + pauses + path.fill.lockstep);
+    const auto total = [&](double fill, double later_steps, double period) {
+      return Duration::from_us(fill + later_steps * period + pauses);
+    };
+    const Estimate estimate{
+        .time = total(std::lerp(path.fill.alone, path.fill.at(duty), rivalry_[g]), steps - 1,
+                      path.period.lockstep),
+        .lower = total(path.fill.alone, steps - 1, path.period.alone),
+        .upper = total(path.fill.shared, static_cast<double>(load.steps() - 1), path.period.shared)};
+    const Duration busy = steps > 1 ? total(0, steps, path.period.lockstep) : Duration();
+    return {.estimate = estimate, .own_rate = load.bytes() / busy, .duty = duty};
+  }
+
+  /// Lets the link's users come and go as their place in the pipeline dictates.
+  void follow(const BusyLink& link) {
+    std::vector<Claim> claims;
+    std::vector<std::pair<int, Duration>> rests;
+    for (const BusyLink::User& user : link.users) {
+      const Load& load = loads_[user.group];
+      if (load.steps() == 0) continue;
+      const GroupTime& group = groups_[user.group];
+      double before = 0;
+      double after = 0;
+      for (const FlowId flow : user.flows) {
+        const Reach& reach = reach_[flow];
+        if (reach.before.at(group.duty) + reach.after.at(group.duty) < before + after) continue;
+        before = reach.before.at(group.duty);
+        after = reach.after.at(group.duty);
+      }
+      Claim claim{Duration::from_us(before), load.bytes(), user.weight, group.own_rate};
+      // A group that a busier link holds back leaves room here, and gets its own time from that link.
+      const double elsewhere = contention_.worst_link_cost[user.group];
+      const bool held_back = elsewhere > link.cost * 1.001;
+      if (held_back) claim.cap = std::min(claim.cap, Bytes(1) / Duration::from_us(elsewhere));
+      claims.push_back(claim);
+      rests.emplace_back(held_back ? -1 : user.group, Duration::from_us(after));
+    }
+    const auto ends = share_link(link.capacity, claims);
+    for (std::size_t i = 0; i < ends.size(); ++i) {
+      const auto [group, rest] = rests[i];
+      if (group >= 0) groups_[group].link_end = std::max(groups_[group].link_end, ends[i] + rest);
+    }
+  }
+
+  [[nodiscard]] Estimate conclude(std::size_t g) const {
+    if (loads_[g].steps() == 0) return {};
+    Estimate estimate = groups_[g].estimate;
+    if (is_cycle(g)) {
+      const Duration all_at_once =
+          Duration::from_us(loads_[g].bytes().as_double() * contention_.worst_link_cost[g]);
+      const double sharing = groups_[g].link_end / all_at_once;
+      estimate.time = sharing < 0.999 ? cycle_time(g, sharing) : estimate.upper;
+    }
+    estimate.time = std::max(estimate.time, groups_[g].link_end);
+    estimate.upper = std::max({estimate.upper, estimate.lower, estimate.time});
+    estimate.time = std::max(estimate.time, estimate.lower);
+    return estimate;
+  }
+
+  const FlowGraph& graph_;
+  const Contention& contention_;
+  const Loads& loads_;
+  std::vector<Reach> reach_;
+  std::vector<GroupTime> groups_;
+  std::vector<double> rivalry_;
+};
+
+}  // namespace
+
+std::vector<Estimate> FastEngine::estimate(const Loads& loads) const {
+  return Estimation(graph_, contention_, loads).run();
+}
+
+Duration FastEngine::link_bound(const Loads& loads, int first_group, int end_group) const {
+  Duration bound;
+  for (const BusyLink& link : contention_.busy_links) {
+    Duration needed;
+    for (const BusyLink::User& user : link.users) {
+      if (user.group < first_group || user.group >= end_group) continue;
+      needed += loads[user.group].bytes() / link.capacity * user.weight;
+    }
+    bound = std::max(bound, needed);
+  }
+  return bound;
+}
+
+}  // namespace collsim::sim

@@ -1,0 +1,122 @@
+// Persistent flows over shared links: the one input of every engine.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace collsim::sim {
+
+using LinkId = std::uint32_t;
+using PaceId = std::uint32_t;
+using RouteId = std::uint32_t;
+using FlowId = std::uint32_t;
+
+/// Each byte of a flow puts `weight` bytes on the link.
+struct LinkUse {
+  LinkId link = 0;
+  float weight = 1;
+};
+
+/// What a flow costs apart from its links.
+struct Pace {
+  Bandwidth cap = Bandwidth::unlimited();
+  /// Idle time between two steps.
+  Duration gap;
+  /// From the last byte of a step until a consumer can start on it.
+  Duration latency;
+  /// From a consumer's finishing a step until this flow can reuse its buffer slot.
+  Duration credit_latency;
+  auto operator<=>(const Pace&) const = default;
+};
+
+/// The consumer's step k needs the producer's step k - lag, and the producer's step k needs the consumer to
+/// have used up step k - window.
+struct Wait {
+  static constexpr int kMaxWindow = 16;
+  FlowId producer = 0;
+  std::uint8_t lag = 0;
+  std::uint8_t window = 8;
+  bool operator==(const Wait&) const = default;
+};
+
+/// Consecutive flows that wait only on each other and run the same steps: one channel. Either every wait has
+/// no lag and names an earlier flow, or the group is a cycle, where each flow waits on the one before it.
+struct Group {
+  FlowId first = 0;
+  FlowId end = 0;
+  /// How many identical groups this one stands for. They run in lockstep, so this is exact.
+  int copies = 1;
+};
+
+/// The steps of each flow in a group: full ones, then shorter ones, and all of that `repeats` times.
+struct Load {
+  std::int64_t body_steps = 0;
+  Bytes body_size;
+  std::int64_t tail_steps = 0;
+  Bytes tail_size;
+  int repeats = 1;
+  /// Idle time between two repeats.
+  Duration pause;
+
+  [[nodiscard]] std::int64_t steps_per_repeat() const { return body_steps + tail_steps; }
+  [[nodiscard]] std::int64_t steps() const { return steps_per_repeat() * repeats; }
+  [[nodiscard]] Bytes bytes() const { return (body_size * body_steps + tail_size * tail_steps) * repeats; }
+  auto operator<=>(const Load&) const = default;
+};
+
+/// One per group.
+using Loads = std::vector<Load>;
+/// When each group's last step is delivered.
+using Finishes = std::vector<Duration>;
+
+class FlowGraph {
+ public:
+  explicit FlowGraph(std::shared_ptr<const std::vector<Bandwidth>> capacities);
+
+  PaceId add_pace(const Pace& pace);
+  /// A link may appear in `links` only once.
+  RouteId add_route(std::span<const LinkUse> links, PaceId pace);
+  FlowId add_flow(RouteId route, std::span<const Wait> waits = {});
+  /// Makes a group of the flows added since the last one, and returns its index. If it equals a group from
+  /// index `fold_from` on, it becomes a copy of that one instead.
+  int close_group(int fold_from);
+  int close_group() { return close_group(static_cast<int>(groups_.size())); }
+
+  [[nodiscard]] const std::vector<Bandwidth>& capacities() const { return *capacities_; }
+  [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
+  [[nodiscard]] FlowId flow_count() const { return static_cast<FlowId>(flow_routes_.size()); }
+  [[nodiscard]] RouteId route_count() const { return static_cast<RouteId>(route_paces_.size()); }
+  [[nodiscard]] RouteId route(FlowId flow) const { return flow_routes_[flow]; }
+  [[nodiscard]] std::span<const LinkUse> route_links(RouteId route) const {
+    return {uses_.data() + route_starts_[route], uses_.data() + route_starts_[route + 1]};
+  }
+  [[nodiscard]] const Pace& route_pace(RouteId route) const { return paces_[route_paces_[route]]; }
+  [[nodiscard]] std::span<const LinkUse> links(FlowId flow) const { return route_links(route(flow)); }
+  [[nodiscard]] const Pace& pace(FlowId flow) const { return route_pace(route(flow)); }
+  [[nodiscard]] std::span<const Wait> waits(FlowId flow) const {
+    return {waits_.data() + wait_starts_[flow], waits_.data() + wait_starts_[flow + 1]};
+  }
+  [[nodiscard]] bool is_cycle(const Group& group) const { return !waits(group.first).empty(); }
+
+  /// The transfers that an engine moves for these loads; a group's copies count once.
+  [[nodiscard]] std::int64_t transfers(const Loads& loads) const;
+
+ private:
+  [[nodiscard]] bool equal(const Group& a, const Group& b) const;
+
+  std::shared_ptr<const std::vector<Bandwidth>> capacities_;
+  std::vector<Pace> paces_;
+  std::vector<LinkUse> uses_;
+  std::vector<std::uint32_t> route_starts_{0};
+  std::vector<PaceId> route_paces_;
+  std::vector<RouteId> flow_routes_;
+  std::vector<Wait> waits_;
+  std::vector<std::uint32_t> wait_starts_{0};
+  std::vector<Group> groups_;
+};
+
+}  // namespace collsim::sim

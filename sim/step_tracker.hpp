@@ -1,0 +1,62 @@
+// Decides when each step may start. Replay and SimGrid share it, and differ in how they move the bytes.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "sim/flow_graph.hpp"
+
+namespace collsim::sim {
+
+/// Times are plain microseconds and sizes plain bytes here, as in the event loops that call it.
+class StepTracker {
+ public:
+  struct Start {
+    FlowId flow;
+    double time;
+  };
+
+  StepTracker(const FlowGraph& graph, const Loads& loads);
+
+  /// The steps whose start has become known. The caller empties it.
+  std::vector<Start>& starts() { return starts_; }
+  /// The size of the flow's current step.
+  [[nodiscard]] double size(FlowId flow) const;
+  /// The last byte of the flow's current step has left.
+  void finish(FlowId flow, double now);
+  /// Once every step has finished.
+  [[nodiscard]] Finishes finishes() const;
+
+ private:
+  /// Step k needs step k - offset of `other`, finished `delay` earlier.
+  struct Need {
+    FlowId other;
+    int offset;
+    double delay;
+  };
+  struct State {
+    std::int64_t done = 0;
+    std::int64_t total = 0;
+    std::int64_t step_in_repeat = 0;
+    const Load* load = nullptr;
+    std::uint32_t first_need = 0;
+    std::uint32_t end_need = 0;
+    /// Needs before this one are met, by time `ready`.
+    std::uint32_t next_need = 0;
+    bool started = false;
+    double ready = 0;
+    double gap = 0;
+    /// Windows keep neighbours within this many steps of each other.
+    std::array<double, Wait::kMaxWindow> finished{};
+  };
+
+  void link_needs();
+  void try_start(FlowId flow);
+
+  const FlowGraph& graph_;
+  std::vector<State> states_;
+  std::vector<Need> needs_;
+  std::vector<Start> starts_;
+};
+
+}  // namespace collsim::sim

@@ -1,0 +1,131 @@
+#include <algorithm>
+
+#include "sim/fast.hpp"
+#include "sim/fast_forward.hpp"
+#include "sim/replay.hpp"
+#include "sim/shared_link.hpp"
+#include "sim/simgrid.hpp"
+#include "tests/sim/graphs.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace collsim;
+using namespace collsim::sim;
+using namespace collsim::sim::testing;
+
+namespace {
+
+Duration us(double value) { return Duration::from_us(value); }
+
+double last_of(const Finishes& finishes) { return std::max_element(finishes.begin(), finishes.end())->us(); }
+
+void check_all_engines(const FlowGraph& graph, const Loads& loads, const std::vector<double>& expected_us) {
+  const Finishes replayed = replay(graph, loads);
+  const Finishes by_simgrid = run_simgrid(graph, loads);
+  const auto estimates = FastEngine(graph).estimate(loads);
+  for (std::size_t g = 0; g < loads.size(); ++g) {
+    CHECK(replayed[g].us() == Approx(expected_us[g]).epsilon(1e-9));
+    CHECK(by_simgrid[g].us() == Approx(expected_us[g]).epsilon(1e-4));
+    CHECK(estimates[g].time.us() == Approx(expected_us[g]).epsilon(0.02));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("flows share a link equally, and the survivor gets all of it") {
+  FlowGraph graph = graph_with_links({10});
+  for (int i = 0; i < 2; ++i) {
+    add(graph, {{0, 1}});
+    graph.close_group();
+  }
+  check_all_engines(graph, {steps_of(1, 10000), steps_of(1, 30000)}, {2, 4});
+}
+
+TEST_CASE("what a capped flow leaves goes to the others") {
+  FlowGraph graph = graph_with_links({10});
+  add(graph, {{0, 1}}, {}, {.cap = Bandwidth::from_gbytes(2)});
+  graph.close_group();
+  add(graph, {{0, 1}});
+  graph.close_group();
+  check_all_engines(graph, {steps_of(100, 2000), steps_of(100, 8000)}, {100, 100});
+}
+
+TEST_CASE("a flow held back on one link leaves room on another") {
+  FlowGraph graph = graph_with_links({10, 1});
+  add(graph, {{0, 1}, {1, 1}});
+  graph.close_group();
+  add(graph, {{0, 1.5}});
+  graph.close_group();
+  check_all_engines(graph, {steps_of(100, 1000), steps_of(100, 6000)}, {100, 100});
+}
+
+TEST_CASE("a chain fills and then runs at its slowest hop") {
+  FlowGraph graph = graph_with_links({10, 5, 10});
+  const Pace pace{.latency = us(1)};
+  const FlowId first = add(graph, {{0, 1}}, {}, pace);
+  const FlowId second = add(graph, {{1, 1}}, {{first}}, pace);
+  add(graph, {{2, 1}}, {{second}}, pace);
+  graph.close_group();
+  check_all_engines(graph, {steps_of(10, 10000)}, {(2 + 3 + 2) + 9 * 2});
+}
+
+TEST_CASE("the credit window limits a long connection") {
+  FlowGraph graph = graph_with_links({10, 10});
+  const FlowId first = add(graph, {{0, 1}}, {}, {.latency = us(19), .credit_latency = us(19)});
+  add(graph, {{1, 1}}, {{first, 0, 4}});
+  graph.close_group();
+  // Four steps per round trip of 40 us.
+  check_all_engines(graph, {steps_of(401, 10000)}, {100 * 40 + 21});
+}
+
+TEST_CASE("a ring of small steps pays each hop's latency") {
+  FlowGraph graph = graph_with_links({10, 10, 10});
+  for (FlowId i = 0; i < 3; ++i)
+    add(graph, {{i, 1}}, {{(i + 2) % 3, 1, 8}}, {.latency = us(i == 0 ? 10 : 1)});
+  graph.close_group();
+  check_all_engines(graph, {steps_of(4, 1000)}, {4 * 0.1 + 10 + 1 + 1 + 10});
+}
+
+TEST_CASE("repeats overlap in a chain, apart from their pause") {
+  FlowGraph graph = graph_with_links({10, 10});
+  const FlowId first = add(graph, {{0, 1}}, {}, {.latency = us(5)});
+  add(graph, {{1, 1}}, {{first}});
+  graph.close_group();
+  Load load = steps_of(1, 10000);
+  load.repeats = 20;
+  load.pause = us(3);
+  check_all_engines(graph, {load}, {7 + 19 * 4});
+}
+
+TEST_CASE("equal groups fold into copies that take as long") {
+  const bool fold = GENERATE(false, true);
+  FlowGraph graph = graph_with_links({10});
+  const RouteId route = graph.add_route(std::vector<LinkUse>{{0, 1}}, graph.add_pace({}));
+  for (int i = 0; i < 3; ++i) {
+    graph.add_flow(route);
+    graph.close_group(fold ? 0 : i);
+  }
+  REQUIRE(graph.groups().size() == (fold ? 1 : 3));
+  check_all_engines(graph, Loads(graph.groups().size(), steps_of(5, 10000)), {15, 15, 15});
+}
+
+TEST_CASE("a late claim slows the one under way") {
+  const auto ends = share_link(Bandwidth::from_gbytes(1), {{us(0), Bytes(4000)}, {us(2), Bytes(4000)}});
+  CHECK(ends[0].us() == Approx(6));
+  CHECK(ends[1].us() == Approx(8));
+}
+
+TEST_CASE("the engines agree on random graphs") {
+  const auto [graph, loads] = random_system(GENERATE(range(1U, 13U)));
+  const double reference = last_of(replay(graph, loads));
+  CHECK(last_of(run_simgrid(graph, loads)) == Approx(reference).epsilon(0.01));
+  CHECK(last_of(FastForward(graph).run(loads)) == Approx(reference).epsilon(0.03));
+  const FastEngine fast(graph);
+  double lower = fast.link_bound(loads, 0, static_cast<int>(loads.size())).us();
+  double upper = 0;
+  for (const Estimate& estimate : fast.estimate(loads)) {
+    lower = std::max(lower, estimate.lower.us());
+    upper = std::max(upper, estimate.upper.us());
+  }
+  CHECK(lower <= reference * 1.001);
+  CHECK(upper >= reference * 0.999);
+}
