@@ -24,8 +24,6 @@ std::string json_result(std::string_view command, const ResultJson& body, const 
   return dump_as_utf8(result, 2) + '\n';
 }
 
-std::string json_string(std::string_view text) { return dump_as_utf8(text, -1); }
-
 double rounded(double value) { return std::strtod(fmt::format("{:.6g}", value).c_str(), nullptr); }
 
 }  // namespace collsim

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/notes.hpp"
+#include "input/json_tree.hpp"
 
 namespace collsim {
 
@@ -14,9 +15,6 @@ using ResultJson = nlohmann::ordered_json;
 
 /// The text of a result: "version", "command", the keys of `body`, "warnings" and "assumptions".
 std::string json_result(std::string_view command, const ResultJson& body, const Notes& notes);
-
-/// `text` as a JSON string, with its quotes.
-std::string json_string(std::string_view text);
 
 /// To six significant digits: more than any prediction has, and the same on every machine.
 double rounded(double value);
