@@ -13,7 +13,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   // commands.push_back(simulate_command());
 
-  // commands.push_back(plan_command());
+  commands.push_back(plan_command());
 
   // commands.push_back(explain_command());
 

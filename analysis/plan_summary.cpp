@@ -1,0 +1,26 @@
+#include "analysis/plan_summary.hpp"
+
+#include "analysis/sizes.hpp"
+
+namespace collsim {
+
+PlanSummary summarize_plan(const Scenario& scenario) {
+  const Job& job = scenario.job;
+  std::vector<GpuRef> ranks;
+  for (int node = 0; node < scenario.nodes; ++node) {
+    for (const int gpu : job.devices) ranks.push_back({node, gpu});
+  }
+  PlanSummary summary{.collective = job.collective,
+                      .plan = make_plan(build_cluster(scenario), job, std::move(ranks)),
+                      .notes = scenario.notes};
+  const Plan& plan = summary.plan;
+  summary.notes.merge(plan.notes);
+  summary.domain_kinds = domain_kinds(plan);
+  for (const Bytes size : sweep_sizes(scenario, plan.size()).sizes) {
+    summary.choices.push_back({size, choose(plan, job.collective, size, job.dtype)});
+  }
+  summary.ruled_out = ruled_out(plan, job.collective, job.dtype);
+  return summary;
+}
+
+}  // namespace collsim

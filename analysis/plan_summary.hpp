@@ -1,0 +1,29 @@
+// What `plan` shows: the channels that NCCL builds for a job, and what it picks at each size.
+#pragma once
+
+#include <vector>
+
+#include "planner/choice.hpp"
+#include "planner/graph_view.hpp"
+#include "planner/plan.hpp"
+
+namespace collsim {
+
+struct PlanSummary {
+  struct SizedChoice {
+    Bytes size;
+    Choice choice;
+  };
+
+  Collective collective = Collective::AllReduce;
+  /// Of the communicator that holds rank 0.
+  Plan plan;
+  std::vector<DomainKind> domain_kinds;
+  std::vector<SizedChoice> choices;
+  std::vector<RuledOut> ruled_out;
+  Notes notes;
+};
+
+PlanSummary summarize_plan(const Scenario& scenario);
+
+}  // namespace collsim

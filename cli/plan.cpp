@@ -1,0 +1,39 @@
+#include "report/plan.hpp"
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/shared_flags.hpp"
+
+namespace collsim::cli {
+namespace {
+
+class PlanCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {"plan", "Show the rings, trees and channels that NCCL builds, and what it picks at each size",
+            "collsim plan dgx-h100 --nodes 4\n"
+            "collsim plan system.xml --nodes 2 --env NCCL_CROSS_NIC=0 --format json"};
+  }
+
+  void declare(Flags& flags) override {
+    system_.declare(flags);
+    system_.declare_program(flags);
+    declare_format(flags, format_);
+  }
+
+  Exit run() override {
+    const PlanSummary summary = summarize_plan(system_.load());
+    print_result(write_plan(summary, format_), summary.notes);
+    return Exit::Done;
+  }
+
+ private:
+  SystemFlags system_;
+  Format format_ = Format::Table;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> plan_command() { return std::make_unique<PlanCommand>(); }
+
+}  // namespace collsim::cli
