@@ -25,9 +25,9 @@ std::vector<std::unique_ptr<Command>> all_commands() {
 
   // commands.push_back(calibrate_command());
 
-  // commands.push_back(export_command());
+  commands.push_back(export_command());
 
-  // commands.push_back(presets_command());
+  commands.push_back(presets_command());
 
   return commands;
 }

@@ -127,13 +127,17 @@ std::vector<int> read_devices(const JsonValue& job, const NodeSpec& node, Notes&
   return gpus;
 }
 
-void read_launch(const JsonValue& value, Job& job) {
+void read_launch(const JsonValue& value, Job& job, Notes& notes) {
   const int gpus = static_cast<int>(job.devices.size());
   if (const auto count = value.find("gpus_per_thread"))
     job.gpus_per_thread = count->as_int(1, kMaxGpusPerNode);
   if (const auto count = value.find("threads_per_process"))
     job.threads_per_process = count->as_int(1, kMaxGpusPerNode);
   // --devices may have narrowed a job that was written for the whole node.
+  if (job.gpus_per_thread * job.threads_per_process > gpus) {
+    notes.warn(fmt::format("a process is to drive {} GPUs, but the job has {} per node; it drives those",
+                           job.gpus_per_thread * job.threads_per_process, gpus));
+  }
   job.gpus_per_thread = std::min(job.gpus_per_thread, gpus);
   job.threads_per_process = std::min(job.threads_per_process, gpus / job.gpus_per_thread);
   if (const auto count = value.find("iterations")) job.iterations = count->as_int(1, 1000000000);
@@ -197,7 +201,7 @@ Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes) {
     job.env.erase("CUDA_VISIBLE_DEVICES");
   }
   job.devices = read_devices(value, node, notes);
-  read_launch(value, job);
+  read_launch(value, job, notes);
   return job;
 }
 

@@ -1,0 +1,53 @@
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/shared_flags.hpp"
+#include "core/files.hpp"
+#include "report/dot.hpp"
+#include "report/nccl_xml.hpp"
+
+namespace collsim::cli {
+namespace {
+
+class ExportCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {"export", "Write the same system as a scenario, an NCCL topology or a picture",
+            "collsim export dgx-h100 --nodes 4 --to scenario --output cluster.json\n"
+            "collsim export cluster.json --to nccl-xml --output topology.xml\n"
+            "collsim export cluster.json --to dot | dot -Tsvg > node.svg"};
+  }
+
+  void declare(Flags& flags) override {
+    system_.declare(flags);
+    flags.option("--to", "FORM", "scenario (default), nccl-xml or dot", [this](const std::string& text) {
+      form_ = static_cast<Form>(one_of(text, {"scenario", "nccl-xml", "dot"}));
+    });
+    flags.option("--output", "FILE", "Write here instead of to standard output", output_);
+  }
+
+  Exit run() override {
+    const Scenario scenario = system_.load();
+    Notes notes = scenario.notes;
+    const std::string text = form_ == Form::Scenario  ? scenario_to_json(scenario)
+                             : form_ == Form::NcclXml ? scenario_to_nccl_xml(scenario, notes)
+                                                      : scenario_to_dot(scenario);
+    if (!output_.empty()) write_file(output_, text);
+    print_result(output_.empty() ? text : "", notes);
+    // The export states them as facts, so this is the last chance to see them.
+    for (const auto& assumption : notes.assumptions) print_notice("Assumed: " + assumption);
+    return Exit::Done;
+  }
+
+ private:
+  enum class Form { Scenario, NcclXml, Dot };
+
+  SystemFlags system_;
+  Form form_ = Form::Scenario;
+  std::string output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> export_command() { return std::make_unique<ExportCommand>(); }
+
+}  // namespace collsim::cli
