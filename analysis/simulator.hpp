@@ -17,6 +17,8 @@
 
 namespace collsim {
 
+class Machine;
+
 enum class Engine { Auto, Replay, Fast, SimGrid };
 inline constexpr std::array<std::string_view, 4> kEngineNames = {"auto", "replay", "fast", "simgrid"};
 constexpr std::string_view name_of(Engine value) { return kEngineNames.at(static_cast<std::size_t>(value)); }
@@ -94,8 +96,8 @@ class Simulator {
 
  private:
   struct Setup;
-  Simulator(std::shared_ptr<const Setup> setup, Options options);
   std::shared_ptr<const Setup> setup_;
+  std::shared_ptr<const Machine> machine_;
   Options options_;
 };
 

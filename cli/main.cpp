@@ -11,7 +11,7 @@ namespace {
 
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
-  // commands.push_back(simulate_command());
+  commands.push_back(simulate_command());
 
   commands.push_back(plan_command());
 

@@ -1,0 +1,30 @@
+// Time as nccl-tests takes it: many iterations queued back to back, one wait, then the mean.
+#pragma once
+
+#include <vector>
+
+#include "analysis/launch.hpp"
+#include "analysis/stopwatch.hpp"
+
+namespace collsim {
+
+class IterationModel {
+ public:
+  IterationModel(const Scenario& scenario, const Parameters& parameters);
+
+  /// Per job, the time on the links of one round of one iteration. A broadcast or reduce leaves its first
+  /// ranks free to begin the next iteration, so those overlap; every other collective ends everywhere at
+  /// once.
+  [[nodiscard]] std::vector<Timing> on_links(Stopwatch& stopwatch, Engine engine, const Launch& launch,
+                                             const std::vector<sim::Load>& loads) const;
+
+  /// The GPU's time for the kernel, unless the host needs longer to queue it.
+  [[nodiscard]] Duration reported(Duration on_links, Operation operation, int ranks) const;
+  [[nodiscard]] Duration launch_time(Collective collective, int ranks) const;
+
+ private:
+  const Scenario& scenario_;
+  const Parameters& parameters_;
+};
+
+}  // namespace collsim

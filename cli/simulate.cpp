@@ -1,0 +1,44 @@
+#include "analysis/simulate.hpp"
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/shared_flags.hpp"
+#include "report/simulation.hpp"
+
+namespace collsim::cli {
+namespace {
+
+class SimulateCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {"simulate", "Predict what nccl-tests will print",
+            "collsim simulate dgx-h100 --nodes 4\n"
+            "collsim simulate dgx-a100 all_gather_perf -b 1M -e 1G -f 2 -g 8"};
+  }
+
+  void declare(Flags& flags) override {
+    declare_format(flags, format_);
+    engine_.declare(flags);
+    system_.declare(flags);
+    system_.declare_program(flags);
+  }
+
+  Exit run() override {
+    Scenario scenario = system_.load();
+    const Options options = engine_.options(scenario.notes);
+    const SimulationResult result = simulate(scenario, options);
+    print_result(write_simulation(scenario, result, format_), result.notes);
+    return Exit::Done;
+  }
+
+ private:
+  SystemFlags system_;
+  EngineFlags engine_;
+  Format format_ = Format::Table;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> simulate_command() { return std::make_unique<SimulateCommand>(); }
+
+}  // namespace collsim::cli

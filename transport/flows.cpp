@@ -1,0 +1,163 @@
+#include "transport/flows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/parallel.hpp"
+#include "models/gpu/gpu_model.hpp"
+#include "transport/pacer.hpp"
+#include "transport/route_table.hpp"
+
+namespace collsim {
+namespace {
+
+/// Each stream becomes a flow for its thread block, one for the wire, or one after the other.
+class JobBuilder {
+ public:
+  JobBuilder(const Machine& machine, const Schedule& schedule, bool alone, Flows& flows, RouteTable& routes)
+      : schedule_(schedule),
+        router_(machine, schedule, alone),
+        pacer_(machine, schedule),
+        flows_(flows),
+        routes_(routes) {
+    for (const GpuRef gpu : schedule.plan().ranks) {
+      const NodeGraph& node = machine.node(gpu.node).graph();
+      slowdowns_.push_back(node.gpu(gpu.gpu) == kNoVertex ? 1 : node.vertex(node.gpu(gpu.gpu)).slowdown);
+    }
+  }
+
+  void add_channel(int round, int channel, FlowOptions options) {
+    streams_.clear();
+    schedule_.add_streams(round, channel, streams_);
+    route_streams(channel);
+    const sim::FlowId first = flows_.graph.flow_count();
+    for (StreamId id = 0; id < streams_.size(); ++id) {
+      add_flows(id);
+      if (options.label) add_labels(id, channel);
+    }
+    options.fold ? flows_.graph.close_group(flows_.first_groups.back()) : flows_.graph.close_group();
+    if (options.label && flows_.graph.flow_count() == first) flows_.labels.resize(first);
+  }
+
+ private:
+  struct Routed {
+    std::optional<sim::RouteId> block;
+    std::optional<sim::RouteId> wire;
+    sim::FlowId last_flow = 0;
+    bool awaited = false;
+  };
+
+  void route_streams(int channel) {
+    routed_.assign(streams_.size(), {});
+    for (StreamId id = 0; id < streams_.size(); ++id) {
+      for (const StreamWait& wait : streams_.waits(id)) routed_[wait.stream].awaited = true;
+    }
+    sim::FlowId next_flow = flows_.graph.flow_count();
+    for (StreamId id = 0; id < streams_.size(); ++id) {
+      if (id % 1024 == 0) throw_if_stopped();
+      const Stream& stream = streams_[id];
+      StreamRoute& route = router_.route(streams_, id, channel);
+      Routed& routed = routed_[id];
+      const bool has_wire = !route.wire.links.empty();
+      if (has_wire && stream.role == Role::None) {
+        route.wire.links.insert(route.wire.links.end(), route.block.links.begin(), route.block.links.end());
+      } else {
+        routed.block = routes_.add(route.block.links,
+                                   pacer_.block(stream, route.block, slowdown(id), routed.awaited), false);
+        routed.last_flow = next_flow++;
+      }
+      if (has_wire) {
+        routed.wire = routes_.add(route.wire.links, pacer_.wire(stream, route), route.hashed);
+        routed.last_flow = next_flow++;
+      }
+    }
+  }
+
+  [[nodiscard]] double slowdown(StreamId id) const {
+    double slowest = 1;
+    for (const Rank rank : streams_.from(id)) slowest = std::max(slowest, slowdowns_[rank]);
+    return slowest;
+  }
+
+  void add_flows(StreamId id) {
+    waits_.clear();
+    for (const StreamWait& wait : streams_.waits(id)) {
+      waits_.push_back({routed_[wait.stream].last_flow, static_cast<std::uint8_t>(wait.lag),
+                        static_cast<std::uint8_t>(wait.window)});
+    }
+    const Routed& routed = routed_[id];
+    if (routed.block) {
+      const std::uint8_t window = waits_.empty() ? kBufferSteps : waits_.front().window;
+      const sim::FlowId block = flows_.graph.add_flow(*routed.block, waits_);
+      waits_.assign(1, {block, 0, window});
+    }
+    if (routed.wire) flows_.graph.add_flow(*routed.wire, waits_);
+  }
+
+  void add_labels(StreamId id, int channel) {
+    const Ranks from = streams_.from(id);
+    const Ranks to = streams_.to(id);
+    FlowLabel label{static_cast<int>(flows_.first_groups.size() - 1),
+                    channel,
+                    streams_[id].medium,
+                    false,
+                    from.front(),
+                    to.front(),
+                    static_cast<int>(from.size()),
+                    static_cast<int>(to.size())};
+    if (routed_[id].block) flows_.labels.push_back(label);
+    label.wire = true;
+    if (routed_[id].wire) flows_.labels.push_back(label);
+  }
+
+  const Schedule& schedule_;
+  Router router_;
+  Pacer pacer_;
+  Flows& flows_;
+  RouteTable& routes_;
+  std::vector<double> slowdowns_;
+  Streams streams_;
+  std::vector<Routed> routed_;
+  std::vector<sim::Wait> waits_;
+};
+
+}  // namespace
+
+sim::Loads Flows::loads(const std::vector<sim::Load>& per_job) const {
+  sim::Loads loads;
+  for (std::size_t job = 0; job < per_job.size(); ++job) loads.resize(first_groups[job + 1], per_job[job]);
+  return loads;
+}
+
+Flows build_flows(const Machine& machine, const std::vector<const Schedule*>& jobs, int round,
+                  FlowOptions options) {
+  Flows flows{sim::FlowGraph(machine.capacities()), {0}, {}};
+  RouteTable routes(flows.graph);
+  for (const Schedule* job : jobs) {
+    if (job != nullptr && round < job->rounds()) {
+      JobBuilder builder(machine, *job, jobs.size() == 1, flows, routes);
+      for (int channel = 0; channel < job->shape().channels; ++channel)
+        builder.add_channel(round, channel, options);
+    }
+    flows.first_groups.push_back(static_cast<int>(flows.graph.groups().size()));
+  }
+  return flows;
+}
+
+sim::Load load_of(const Chunking& chunking, Protocol protocol) {
+  const auto on_wire = [&](Bytes chunk) {
+    return Bytes(std::llround(chunking.slice_of(chunk).as_double() * wire_factor(protocol)));
+  };
+  sim::Load load;
+  if (chunking.full_loops() > 0) {
+    load.body_steps = chunking.full_loops() * chunking.steps_per_loop();
+    load.body_size = on_wire(chunking.chunk);
+  }
+  if (chunking.last_chunk() > Bytes()) {
+    load.tail_steps = chunking.steps_per_loop();
+    load.tail_size = on_wire(chunking.last_chunk());
+  }
+  return load;
+}
+
+}  // namespace collsim

@@ -1,0 +1,50 @@
+// From schedules to the flow graph that the engines run.
+#pragma once
+
+#include <vector>
+
+#include "algorithms/schedule.hpp"
+#include "transport/machine.hpp"
+
+namespace collsim {
+
+/// What a flow is, for people.
+struct FlowLabel {
+  int job = 0;
+  int channel = 0;
+  Medium medium = Medium::Connections;
+  /// The NIC's part of a stream, not the thread block's.
+  bool wire = false;
+  /// The first of its sources and destinations, and how many there are.
+  Rank from = 0;
+  Rank to = 0;
+  int sources = 1;
+  int destinations = 1;
+};
+
+struct FlowOptions {
+  /// Equal channels become copies of one.
+  bool fold = true;
+  bool label = false;
+};
+
+/// One round of some jobs that run at once.
+struct Flows {
+  sim::FlowGraph graph;
+  /// Job j has the groups from first_groups[j] to first_groups[j + 1]: none if it has no such round.
+  std::vector<int> first_groups;
+  /// One per flow, if asked for.
+  std::vector<FlowLabel> labels;
+
+  /// `per_job` for each group of that job.
+  [[nodiscard]] sim::Loads loads(const std::vector<sim::Load>& per_job) const;
+};
+
+/// A null schedule is a job that moves nothing.
+Flows build_flows(const Machine& machine, const std::vector<const Schedule*>& jobs, int round,
+                  FlowOptions options);
+
+/// The steps of each flow, in bytes on the wire.
+sim::Load load_of(const Chunking& chunking, Protocol protocol);
+
+}  // namespace collsim

@@ -1,0 +1,42 @@
+// What a stream costs apart from its links: the thread block's side, and the network's.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "transport/router.hpp"
+
+namespace collsim {
+
+class Pacer {
+ public:
+  Pacer(const Machine& machine, const Schedule& schedule);
+
+  /// `slowdown` is the GPU's. A stream that is not `awaited` signals nobody, and so has no latency.
+  [[nodiscard]] sim::Pace block(const Stream& stream, const Leg& leg, double slowdown, bool awaited);
+  [[nodiscard]] sim::Pace wire(const Stream& stream, const StreamRoute& route);
+
+ private:
+  struct WireCosts {
+    Bandwidth connection_rate;
+    Duration latency;
+    Duration message;
+    Duration credit;
+  };
+
+  double share(Role role);
+
+  const Machine& machine_;
+  Protocol protocol_;
+  Bandwidth block_rate_;
+  Duration hop_latency_;
+  Duration flag_latency_;
+  Duration gap_;
+  // Read on first use, so that a prediction reads only the parameters that it depends on.
+  std::array<std::optional<double>, static_cast<std::size_t>(Role::None) + 1> shares_;
+  std::optional<Bandwidth> pcie_block_rate_;
+  std::optional<Duration> multimem_latency_;
+  std::optional<WireCosts> wire_;
+};
+
+}  // namespace collsim

@@ -1,0 +1,209 @@
+#include "transport/router.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/hash.hpp"
+#include "models/infiniband/network_model.hpp"
+
+namespace collsim {
+namespace {
+
+void reset(Leg& leg) {
+  leg.links.clear();
+  leg.latency = {};
+  leg.kernel_over_pcie = false;
+}
+
+/// A step is complete when its slowest part is.
+void wait_at_least(Leg& leg, Duration latency) { leg.latency = std::max(leg.latency, latency); }
+
+}  // namespace
+
+Router::Router(const Machine& machine, const Schedule& schedule, bool alone)
+    : machine_(machine), plan_(schedule.plan()), shape_(schedule.shape()), alone_(alone) {
+  if (plan_.domains.size() > 1)
+    switch_latency_ = NetworkModel(machine.parameters(), machine.network()).switch_latency();
+  if (machine.node(0).graph().spec().domain_nodes > 1)
+    rack_latency_ = machine.parameters().duration("nvlink.rack_latency");
+}
+
+StreamRoute& Router::route(const Streams& streams, StreamId id, int channel) {
+  reset(route_.block);
+  reset(route_.wire);
+  route_.sharp_levels = 0;
+  route_.hashed = false;
+  const Stream& stream = streams[id];
+  const auto weight = static_cast<float>(stream.slices);
+  if (stream.medium == Medium::Connections) {
+    for (const Rank from : streams.from(id)) {
+      for (const Rank to : streams.to(id)) {
+        if (from != to) add_connection(from, to, channel, weight);
+      }
+    }
+  } else if (stream.medium == Medium::Sharp) {
+    add_sharp(streams.from(id), channel, stream);
+  } else if (stream.medium != Medium::Local) {
+    add_switch(streams.from(id), streams.to(id), weight);
+  }
+  return route_;
+}
+
+void Router::add_connection(Rank from, Rank to, int channel, float weight) {
+  const Connection link = connection(plan_, shape_.algorithm, channel, from, to);
+  if (link.transport == Connection::Transport::Network) {
+    add_network(from, link, channel, weight);
+  } else if (link.transport != Connection::Transport::Nvlink) {
+    const Way way = link.transport == Connection::Transport::Pcie ? Way::Pcie : Way::HostMemory;
+    const GpuRef source = plan_.ranks[from];
+    wait_at_least(route_.block,
+                  add_way(route_.block, source.node, way, source.gpu, plan_.ranks[to].gpu, weight));
+  } else if (link.relay == kNoRank) {
+    add_nvlink(from, to, weight);
+  } else {
+    add_nvlink(from, link.relay, weight);
+    add_nvlink(link.relay, to, weight);
+  }
+}
+
+void Router::add_nvlink(Rank from, Rank to, float weight) {
+  const GpuRef source = plan_.ranks[from];
+  const GpuRef target = plan_.ranks[to];
+  if (source.node == target.node) {
+    wait_at_least(route_.block,
+                  add_way(route_.block, source.node, Way::Nvlink, source.gpu, target.gpu, weight));
+    return;
+  }
+  route_.block.links.push_back({machine_.first_link(source.node) + switch_links(from).out, weight});
+  route_.block.links.push_back({machine_.first_link(target.node) + switch_links(to).in, weight});
+  wait_at_least(route_.block, rack_latency_);
+}
+
+void Router::add_network(Rank from, const Connection& connection, int channel, float weight) {
+  // LL's proxy must read the flags, so its send buffer stays in host memory.
+  const bool gdr = connection.send.gdr && shape_.protocol != Protocol::LL;
+  wait_at_least(route_.block, add_staging(from, connection.send, gdr, weight));
+
+  const std::vector<int>& sending = plan_.net_devices[connection.send.device].ports;
+  const std::vector<int>& receiving = plan_.net_devices[connection.receive.device].ports;
+  const Fabric& fabric = machine_.fabric();
+  const std::size_t lanes = std::max(sending.size(), receiving.size());
+  const int paths = fabric.hashes() ? plan_.queue_pairs : 1;
+  const float share = weight / static_cast<float>(lanes);
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    const PortRef source{connection.send.node, sending[lane % sending.size()]};
+    const PortRef target{connection.receive.node, receiving[lane % receiving.size()]};
+    Duration latency = add_port(connection.send, source.number, gdr ? Way::SendGdr : Way::SendStaged, share);
+    latency += add_port(connection.receive, target.number,
+                        connection.receive.gdr ? Way::ReceiveGdr : Way::ReceiveStaged, share);
+    wait_at_least(route_.wire, latency + switch_latency_ * (2 * fabric.meeting_level(source, target) - 1));
+    for (int queue_pair = 0; queue_pair < paths; ++queue_pair) {
+      const std::uint64_t ends = pack(plan_.ranks[from].gpu, plan_.ranks[connection.receive.buffer_rank].gpu);
+      const Fabric::Path path = fabric.path(source, target, hash_with(ends, pack(channel, queue_pair)));
+      for (const int link : path.links())
+        route_.wire.links.push_back({machine_.fabric_link(link), share / static_cast<float>(paths)});
+      route_.hashed = route_.hashed || (fabric.hashes() && path.length > 0);
+    }
+  }
+}
+
+Duration Router::add_staging(Rank from, const NetEnd& end, bool gdr, float weight) {
+  const GpuRef source = plan_.ranks[from];
+  const GpuRef holder = plan_.ranks[end.buffer_rank];
+  if (end.buffer_rank != from && (gdr || holder.node != source.node))
+    add_nvlink(from, end.buffer_rank, weight);
+  if (gdr) return {};
+  return add_way(route_.block, holder.node, Way::StoreToHost,
+                 holder.node == source.node ? source.gpu : holder.gpu, holder.gpu, weight);
+}
+
+Duration Router::add_port(const NetEnd& end, int port, Way way, float weight) {
+  return add_way(route_.wire, end.node, way, plan_.ranks[end.buffer_rank].gpu, port, weight);
+}
+
+/// Multimem traffic has a limit of its own, below the links'. Those matter only when others use them too.
+void Router::add_switch(Ranks senders, Ranks receivers, float weight) {
+  const auto add = [&](Ranks ranks, sim::LinkId LinkPair::*direction) {
+    for (const Rank rank : ranks) {
+      const GpuRef gpu = plan_.ranks[rank];
+      const sim::LinkId first = machine_.first_link(gpu.node);
+      const LinkPair& plain = switch_links(rank);
+      route_.block.links.push_back({first + machine_.node(gpu.node).multimem(gpu.gpu)->*direction, weight});
+      if (!alone_) route_.block.links.push_back({first + plain.*direction, weight});
+      if (gpu.node != plan_.ranks[senders.front()].node) wait_at_least(route_.block, rack_latency_);
+    }
+  };
+  add(senders, &LinkPair::out);
+  add(receivers, &LinkPair::in);
+}
+
+/// Each link of the aggregation tree carries the data once each way, however many nodes are below it.
+void Router::add_sharp(Ranks heads, int channel, const Stream& stream) {
+  const Fabric& fabric = machine_.fabric();
+  const auto up = static_cast<float>(stream.slices);
+  const auto down = static_cast<float>(stream.returned_slices);
+  std::vector<PortRef> members;
+  for (const Rank head : heads) {
+    const NetEnd end = sharp_end(plan_, shape_.algorithm, channel, head);
+    const std::vector<int>& ports = plan_.net_devices[end.device].ports;
+    const auto lanes = static_cast<float>(ports.size());
+    add_staging(head, end, end.gdr, up);
+    for (const int port : ports) {
+      wait_at_least(route_.wire,
+                    add_port(end, port, end.gdr ? Way::SendGdr : Way::SendStaged, up / lanes) +
+                        add_port(end, port, end.gdr ? Way::ReceiveGdr : Way::ReceiveStaged, down / lanes));
+    }
+    members.push_back({end.node, ports.front()});
+    route_.sharp_levels =
+        std::max(route_.sharp_levels, fabric.meeting_level(members.front(), members.back()));
+  }
+  for (std::size_t i = 0; i < members.size() && route_.sharp_levels > 1; ++i) {
+    if (i > 0 && fabric.leaf(members[i]) == fabric.leaf(members[i - 1])) continue;
+    const Fabric::Path path = fabric.aggregation_path(members[i]);
+    for (const int link : path.links())
+      route_.wire.links.push_back({machine_.fabric_link(link), std::max(up, down)});
+  }
+  const NetEnd first = sharp_end(plan_, shape_.algorithm, channel, heads.front());
+  const std::vector<int>& ports = plan_.net_devices[first.device].ports;
+  for (const int port : ports) {
+    route_.wire.links.push_back({machine_.sharp_link(fabric.rail(port), route_.sharp_levels),
+                                 std::max(up, down) / static_cast<float>(ports.size())});
+  }
+}
+
+Duration Router::add_way(Leg& leg, int node, Way way, int a, int b, float weight) {
+  const std::uint64_t key = pack(machine_.node_class(node) * 8 + static_cast<int>(way), a << 16 | b);
+  auto found = ways_.find(key);
+  if (found == ways_.end()) found = ways_.emplace(key, find_way(machine_.node(node), way, a, b)).first;
+  const sim::LinkId first = machine_.first_link(node);
+  for (const sim::LinkUse& use : found->second.links)
+    leg.links.push_back({first + use.link, weight * use.weight});
+  leg.kernel_over_pcie = leg.kernel_over_pcie || found->second.kernel_over_pcie;
+  return found->second.latency;
+}
+
+Leg Router::find_way(const NodeLinks& node, Way way, int a, int b) {
+  switch (way) {
+    case Way::Nvlink:
+    case Way::Pcie: return node.peer_to_peer(a, b, way == Way::Nvlink);
+    case Way::HostMemory: return node.through_host_memory(a, b);
+    case Way::StoreToHost: return node.store_to_host(a, b);
+    case Way::SendGdr:
+    case Way::SendStaged: return node.to_network(a, b, way == Way::SendGdr);
+    default: return node.from_network(a, b, way == Way::ReceiveGdr);
+  }
+}
+
+const LinkPair& Router::switch_links(Rank rank) const {
+  const GpuRef gpu = plan_.ranks[rank];
+  const LinkPair* links = machine_.node(gpu.node).to_switch(gpu.gpu);
+  if (links == nullptr) {
+    throw Error("/advertised",
+                fmt::format("NCCL would use the NVSwitch from gpu{}, which is not wired to one", gpu.gpu));
+  }
+  return *links;
+}
+
+}  // namespace collsim

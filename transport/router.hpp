@@ -1,0 +1,55 @@
+// The links that one stream's bytes cross.
+#pragma once
+
+#include <unordered_map>
+
+#include "algorithms/schedule.hpp"
+#include "planner/wiring.hpp"
+#include "transport/machine.hpp"
+
+namespace collsim {
+
+/// A thread block moves the bytes to a peer or into a NIC's send buffer; from there the wire takes over.
+struct StreamRoute {
+  Leg block;
+  Leg wire;
+  /// The height of the aggregation tree; 0 without SHARP.
+  int sharp_levels = 0;
+  /// ECMP chose part of the way, so no other stream shares this route.
+  bool hashed = false;
+};
+
+class Router {
+ public:
+  /// `alone`: no other communicator runs at the same time.
+  Router(const Machine& machine, const Schedule& schedule, bool alone);
+
+  /// Valid until the next call. Links may repeat.
+  StreamRoute& route(const Streams& streams, StreamId id, int channel);
+
+ private:
+  enum class Way { Nvlink, Pcie, HostMemory, StoreToHost, SendGdr, SendStaged, ReceiveGdr, ReceiveStaged };
+
+  void add_connection(Rank from, Rank to, int channel, float weight);
+  void add_nvlink(Rank from, Rank to, float weight);
+  void add_network(Rank from, const Connection& connection, int channel, float weight);
+  void add_switch(Ranks senders, Ranks receivers, float weight);
+  void add_sharp(Ranks heads, int channel, const Stream& stream);
+  /// Each returns the latency of its part.
+  Duration add_staging(Rank from, const NetEnd& end, bool gdr, float weight);
+  Duration add_port(const NetEnd& end, int port, Way way, float weight);
+  Duration add_way(Leg& leg, int node, Way way, int a, int b, float weight);
+  [[nodiscard]] static Leg find_way(const NodeLinks& node, Way way, int a, int b);
+  [[nodiscard]] const LinkPair& switch_links(Rank rank) const;
+
+  const Machine& machine_;
+  const Plan& plan_;
+  Shape shape_;
+  bool alone_;
+  Duration switch_latency_;
+  Duration rack_latency_;
+  StreamRoute route_;
+  std::unordered_map<std::uint64_t, Leg> ways_;
+};
+
+}  // namespace collsim
