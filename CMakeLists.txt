@@ -26,6 +26,13 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid)
 
+option(COLLSIM_FUZZ "Build the libFuzzer targets in tests/fuzz; needs Clang" OFF)
+if(COLLSIM_FUZZ)
+  add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+  add_subdirectory(tests/fuzz)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Layers.cmake)
 include(cmake/EmbedData.cmake)

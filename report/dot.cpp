@@ -70,10 +70,9 @@ class DotWriter {
                          dot_text({look.colour}), look.width);
   }
 
-  void add_edge(const std::string& ends, const std::string& label, const DotStyle& look,
-                std::string_view more = "") {
-    text_ += fmt::format("  {} [label={}, color={}, penwidth={:g}{}];\n", ends, dot_text({label, look.note}),
-                         dot_text({look.colour}), look.width, more);
+  void add_edge(const std::string& ends, const std::string& label, const DotStyle& look) {
+    text_ += fmt::format("  {} [label={}, color={}, penwidth={:g}];\n", ends, dot_text({label, look.note}),
+                         dot_text({look.colour}), look.width);
   }
 
   void add_host_links(VertexId id) {
@@ -102,9 +101,17 @@ class DotWriter {
   void add_nvlinks(VertexId a, VertexId b) {
     const int links = node_.nvlinks(a, b);
     if (links == 0) return;
-    // Links between GPUs must not push them to different levels.
-    add_edge(fmt::format("v{} -- v{}", a, b), fmt::format("NV{}", links), style(a, b, "#4c8c2b", 2),
-             b == node_.nvswitch() ? "" : ", constraint=false");
+    const std::string label = fmt::format("NV{}", links);
+    const DotStyle look = style(a, b, "#4c8c2b", 2);
+    if (b == node_.nvswitch()) {
+      add_edge(fmt::format("v{} -- v{}", a, b), label, look);
+      return;
+    }
+    // A label of its own below the GPUs keeps a mesh clear of the PCIe tree.
+    text_ += fmt::format("  nv{}_{} [shape=plain, style=solid, fontsize=9, label={}];\n", a, b,
+                         dot_text({label, look.note}));
+    for (const VertexId end : {a, b})
+      add_edge(fmt::format("v{} -- nv{}_{}", end, a, b), "", {look.colour, look.width});
   }
 
   const NodeGraph& node_;

@@ -1,0 +1,10 @@
+# NAME_fuzz.cpp becomes fuzz_NAME. README.md says how to run them.
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.cpp)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE "(.*)_fuzz.cpp" "fuzz_\\1" name ${source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE collsim_topology fmt::fmt nlohmann_json::nlohmann_json)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <string_view>
+
+#include "input/load.hpp"
+#include "input/node_draft.hpp"
+#include "topology/cluster.hpp"
+
+namespace collsim {
+
+/// Aborts unless a scenario that was accepted is usable and survives export. An Error here is a finding too.
+inline void require_sound(Scenario scenario) noexcept {
+  const Scenario back = parse_scenario(scenario_to_json(scenario));
+  const bool same = back.node == scenario.node && back.advertised == scenario.advertised &&
+                    back.faults == scenario.faults && back.job.devices == scenario.job.devices;
+  if (!same) std::abort();
+  scenario.nodes = std::min(scenario.nodes, 64);
+  build_cluster(scenario);
+}
+
+/// Runs a topology reader, with and without a named GPU part.
+template <typename Reader>
+int fuzz_topology(const Reader& read, const std::uint8_t* data, std::size_t size) {
+  try {
+    NodeDraft draft = read({reinterpret_cast<const char*>(data), size}, "input");
+    if (size % 2 == 0 || !draft.detected_gpu) draft.gpu = *find_gpu("h100-sxm5-80gb");
+    Scenario scenario;
+    scenario.node = complete_node(draft, scenario.notes);
+    scenario.job.devices = gpu_numbers(scenario.node);
+    require_sound(scenario);
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
+}
+
+}  // namespace collsim

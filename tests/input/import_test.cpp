@@ -1,0 +1,185 @@
+#include <algorithm>
+
+#include "input/load.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/scratch.hpp"
+
+using namespace collsim;
+
+namespace {
+
+const std::string kDumpFile = "tests/input/topologies/dump.xml";
+const std::string kSkeletonFile = "tests/input/topologies/skeleton.xml";
+const std::string kMatrixFile = "tests/input/topologies/matrix.txt";
+
+using TextEdits = std::vector<std::pair<std::string, std::string>>;
+
+std::string edited_text(const std::string& path, const TextEdits& edits) {
+  std::string text = read_text_file(path);
+  for (const auto& [from, to] : edits) {
+    REQUIRE(text.find(from) != std::string::npos);
+    for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+      text.replace(at, from.size(), to);
+    }
+  }
+  return text;
+}
+
+Scenario import_text(const std::string& text, const std::string& gpu = "") {
+  ScratchFolder folder;
+  std::vector<Override> overrides;
+  if (!gpu.empty()) overrides.push_back({"/node/gpu", gpu, "--gpu"});
+  return load_scenario(folder.write("saved", text), overrides);
+}
+
+bool any_note_has(const std::vector<std::string>& notes, const std::string& text) {
+  return std::any_of(notes.begin(), notes.end(),
+                     [&](const auto& note) { return note.find(text) != std::string::npos; });
+}
+
+}  // namespace
+
+TEST_CASE("a dump gives parts, links, cards and NVLinks") {
+  const Scenario scenario = load_scenario(kDumpFile);
+  const NodeSpec& node = scenario.node;
+  CHECK(node.gpu.name == "a100-pcie-80gb");
+  CHECK(node.cpu.name == "amd-milan");
+  CHECK(scenario.job.devices == std::vector{0, 3});
+  CHECK(node.nvlinks == std::vector{NvlinkBundle{0, 3, 12}});
+  REQUIRE(node.sockets.size() == 2);
+  const Item& pcie_switch = node.sockets[0][0].children[0];
+  CHECK(pcie_switch.pci_id == 0x1000c0101000a096);
+  CHECK(pcie_switch.children[1].ports.size() == 2);
+  CHECK(pcie_switch.children[1].link == Uplink{4, 8});
+  CHECK(node.sockets[1][0].children.size() == 1);
+  CHECK(node.sockets[1][0].children[0].link == Uplink{3, 16});
+  CHECK(net_ports(node).at(2).speed.gbits() == 10);
+  CHECK(scenario.notes.warnings.empty());
+  CHECK(parse_scenario(scenario_to_json(scenario)).node == node);
+}
+
+TEST_CASE("keys beside a file replace what it says") {
+  const NodeSpec node =
+      load_scenario(kDumpFile,
+                    {{"/node/nic_speed", "200Gb/s"}, {"/node/pcie", "gen5x16"}, {"/node/gpu", "a40"}})
+          .node;
+  CHECK(net_ports(node)[1].speed.gbits() == 200);
+  CHECK(net_ports(node)[2].speed.gbits() == 10);
+  CHECK(node.sockets[1][0].children[0].link == Uplink{5, 16});
+  CHECK(node.nvlinks[0].count == 4);
+}
+
+TEST_CASE("a dump's oddities are read, and named") {
+  CHECK_FALSE(import_text(edited_text(kDumpFile, {{R"(131072" gdr="1")", R"(131072" gdr="0")"}})).node.gdr);
+  const Scenario unknown = import_text(edited_text(kDumpFile, {{"0x20b5", "0x1234"}}));
+  CHECK(unknown.node.gpu.name == "a100-pcie-80gb");
+  CHECK(any_note_has(unknown.notes.warnings, "--gpu"));
+  const Scenario looped = import_text(edited_text(
+      kDumpFile, {{"0000:9A", "SELF"}, {R"(target="0000:12)", R"(target="0000:9a)"}, {"SELF", "0000:12"}}));
+  CHECK(looped.node.nvlinks.empty());
+  CHECK(any_note_has(looped.notes.warnings, "back to itself"));
+  const Scenario partial = import_text(edited_text(
+      kDumpFile, {{"</gpu>", R"(<nvlink target="0000:50:00.0" count="2" tclass="0x030200"/></gpu>)"}}));
+  CHECK(partial.node.nvlinks.size() == 1);
+  CHECK(any_note_has(partial.notes.warnings, "only some"));
+  const Scenario grace =
+      import_text(edited_text(kDumpFile, {{"</gpu>", R"(<c2c bw="40000" count="5"/></gpu>)"}}));
+  CHECK(grace.node.gpu.c2c_rate.gbytes() == 200);
+  CHECK(grace.node.sockets[0][0].children[0].link.c2c);
+  CHECK(import_text("$ cat topo.xml\r\n" + read_text_file(kDumpFile)).node == load_scenario(kDumpFile).node);
+}
+
+TEST_CASE("broken XML is refused with its line") {
+  const std::vector<std::pair<TextEdits, std::string>> cases = {
+      {{{"</system>", ""}}, "cut off"},
+      {{{"0000:9A", "0000:77"}}, "saved:6: an NVLink leads to \"0000:77:00.0\""},
+      {{{R"(dev="3")", R"(dev="0")"}}, "saved:22: two GPUs have dev=\"0\""},
+      {{{R"(count="12")", R"(count="-1")"}}, "saved:6: count=\"-1\""},
+      {{{R"(speed="100000")", R"(speed="nan")"}}, "saved:11: speed=\"nan\""},
+      {{{R"(busid="0000:13:00.0")", ""}}, "saved:9: busid="},
+      {{{R"(version="1")", R"(version="9")"}}, "version 9"},
+      {{{"system", "graphs"}}, "expected a <system> element"},
+  };
+  for (const auto& refusal : cases) {
+    CHECK_THROWS_WITH(import_text(edited_text(kDumpFile, refusal.first)), ContainsSubstring(refusal.second));
+  }
+}
+
+TEST_CASE("a skeleton's devices are known by class and numbered in bus order") {
+  CHECK_THROWS_WITH(load_scenario(kSkeletonFile), ContainsSubstring("--gpu"));
+  const Scenario scenario = import_text(read_text_file(kSkeletonFile), "h800");
+  const auto& devices = scenario.node.sockets.at(0).at(0).children;
+  REQUIRE(devices.size() == 3);
+  CHECK((devices[0].number == 1 && devices[1].number == 0));
+  CHECK(devices[2].ports.at(0).speed.gbits() == 200);
+  CHECK(scenario.node.nvlinks.at(1) == NvlinkBundle{1, NvlinkBundle::kSwitch, 8});
+  CHECK(scenario.node.cpu.model_id == 173);
+  CHECK(any_note_has(scenario.notes.assumptions, "NIC speed: 200 Gb/s"));
+  CHECK(any_note_has(scenario.notes.assumptions, "NVLink: nvswitch"));
+}
+
+TEST_CASE("bare bus ids in a flat tree are taken for a virtual machine") {
+  const Scenario scenario = import_text(R"(<system version="1"><cpu numaid="0"><pci busid="0000:00:16.0"/>
+      <pci busid="0000:00:17.0"/><pci busid="0000:00:15.0"/></cpu></system>)",
+                                        "t4");
+  CHECK(scenario.job.devices == std::vector{0, 1});
+  CHECK(net_ports(scenario.node).size() == 1);
+  CHECK(any_note_has(scenario.notes.warnings, "\"advertised\""));
+}
+
+TEST_CASE("NCCL_TOPO_FILE is shown to NCCL, with the devices that it leaves out") {
+  const Scenario scenario = load_scenario(kDumpFile, {{"/job/env/NCCL_TOPO_FILE", kSkeletonFile, "--env"}});
+  CHECK(scenario.job.env.empty());
+  const NodeSpec shown = scenario.advertised.value_or(NodeSpec());
+  const auto& devices = shown.sockets.at(0).at(0).children;
+  CHECK((devices.at(0).number == 3 && devices.at(1).number == 0));
+  CHECK(net_ports(shown) == net_ports(scenario.node));
+  CHECK(shown.nvlinks == scenario.node.nvlinks);
+  CHECK(parse_scenario(scenario_to_json(scenario)).advertised == scenario.advertised);
+}
+
+TEST_CASE("a matrix becomes a tree") {
+  CHECK_THROWS_WITH(load_scenario(kMatrixFile), ContainsSubstring("--gpu"));
+  const Scenario scenario = import_text(read_text_file(kMatrixFile), "h200");
+  const Scenario expected =
+      parse_scenario(R"({"node": {"gpu": "h200", "nvlink": {"kind": "nvswitch"}, "sockets": [
+      [{"switch": ["gpu0", "gpu1", "nic0"], "name": "sw0"}, {"device": "nic2", "name": "mlx5_bond_0"}],
+      [{"switch": [{"switch": ["gpu2"], "name": "sw2"}, {"switch": [{"device": "nic1", "name": "mlx5_3"}], "name": "sw3"}],
+        "name": "sw1"}, "gpu3"]]}})");
+  CHECK(scenario.node == expected.node);
+  for (const char* topic : {"GPU model", "CPU model", "PCIe links", "NIC speed", "mlx5_bond_0"}) {
+    CHECK(any_note_has(scenario.notes.assumptions, topic));
+  }
+  const Scenario mesh = import_text(edited_text(kMatrixFile, {{"NV18", "NV6"}}), "h200");
+  CHECK(mesh.node.nvlinks.size() == 6);
+  CHECK(mesh.node.nvlinks[0] == NvlinkBundle{0, 1, 6});
+}
+
+TEST_CASE("a pasted matrix reads as the saved one") {
+  const NodeSpec saved = import_text(read_text_file(kMatrixFile), "h200").node;
+  const std::vector<TextEdits> pastes = {
+      {{"\t", "    "}, {"\n", "\r\n"}},
+      {{"\tGPU0", "[root@a ~]# nvidia-smi topo -m\n\t\x1b[4mGPU0"},
+       {"NUMA Affinity", "NUMA Affinity\x1b[0m"}},
+      {{"\tGPU0", "```\n\t^[[4mGPU0"}, {"\n", "\n> "}},
+      {{"\t", " | "}},
+      {{"\t", "\xC2\xA0 "}},
+      {{"NIC0", "mlx5_0"}, {"NIC1", "mlx5_3"}, {"NIC2", "mlx5_bond_0"}},
+      {{"\nNIC", "\n# was NIC"}},
+  };
+  for (const auto& edits : pastes) CHECK(import_text(edited_text(kMatrixFile, edits), "h200").node == saved);
+}
+
+TEST_CASE("a broken matrix is refused with its line") {
+  const std::vector<std::pair<TextEdits, std::string>> cases = {
+      {{{"NIC1\tSYS", "NIC1\tPIX"}}, "saved:7: the matrix is asymmetric: NIC1 to GPU0"},
+      {{{"PXB\tSYS\t32", "PBX\tSYS\t32"}}, "saved:4: GPU2 to NIC1 is \"PBX\""},
+      {{{"\nGPU3", "\n"}}, "the row of GPU3 is missing"},
+      {{{"SYS\tX\n", "\n"}}, "saved:8: the row of NIC2 has 5 cells"},
+      {{{"NIC Legend:", "GPU0 GPU1"}}, "a second matrix"},
+  };
+  for (const auto& refusal : cases) {
+    CHECK_THROWS_WITH(import_text(edited_text(kMatrixFile, refusal.first), "h200"),
+                      ContainsSubstring(refusal.second));
+  }
+}
