@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/communicators.hpp"
 #include "analysis/sizes.hpp"
 #include "core/text.hpp"
 
@@ -17,6 +18,37 @@ void warn_of_sizes_above_memory(const Scenario& scenario, const std::vector<Byte
   notes.warn(fmt::format("sizes above {} would not fit into GPU memory in nccl-tests", format_size(limit)));
 }
 
+std::string why_sharp_is_passed_over(const Plan& plan, const Job& job, const Row& row) {
+  for (const Choice& choice : candidates(plan, job.collective, row.size, job.dtype)) {
+    if (!uses_sharp(plan, choice.algorithm)) continue;
+    return fmt::format("NCCL expects {0} to be faster at these sizes; NCCL_ALGO={1} forces {1}",
+                       name_of(row.choice.algorithm), name_of(choice.algorithm));
+  }
+  std::vector<std::string> reasons;
+  for (const RuledOut& each : ruled_out(plan, job.collective, job.dtype)) {
+    if (uses_sharp(plan, each.algorithm))
+      reasons.push_back(fmt::format("{}: {}", name_of(each.algorithm), each.reason));
+  }
+  return reasons.empty() ? fmt::format("it cannot serve {}", name_of(job.collective)) : join(reasons, "; ");
+}
+
+/// Planning says so where SHARP cannot work at all. This covers SHARP that could work, but that no size uses.
+void warn_of_idle_sharp(const Simulator& simulator, SimulationResult& result) {
+  constexpr std::string_view kIdle = "SHARP is not used";
+  const Scenario& scenario = simulator.scenario();
+  const auto says_so = [&](const std::string& warning) { return warning.find(kIdle) != std::string::npos; };
+  if (!scenario.fabric.sharp || scenario.nodes == 1 || result.rows.empty() ||
+      std::ranges::any_of(result.rows, &Row::sharp) || std::ranges::any_of(result.notes.warnings, says_so)) {
+    return;
+  }
+  const auto enabled = scenario.job.env.find("NCCL_COLLNET_ENABLE");
+  const bool asked = enabled != scenario.job.env.end() && enabled->second == "1";
+  result.notes.warn(fmt::format(
+      "the switches can reduce, but {}: {}", kIdle,
+      asked ? why_sharp_is_passed_over(simulator.plans().front(), scenario.job, result.rows.back())
+            : "NCCL_COLLNET_ENABLE is not 1"));
+}
+
 }  // namespace
 
 SimulationResult simulate(const Scenario& scenario, const Options& options) {
@@ -27,6 +59,7 @@ SimulationResult simulate(const Scenario& scenario, const Options& options) {
   result.reduced_max_size = sweep.reduced_max_size;
   result.notes = simulator.notes();
   warn_of_sizes_above_memory(scenario, sweep.sizes, result.notes);
+  warn_of_idle_sharp(simulator, result);
   return result;
 }
 

@@ -64,7 +64,7 @@ void SystemFlags::declare_overrides(Flags& flags) {
                [this](const std::string& text) { overrides_.push_back(env_override(text)); });
   flags.option("--nccl", "VERSION", "NCCL's version, such as 2.27", text_at("/job/nccl", "--nccl"));
   flags.toggle("--sharp", "The switches can reduce, and NCCL_COLLNET_ENABLE=1", [this] { set_sharp(true); });
-  flags.toggle("--no-sharp", "Neither", [this] { set_sharp(false); });
+  flags.toggle("--no-sharp", "They cannot, and NCCL_COLLNET_ENABLE=0", [this] { set_sharp(false); });
   flags.option("--set", "/POINTER=VALUE", "Any key of the scenario; repeatable",
                [this](const std::string& text) { overrides_.push_back(pointer_override(text)); });
   flags.heading("Options");

@@ -87,7 +87,7 @@ std::string engine_cell(std::span<const Row> rows) {
     below = std::max(below, 1 - row.bounds->lower / row.time);
     above = std::max(above, row.bounds->upper / row.time - 1);
   }
-  return fmt::format("{} (time bounded by -{:.0f}% and +{:.0f}%)", name, 100 * below, 100 * above);
+  return fmt::format("{} (time bounded by -{:.1f}% and +{:.1f}%)", name, 100 * below, 100 * above);
 }
 
 std::string choices_by_size(std::span<const Row> rows) {

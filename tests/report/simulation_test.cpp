@@ -51,7 +51,7 @@ TEST_CASE("a simulated row is printed as nccl-tests prints it") {
 }
 
 TEST_CASE("every format gives the fast engine's bounds") {
-  CHECK_THAT(write_simulation({}, one_fast_row(), Format::Table), ContainsSubstring("-20% and +20%"));
+  CHECK_THAT(write_simulation({}, one_fast_row(), Format::Table), ContainsSubstring("-20.0% and +20.0%"));
   CHECK_THAT(write_simulation({}, one_fast_row(), Format::Csv), ContainsSubstring(",fast,10000,15000\n"));
   const auto json = nlohmann::json::parse(write_simulation({}, one_fast_row(), Format::Json));
   CHECK(json["results"][0]["bounds"] ==
