@@ -1,0 +1,42 @@
+#include "analysis/batch.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace collsim {
+
+Options for_one_of_many(Options options) {
+  options.threads = 1;
+  options.progress = nullptr;
+  if (!options.search_cache) options.search_cache = make_search_cache();
+  return options;
+}
+
+TaskProgress::TaskProgress(std::function<void(double)> report, std::size_t tasks)
+    : report_(std::move(report)), tasks_(tasks) {}
+
+void TaskProgress::finish_one() {
+  const std::scoped_lock lock(mutex_);
+  if (report_) report_(std::min(1.0, static_cast<double>(++done_) / static_cast<double>(tasks_)));
+}
+
+Notes merge_notes(const std::vector<const Notes*>& sources,
+                  const std::function<std::string(const std::vector<std::size_t>&)>& name) {
+  Notes merged;
+  for (const auto list : {&Notes::warnings, &Notes::assumptions}) {
+    std::map<std::string, std::vector<std::size_t>> holders;
+    for (std::size_t source = 0; source < sources.size(); ++source) {
+      for (const std::string& text : sources[source]->*list) {
+        if (!holders.contains(text)) (merged.*list).push_back(text);
+        holders[text].push_back(source);
+      }
+    }
+    for (std::string& text : merged.*list) {
+      const std::vector<std::size_t>& held_by = holders.at(text);
+      if (held_by.size() < sources.size()) text.insert(0, name(held_by) + ": ");
+    }
+  }
+  return merged;
+}
+
+}  // namespace collsim

@@ -1,0 +1,33 @@
+// For analyses that run many simulations side by side.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "analysis/simulator.hpp"
+
+namespace collsim {
+
+/// Options for each simulation of a batch: one thread, no progress of its own, and a shared search cache.
+Options for_one_of_many(Options options);
+
+/// Turns tasks that finish on any thread into calls of Options::progress.
+class TaskProgress {
+ public:
+  TaskProgress(std::function<void(double)> report, std::size_t tasks);
+  void finish_one();
+
+ private:
+  std::function<void(double)> report_;
+  std::size_t tasks_;
+  std::size_t done_ = 0;
+  std::mutex mutex_;
+};
+
+/// Each note once. One that not all of `sources` have starts with `name` of the indices of those that do.
+Notes merge_notes(const std::vector<const Notes*>& sources,
+                  const std::function<std::string(const std::vector<std::size_t>&)>& name);
+
+}  // namespace collsim

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/study.hpp"
+
+namespace collsim {
+
+/// The fraction within which rows tie: the study's own, or the model's error for the fastest row.
+double tie_tolerance(const Study& study, const std::vector<StudyRow>& rows);
+
+/// Sets each row's status, reason and rank, and returns the rows' indices, best first. Rows that are not
+/// confirmed pass a requirement that they miss by less than the fraction `benefit_of_doubt`.
+std::vector<std::size_t> rank_study_rows(const Study& study, std::vector<StudyRow>& rows,
+                                         double benefit_of_doubt = 0);
+
+}  // namespace collsim

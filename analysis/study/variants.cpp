@@ -1,0 +1,225 @@
+#include "analysis/study/variants.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/study/placements.hpp"
+#include "core/parallel.hpp"
+#include "core/text.hpp"
+#include "input/check.hpp"
+#include "input/json_tree.hpp"
+
+namespace collsim {
+namespace {
+
+/// Calls `visit` with every list of one index below each of `sizes`; the last varies fastest.
+template <typename Visit>
+void for_each_combination(const std::vector<std::size_t>& sizes, const Visit& visit) {
+  std::vector<std::size_t> picks(sizes.size());
+  for (bool more = true; more;) {
+    visit(picks);
+    std::size_t axis = sizes.size();
+    while (axis > 0 && ++picks[axis - 1] == sizes[axis - 1]) picks[--axis] = 0;
+    more = axis > 0;
+  }
+}
+
+[[noreturn]] void refuse_study_space(const Study& study, const std::string& size, int limit) {
+  throw Error(study.place,
+              fmt::format("{}, above the limit of {}; try fewer slots, counts or values", size, limit));
+}
+
+void fail_study_row(StudyRow& row, const std::string& reason) {
+  row.status = StudyRow::Status::Failed;
+  row.reason = reason;
+  row.scenario.reset();
+}
+
+/// The base under one value of every set axis, before any NIC is placed.
+struct StudyStem {
+  StudyRow row;
+  std::vector<Override> changes;
+  std::vector<StudySlot> slots;
+  /// For cards that state none.
+  Bandwidth nic_speed;
+};
+
+std::vector<StudyStem> study_stems(const Study& study) {
+  std::vector<std::size_t> sizes;
+  double count = 1;
+  for (const SetAxis& axis : study.set_axes)
+    count *= static_cast<double>(sizes.emplace_back(axis.values.size()));
+  if (count > kMaxStudyVariants) {
+    refuse_study_space(study, fmt::format("the values to set make {:.15g} variants", count),
+                       kMaxStudyVariants);
+  }
+  std::vector<StudyStem> stems;
+  for_each_combination(sizes, [&](const std::vector<std::size_t>& picks) {
+    StudyStem& stem = stems.emplace_back();
+    for (std::size_t axis = 0; axis < picks.size(); ++axis) {
+      const SetAxis::Value& value = study.set_axes[axis].values[picks[axis]];
+      stem.changes.insert(stem.changes.end(), value.changes.begin(), value.changes.end());
+      stem.row.settings.push_back(value.setting);
+      stem.row.cost += value.cost;
+    }
+  });
+  return stems;
+}
+
+void read_study_stem(const Study& study, StudyStem& stem) {
+  const auto has_open_speed = [](const PlaceAxis& axis) {
+    return std::ranges::any_of(axis.cards, [](const PlaceAxis::Card& card) { return !card.speed; });
+  };
+  try {
+    stem.slots =
+        find_study_slots(stem.row.scenario.emplace(study.draft(stem.changes)).node, study.place_axes);
+    if (std::ranges::any_of(study.place_axes, has_open_speed))
+      stem.nic_speed = study.default_nic_speed(stem.changes);
+  } catch (const Error& error) {
+    fail_study_row(stem.row, error.what());
+  }
+}
+
+int slots_for_axis(const StudyStem& stem, std::size_t axis) {
+  return static_cast<int>(
+      std::ranges::count_if(stem.slots, [&](const StudySlot& slot) { return slot.serves(axis); }));
+}
+
+/// Exact unless two axes compete for a slot.
+double count_combinations(const Study& study, const StudyStem& stem) {
+  double product = 1;
+  for (std::size_t axis = 0; stem.row.scenario && axis < study.place_axes.size(); ++axis) {
+    double placements = 0;
+    for (const int count : study.place_axes[axis].counts) {
+      placements += std::max(1.0, count_choices(slots_for_axis(stem, axis), count));
+    }
+    product *= placements * static_cast<double>(study.place_axes[axis].cards.size());
+  }
+  return product;
+}
+
+/// A variant before its scenario is built, so that a space which is too large costs little.
+struct StudySprout {
+  const StudyStem* stem = nullptr;
+  /// Per place axis.
+  std::vector<int> counts;
+  std::vector<std::size_t> cards;
+  /// Absent if the NICs do not fit.
+  std::optional<Placement> placement;
+  int placements = 1;
+};
+
+void for_each_sprout(const Study& study, const StudyStem& stem,
+                     const std::function<void(const StudySprout&)>& visit) {
+  if (!stem.row.scenario) return visit({&stem});
+  const auto symmetries = study.merge_symmetric
+                              ? slot_symmetries(*stem.row.scenario, stem.slots, study.measures)
+                              : std::vector<SlotPermutation>();
+  std::vector<std::size_t> count_options;
+  std::vector<std::size_t> card_options;
+  for (const PlaceAxis& axis : study.place_axes) {
+    count_options.push_back(axis.counts.size());
+    card_options.push_back(axis.cards.size());
+  }
+  for_each_combination(count_options, [&](const std::vector<std::size_t>& picks) {
+    StudySprout sprout{&stem};
+    for (std::size_t axis = 0; axis < picks.size(); ++axis)
+      sprout.counts.push_back(study.place_axes[axis].counts[picks[axis]]);
+    const auto visit_each_card = [&] {
+      for_each_combination(card_options, [&](const std::vector<std::size_t>& cards) {
+        sprout.cards = cards;
+        visit(sprout);
+      });
+    };
+    for_each_distinct_placement(stem.slots, sprout.counts, symmetries,
+                                [&](const Placement& placement, int equals) {
+                                  sprout.placement = placement;
+                                  sprout.placements = equals;
+                                  visit_each_card();
+                                });
+    if (!sprout.placement) visit_each_card();
+  });
+}
+
+void add_placement_settings(StudyRow& row, const PlaceAxis& axis, const PlaceAxis::Card& card,
+                            const std::vector<std::string>& slot_names) {
+  std::vector<std::string> quoted;
+  quoted.reserve(slot_names.size());
+  for (const std::string& name : slot_names) quoted.push_back(json_string(name));
+  row.settings.push_back(
+      {axis.name, "[" + join(quoted) + "]", slot_names.empty() ? "none" : join(slot_names, " ")});
+  if (axis.cards.size() > 1) {
+    const std::string speed = card.speed ? fmt::format("{:g}Gb/s", card.speed->gbits()) : "default";
+    row.settings.push_back({axis.speed_name(), json_string(speed), speed});
+  }
+}
+
+/// Adds the NICs' settings, cost and devices to a copy of the stem's row.
+void place_sprout_cards(const Study& study, const StudySprout& sprout, StudyRow& row, Scenario& scenario) {
+  const std::vector<StudySlot>& slots = sprout.stem->slots;
+  SlotCards cards(slots.size());
+  std::vector<std::string> demands;
+  for (std::size_t axis = 0; axis < study.place_axes.size(); ++axis) {
+    const PlaceAxis& spec = study.place_axes[axis];
+    const PlaceAxis::Card& card = spec.cards[sprout.cards[axis]];
+    std::vector<std::string> names;
+    for (std::size_t slot = 0; sprout.placement && slot < slots.size(); ++slot) {
+      if ((*sprout.placement)[slot] != static_cast<char>(axis)) continue;
+      cards[slot] = &card;
+      names.push_back(slots[slot].name);
+    }
+    add_placement_settings(row, spec, card, names);
+    row.cost += card.cost * sprout.counts[axis];
+    demands.push_back(fmt::format("{} needs {} of its {} slots", spec.name, sprout.counts[axis],
+                                  slots_for_axis(*sprout.stem, axis)));
+  }
+  if (!sprout.placement) throw Error(study.place, "the NICs do not fit: " + join(demands));
+  fill_study_slots(scenario, slots, cards, sprout.stem->nic_speed);
+}
+
+StudyRow grow_study_row(const Study& study, const StudySprout& sprout) {
+  StudyRow row = sprout.stem->row;
+  row.placements = sprout.placements;
+  try {
+    if (row.scenario) {
+      place_sprout_cards(study, sprout, row, *row.scenario);
+      check_scenario(*row.scenario);
+    }
+  } catch (const Error& error) {
+    fail_study_row(row, error.what());
+  }
+  std::ranges::stable_sort(row.settings, {}, [&](const StudySetting& setting) {
+    return std::ranges::find(study.setting_names, setting.name);
+  });
+  return row;
+}
+
+}  // namespace
+
+std::vector<StudyRow> study_variants(const Study& study, int threads) {
+  std::vector<StudyStem> stems = study_stems(study);
+  parallel_for(stems.size(), threads, [&](std::size_t i) { read_study_stem(study, stems[i]); });
+  double combinations = 0;
+  for (const StudyStem& stem : stems) combinations += count_combinations(study, stem);
+  const std::string size = fmt::format("the study has {:.15g} combinations", combinations);
+  if (combinations > kMaxStudyCombinations) refuse_study_space(study, size, kMaxStudyCombinations);
+
+  std::vector<StudySprout> sprouts;
+  for (const StudyStem& stem : stems) {
+    for_each_sprout(study, stem, [&](const StudySprout& sprout) {
+      if (sprouts.size() == kMaxStudyVariants) {
+        refuse_study_space(study, size + ", and too many differ by more than symmetry", kMaxStudyVariants);
+      }
+      sprouts.push_back(sprout);
+    });
+  }
+  std::vector<StudyRow> rows(sprouts.size());
+  parallel_for(rows.size(), threads, [&](std::size_t i) { rows[i] = grow_study_row(study, sprouts[i]); });
+  // Then the fault is in the study itself, such as a misspelt pointer or a missing file.
+  if (std::ranges::none_of(rows, [](const StudyRow& row) { return row.scenario.has_value(); }))
+    throw Error(rows.front().reason);
+  return rows;
+}
+
+}  // namespace collsim

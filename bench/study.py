@@ -1,0 +1,93 @@
+#!/usr/bin/python3
+"""Time `collsim study` and `collsim step` as whole processes, in CPU time on one thread.
+
+Exits with 1 if a target is missed.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+PLACEMENTS_PER_MINUTE = 1000
+STEP_SECONDS = 5
+
+# Name, parts, GPUs per PCIe switch and NIC speed. Each server has a slot per GPU and two on each CPU.
+SERVERS: list[tuple[str, dict[str, Any], int, str]] = [
+    ("HGX H100", {"gpu": "h100-sxm5-80gb", "cpu": "intel-sapphire-rapids", "pcie": "gen5x16", "nvlink": {"kind": "nvswitch"}}, 1, "400Gb/s"),
+    ("HGX A100", {"gpu": "a100-sxm4-80gb", "cpu": "amd-rome", "pcie": "gen4x16", "nvlink": {"kind": "nvswitch"}}, 2, "200Gb/s"),
+    ("8 x L40S", {"gpu": "l40s", "cpu": "intel-sapphire-rapids", "pcie": "gen4x16"}, 2, "200Gb/s"),
+]
+
+
+def cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def timed(collsim: Path, *arguments: object) -> tuple[dict[str, Any], float]:
+    command = [str(part) for part in (collsim, *arguments, "--jobs", 1, "--format", "json")]
+    before = cpu_seconds_of_children()
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout), cpu_seconds_of_children() - before
+
+
+def socket(number: int, gpus_per_switch: int) -> list[dict[str, Any]]:
+    switches = [range(first, first + gpus_per_switch) for first in range(4 * number, 4 * number + 4, gpus_per_switch)]
+    return [
+        *({"switch": [f"gpu{gpu}" for gpu in gpus] + [{"slot": f"s{gpu}"} for gpu in gpus]} for gpus in switches),
+        *({"slot": f"cpu{number}{letter}"} for letter in "ab"),
+    ]
+
+
+def placement_study(parts: dict[str, Any], gpus_per_switch: int, speed: str) -> dict[str, Any]:
+    """Symmetry is off, so that every placement is planned and simulated."""
+    node = {**parts, "sockets": [socket(number, gpus_per_switch) for number in (0, 1)]}
+    return {
+        "base": {"node": node, "nodes": 16},
+        "vary": {"nics": {"place": {"speed": speed}, "count": [1, 2, 4]}},
+        "measure": {"ar": {"collective": "all_reduce", "size": "1G"}},
+        "symmetry": False,
+    }
+
+
+def bench_studies(collsim: Path, folder: Path) -> bool:
+    print(f"study: 1, 2 or 4 NICs in 12 slots, 16 nodes (target: {PLACEMENTS_PER_MINUTE} placements a minute)")
+    rates = []
+    for name, parts, gpus_per_switch, speed in SERVERS:
+        path = folder / "study.json"
+        path.write_text(json.dumps(placement_study(parts, gpus_per_switch, speed)))
+        result, seconds = timed(collsim, "study", path)
+        simulated = sum(row["status"] == "ok" for row in result["rows"])
+        rates.append(60 * simulated / seconds)
+        print(f"  {name:<12}{simulated:5} placements {seconds:7.2f} s {rates[-1]:8.0f} a minute", flush=True)
+    return min(rates) >= PLACEMENTS_PER_MINUTE
+
+
+def bench_steps(collsim: Path) -> bool:
+    print(f"step: 1,024 GPUs, with and without SHARP (target: {STEP_SECONDS} s)")
+    times = []
+    for workload in sorted((ROOT / "scenarios/workloads").glob("*.json")):
+        times.append(timed(collsim, "step", "dgx-h100", workload, "--nodes", 128, "--sharp")[1])
+        print(f"  {workload.stem:<12}{times[-1]:7.2f} s", flush=True)
+    return max(times) <= STEP_SECONDS
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--collsim", type=Path, default=ROOT / "build/collsim", help="the program to time")
+    collsim = parser.parse_args().collsim
+    with tempfile.TemporaryDirectory() as folder:
+        met = [bench_studies(collsim, Path(folder)), bench_steps(collsim)]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,49 @@
+#include "report/study.hpp"
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/shared_flags.hpp"
+
+namespace collsim::cli {
+namespace {
+
+class StudyCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {"study", "Which NIC placement, NIC count, fabric or setting is best?",
+            "collsim study scenarios/studies/1_inner_switch.json\n"
+            "collsim study scenarios/studies/2_h100_nic_count.json --nodes 32 --top 5 --format json"};
+  }
+
+  void declare(Flags& flags) override {
+    flags.argument("STUDY", "A JSON file: a base system, what to vary and what to measure", path_);
+    flags.option("--top", "N", "Show only the first N rows",
+                 [this](const std::string& text) { top_ = integer_between(text, 1, kMaxStudyVariants); });
+    base_.declare_overrides(flags);
+    engine_.declare(flags);
+    declare_format(flags, format_);
+  }
+
+  Exit run() override {
+    Study study = load_study(path_);
+    study.overrides = base_.overrides();
+    Notes profile_notes;
+    StudyResult result = run_study(study, engine_.options(profile_notes));
+    result.notes.merge(profile_notes);
+    print_result(write_study(study, result, format_, top_), result.notes);
+    return Exit::Done;
+  }
+
+ private:
+  std::string path_;
+  std::size_t top_ = kMaxStudyVariants;
+  SystemFlags base_;
+  EngineFlags engine_;
+  Format format_ = Format::Table;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> study_command() { return std::make_unique<StudyCommand>(); }
+
+}  // namespace collsim::cli

@@ -1,0 +1,172 @@
+#include "input/workload.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "core/text.hpp"
+#include "input/job_reader.hpp"
+#include "input/json_lists.hpp"
+#include "input/limits.hpp"
+
+namespace collsim {
+namespace {
+
+constexpr std::size_t kMaxWorkloadGroups = 32;
+constexpr std::size_t kMaxWorkloadOps = 1000;
+constexpr std::int64_t kMaxOpCount = 1'000'000'000;
+constexpr double kMaxComputeMs = 1e9;
+
+std::vector<Workload::Axis> read_parallel_axes(const JsonValue& parallel) {
+  std::vector<Workload::Axis> axes;
+  std::int64_t ranks = 1;
+  for (const auto& [name, size] : named_entries(parallel, 1, kMaxWorkloadGroups)) {
+    axes.push_back({name, size.as_int(1, kMaxGpus)});
+    ranks *= axes.back().size;
+    if (ranks > kMaxGpus)
+      parallel.fail(fmt::format("these multiply to more than the limit of {} GPUs", kMaxGpus));
+  }
+  return axes;
+}
+
+/// Indices into `axes`, in the order in which `list` names them.
+std::vector<std::size_t> read_axis_names(const JsonValue& list, const std::vector<Workload::Axis>& axes) {
+  std::vector<std::size_t> indices;
+  for (const JsonValue& name : one_or_more(list, kMaxWorkloadGroups)) {
+    const std::size_t index = name.as_choice(names_of(axes));
+    if (std::ranges::count(indices, index) > 0) name.fail(quote(axes[index].name) + " is listed twice");
+    indices.push_back(index);
+  }
+  return indices;
+}
+
+std::vector<Workload::Axis> in_given_order(const std::vector<Workload::Axis>& axes, const JsonValue& order) {
+  const std::vector<std::size_t> listed = read_axis_names(order, axes);
+  std::vector<Workload::Axis> ordered;
+  ordered.reserve(axes.size());
+  for (const std::size_t index : listed) ordered.push_back(axes[index]);
+  for (std::size_t index = 0; index < axes.size(); ++index) {
+    if (std::ranges::count(listed, index) > 0) continue;
+    if (axes[index].size > 1) order.fail(fmt::format("the axis {} is missing", quote(axes[index].name)));
+    ordered.push_back(axes[index]);
+  }
+  return ordered;
+}
+
+/// The axes that talk most go innermost. The order of keys in a JSON object must not matter.
+std::vector<Workload::Axis> in_usual_order(std::vector<Workload::Axis> axes) {
+  static constexpr std::array<std::string_view, 5> kUsual = {"tp", "cp", "ep", "dp", "pp"};
+  std::ranges::sort(axes, {}, [](const Workload::Axis& axis) {
+    return std::pair(std::ranges::find(kUsual, to_lower(axis.name)) - kUsual.begin(), axis.name);
+  });
+  return axes;
+}
+
+Workload::Group read_workload_group(const std::string& name, const JsonValue& value,
+                                    const std::vector<Workload::Axis>& axes) {
+  value.allow_keys({"within", "size", "stride"});
+  const auto has_this_name = [&](const Workload::Axis& axis) {
+    return fold_name(axis.name) == fold_name(name);
+  };
+  if (std::ranges::any_of(axes, has_this_name)) value.fail("an axis of \"parallel\" already has this name");
+
+  Workload::Group group{.name = name, .within = read_axis_names(value.at("within"), axes)};
+  std::ranges::sort(group.within);
+  int span = 1;
+  for (const std::size_t axis : group.within) span *= axes[axis].size;
+  if (const auto stride = value.find("stride")) group.stride = stride->as_int(1, span);
+  const auto size = value.find("size");
+  group.size = size ? size->as_int(1, span) : span / group.stride;
+  if (span % (std::int64_t{group.size} * group.stride) != 0) {
+    value.fail(fmt::format("size {} times stride {} must divide the {} ranks that it lies within", group.size,
+                           group.stride, span));
+  }
+  return group;
+}
+
+Workload::Op read_workload_op(const JsonValue& value, const std::vector<Workload::Group>& groups) {
+  value.allow_keys({"name", "group", "collective", "size", "count", "overlap"});
+  Workload::Op op{.group = value.at("group").as_choice(names_of(groups)),
+                  .collective = value.at("collective").parsed_by(parse_collective),
+                  .size = value.at("size").as_size()};
+  if (const auto name = value.find("name")) op.name = name->as_string();
+  if (const auto count = value.find("count")) op.count = count->as_int64(1, kMaxOpCount);
+  if (const auto overlap = value.find("overlap")) op.overlap = overlap->as_number(0, 1);
+  return op;
+}
+
+}  // namespace
+
+int Workload::ranks() const {
+  int product = 1;
+  for (const Axis& axis : axes) product *= axis.size;
+  return product;
+}
+
+std::vector<std::vector<Rank>> Workload::communicators(const Group& group) const {
+  std::map<std::tuple<int, int, int>, std::size_t> index_of;
+  std::vector<std::vector<Rank>> result;
+  for (Rank rank = 0, count = ranks(); rank < count; ++rank) {
+    // The rank's coordinates as two numbers: one along the group's axes, one across them.
+    int along = 0;
+    int across = 0;
+    int span = 1;
+    for (int axis = 0, rest = rank; axis < std::ssize(axes); rest /= axes[axis++].size) {
+      const int size = axes[axis].size;
+      if (std::ranges::count(group.within, axis) > 0) {
+        along += span * (rest % size);
+        span *= size;
+      } else {
+        across = across * size + rest % size;
+      }
+    }
+    const std::tuple key(across, along % group.stride, along / (group.stride * group.size));
+    const auto [entry, is_new] = index_of.try_emplace(key, result.size());
+    if (is_new) result.emplace_back();
+    result[entry->second].push_back(rank);
+  }
+  return result;
+}
+
+Workload read_workload(const JsonValue& document) {
+  document.check_version();
+  document.allow_keys({"version", "parallel", "order", "groups", "dtype", "compute_ms", "ops"});
+  const JsonValue parallel = document.at("parallel");
+  const auto order = document.find("order");
+  const auto axes = read_parallel_axes(parallel);
+  Workload workload{.place = parallel.place(),
+                    .axes = order ? in_given_order(axes, *order) : in_usual_order(axes)};
+  if (!order && axes.size() > 1) {
+    workload.notes.assume("ranks are laid out in the order " + join(names_of(workload.axes)) +
+                          ", fastest first");
+  }
+
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    workload.groups.push_back({workload.axes[axis].name, {axis}, workload.axes[axis].size});
+  }
+  if (const auto groups = document.find("groups")) {
+    for (const auto& [name, value] : named_entries(*groups, 0, kMaxWorkloadGroups)) {
+      workload.groups.push_back(read_workload_group(name, value, workload.axes));
+    }
+  }
+  for (const JsonValue& op : one_or_more(document.at("ops"), kMaxWorkloadOps)) {
+    workload.ops.push_back(read_workload_op(op, workload.groups));
+  }
+
+  if (const auto dtype = document.find("dtype")) workload.dtype = dtype->parsed_by(parse_dtype);
+  if (const auto compute = document.find("compute_ms")) {
+    workload.compute = Duration::from_ms(compute->as_number(0, kMaxComputeMs));
+  } else {
+    workload.notes.assume(
+        "the workload has no compute_ms, so the step is communication alone and nothing hides");
+  }
+  return workload;
+}
+
+Workload load_workload(const std::filesystem::path& path) {
+  return read_workload(JsonValue::read_file(path));
+}
+
+}  // namespace collsim
