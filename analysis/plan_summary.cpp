@@ -1,17 +1,16 @@
 #include "analysis/plan_summary.hpp"
 
+#include "analysis/communicators.hpp"
 #include "analysis/sizes.hpp"
 
 namespace collsim {
 
 PlanSummary summarize_plan(const Scenario& scenario) {
   const Job& job = scenario.job;
-  std::vector<GpuRef> ranks;
-  for (int node = 0; node < scenario.nodes; ++node) {
-    for (const int gpu : job.devices) ranks.push_back({node, gpu});
-  }
+  const std::vector<Communicator> communicators = communicators_of(scenario);
   PlanSummary summary{.collective = job.collective,
-                      .plan = make_plan(build_cluster(scenario), job, std::move(ranks)),
+                      .communicators = static_cast<int>(communicators.size()),
+                      .plan = make_plan(build_cluster(scenario), job, communicators.front()),
                       .notes = scenario.notes};
   const Plan& plan = summary.plan;
   summary.notes.merge(plan.notes);

@@ -16,7 +16,8 @@ struct PlanSummary {
   };
 
   Collective collective = Collective::AllReduce;
-  /// Of the communicator that holds rank 0.
+  /// More than one under NCCL_TESTS_SPLIT; all else is about the first.
+  int communicators = 1;
   Plan plan;
   std::vector<DomainKind> domain_kinds;
   std::vector<SizedChoice> choices;

@@ -151,7 +151,7 @@ int channels_per_peer(const PlanDetail& detail, int pool) {
 Bytes p2p_chunk_of(const PlanDetail& detail) {
   const PathTable& paths = detail.first_paths();
   if (detail.domains() > 1) {
-    const bool doubled = detail.settings.release().launch.net_peer == LaunchRules::NetPeer::ByBandwidth &&
+    const bool doubled = detail.settings.release().launch.doubles_grace_blackwell_chunk &&
                          paths.graph().cpu == DeviceGraph::Cpu::Arm && detail.sm() >= 100;
     return detail.settings.p2p_net_chunk * (doubled ? 2 : 1);
   }

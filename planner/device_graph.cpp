@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 namespace collsim {
 namespace {
@@ -170,6 +171,8 @@ class HostBuilder {
   void add_net(const std::vector<NetPort>& ports, int card) {
     const int added = add_device(DeviceGraph::Kind::Net);
     DeviceGraph::Device& net = graph_.devices[added];
+    net.outlet =
+        outlets_.try_emplace({ports.front().guid.value_or(0), ports.front().port}, added).first->second;
     net.latency = ports.front().latency;
     net.gdr = !settings_.sockets;
     Bandwidth speed;
@@ -209,6 +212,7 @@ class HostBuilder {
   int cpu_ = 0;
   std::vector<std::vector<VertexId>> children_;
   std::vector<int> first_seen_by_;
+  std::map<std::pair<std::uint64_t, int>, int> outlets_;
 };
 
 }  // namespace

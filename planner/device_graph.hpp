@@ -29,6 +29,8 @@ struct DeviceGraph {
     /// Of a Net: the N of each `nicN`, and its declared latency.
     std::vector<int> ports;
     Duration latency;
+    /// Of a Net: the first Net on the same port of the same chip, which may show up under several PCIe links.
+    int outlet = 0;
     /// Those that leave it, widest first.
     std::vector<int> links;
     auto operator<=>(const Device&) const = default;

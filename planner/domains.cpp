@@ -12,6 +12,8 @@
 namespace collsim {
 namespace {
 
+constexpr std::size_t kMostGpusInDomain = 576;
+
 /// The ranks, ascending, of one host or of the hosts that share an NVLink domain.
 using RankGroup = std::vector<Rank>;
 
@@ -92,6 +94,10 @@ class DomainPlacer {
   }
 
   std::vector<int> add_classes(const RankGroup& group) {
+    if (group.size() > kMostGpusInDomain) {
+      throw Error(fmt::format("{} ranks share one NVLink domain, and NCCL handles at most {}", group.size(),
+                              kMostGpusInDomain));
+    }
     DeviceGraph graph = build_device_graph(hosts_of(group), detail_.settings);
     if (!alone_) require_nics(graph, "the job spans several nodes; add a NIC, or run on one node");
     const DomainLayouts layouts = lay_out(std::move(graph), detail_.settings.layout, alone_, cache_);

@@ -121,7 +121,7 @@ bool ll128_is_safe(const PlanDetail& detail, Algorithm algorithm) {
   const int sm = detail.sm();
   const bool known_gpu =
       release.tuning.ll128_on_any_gpu || (sm % 10 == 0 && generation_of(sm) <= release.newest_gpu);
-  const PathType farthest_nic = detail.generation() >= Generation::Hopper ? PathType::PXN : PathType::PXB;
+  const PathType farthest_nic = sm >= 90 && !release.tuning.early_model ? PathType::PXN : PathType::PXB;
   return sm >= 70 && known_gpu && limits.type_intra <= PathType::NVB && limits.type_inter <= farthest_nic;
 }
 

@@ -61,6 +61,7 @@ class CollectiveLaunch {
     int& channels = choice_.channels = plan_.coll_channels;
     int& threads = choice_.threads = most_threads();
     std::int64_t least = bytes_per_thread();
+    if (is(Algorithm::PAT)) return;
     if (is(Algorithm::NVLS) || is(Algorithm::NVLSTree)) {
       channels = plan_.nvls_channels;
       return;
@@ -75,7 +76,7 @@ class CollectiveLaunch {
     while (threads % 128 == 0 && size_.count() < least * channels * threads) threads /= 2;
     // A Simple ring has a warp that only synchronises.
     if (is(Algorithm::Ring) && is(Protocol::Simple)) threads += kWarpThreads;
-    threads = is(Algorithm::Tree) || is(Algorithm::PAT) ? kFullBlock : std::max(threads, 3 * kWarpThreads);
+    threads = is(Algorithm::Tree) ? kFullBlock : std::max(threads, 3 * kWarpThreads);
   }
 
   /// Data is dealt in whole cells, which can leave channels idle. Returns what the first channel gets.
@@ -186,8 +187,7 @@ Choice launch_transfer(const Plan& plan, Bytes size) {
     if (size < step * kStepsPerBuffer) choice.chunk = step / (size < step ? 4 : 2);
     return choice;
   }
-  // Later releases weigh LL against the channels that the transfer takes, not those that it may take.
-  const bool by_use = plan.detail->settings.release().launch.net_peer == LaunchRules::NetPeer::ByBandwidth;
+  const bool by_use = plan.detail->settings.release().launch.ll_by_channels_in_use;
   if (plan.size() > 1 && size <= kLlPerChannel * (by_use ? choice.channels : plan.p2p_channels_per_peer)) {
     choice.protocol = Protocol::LL;
     choice.chunk = kLlStepPayload;

@@ -119,8 +119,8 @@ std::shared_ptr<const DomainLayout> search_domain(PathTable table) {
     direct = search_channels(
         space, {gpus == 1 ? Pattern::PlainTree : Pattern::Direct, 1, std::min(gpus, kMostDirectHeads)});
   }
-  if (settings.nvls && paths.has_nvswitch() && release.generation(paths.graph().sm) >= Generation::Hopper &&
-      gpus >= release.launch.nvls_min_gpus) {
+  if (settings.nvls && paths.has_nvswitch() && paths.graph().sm >= 90 &&
+      release.tuning.nvls != TuningRules::Nvls::Absent && gpus >= release.launch.nvls_min_gpus) {
     // Without a network every GPU must pull its share.
     const int most = std::min(gpus, kMostNvlsHeads);
     nvls = search_channels(space, {Pattern::Nvls, paths.nets() == 0 ? most : 1, most});

@@ -25,8 +25,11 @@ Fare fare_from_gpu(const PathTable& paths, const DevicePath& path, const DeviceP
   return fare;
 }
 
-Fare fare_from_net(const PathTable& paths, const DevicePath& path, const DevicePath& way_back) {
+Fare fare_from_net(const PathTable& paths, int net, const DevicePath& path, const DevicePath& way_back) {
   Fare fare = plain_fare(path, way_back);
+  // Nets on one physical port share what comes in through it.
+  if (!fare.tolls.empty())
+    fare.tolls.front().link = paths.graph().devices[paths.net(net).outlet].links.front();
   // Before Ampere, receiving from a NIC also takes an eighth in the other direction.
   if (paths.graph().sm < 80 && !path.links.empty())
     fare.tolls.push_back({path.links.back() ^ 1, kFullToll / 8});
@@ -56,7 +59,7 @@ Fares::Fares(const PathTable& paths) : to_peer(paths.gpus()), to_net(paths.gpus(
     for (int net = 0; net < paths.nets(); ++net) {
       const PathTable::NetPaths& both = paths.with_net(gpu, net);
       to_net[gpu].push_back(fare_from_gpu(paths, both.send, both.receive));
-      from_net[gpu].push_back(fare_from_net(paths, both.receive, both.send));
+      from_net[gpu].push_back(fare_from_net(paths, net, both.receive, both.send));
     }
     through_nvswitch.push_back(nvswitch_fare(paths, gpu));
     pcie_uplinks.push_back(paths.uplink(gpu, DeviceGraph::Medium::Pcie));

@@ -1,6 +1,7 @@
 // What is left of each link while channels are laid, and what each path takes from it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 

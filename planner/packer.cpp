@@ -235,8 +235,10 @@ class Packer {
       leave_by(channel.exit);
     } else if (mirrors()) {
       leave_by(previous().entry);
-    } else if (limits_.crossing == Crossing::None || limits_.pattern == Pattern::PlainTree) {
+    } else if (limits_.pattern == Pattern::PlainTree) {
       leave_by(channel.entry);
+    } else if (limits_.crossing == Crossing::None) {
+      for (const int net : space_.preferences.on_same_port(channel.entry)) leave_by(net);
     } else {
       for (const int net : space_.preferences.exits(gpu)) leave_by(net);
     }
@@ -250,9 +252,10 @@ class Packer {
     }
     const int head = draft().channel.gpus.front();
     const std::int64_t share = intra_ / (paths_.gpus() - 1);
-    pay(space_.fares.to_peer[head][peer], limits_.type_intra, share, [&] {
-      pay(space_.fares.to_peer[peer][head], limits_.type_intra, share, [&] { fan_out(peer + 1, leg); });
-    });
+    // NCCL holds only whole channels to the path type, not shares of one.
+    const PathType limit = paths_.gpus() == 2 ? limits_.type_intra : PathType::NET;
+    pay(space_.fares.to_peer[head][peer], limit, share,
+        [&] { pay(space_.fares.to_peer[peer][head], limit, share, [&] { fan_out(peer + 1, leg); }); });
   }
 
   void finish_channel() {

@@ -30,6 +30,14 @@ std::vector<int> ordered_first_gpus(const PathTable& paths, int net) {
   return gpus;
 }
 
+std::vector<int> nets_on_port_of(const PathTable& paths, int net) {
+  std::vector<int> nets = {net};
+  for (int other = 0; other < paths.nets(); ++other) {
+    if (paths.net(other).outlet == paths.net(net).outlet) append_new(nets, other);
+  }
+  return nets;
+}
+
 std::vector<int> peers_by_path(const PathTable& paths, int gpu) {
   std::vector<int> peers;
   for (int turn = 1; turn < paths.gpus(); ++turn) peers.push_back((gpu + turn) % paths.gpus());
@@ -51,7 +59,10 @@ std::vector<int> neighbours_for(Pattern pattern, int gpu, int gpus) {
 Preferences::Preferences(const PathTable& paths)
     : neighbours_only_(paths.has_nvswitch() && paths.settings().release->search.nvswitch_neighbours_only) {
   order_entries(paths);
-  for (int net = 0; net < paths.nets(); ++net) first_gpus_.push_back(ordered_first_gpus(paths, net));
+  for (int net = 0; net < paths.nets(); ++net) {
+    first_gpus_.push_back(ordered_first_gpus(paths, net));
+    on_same_port_.push_back(nets_on_port_of(paths, net));
+  }
   for (int gpu = 0; gpu < paths.gpus(); ++gpu) {
     exits_.push_back(ordered_exits(paths, gpu));
     for (const Pattern pattern : {Pattern::Ring, Pattern::BalancedTree, Pattern::PlainTree}) {

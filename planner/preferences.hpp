@@ -17,6 +17,8 @@ class Preferences {
   [[nodiscard]] std::span<const int> entries(PathType limit) const;
   /// A GPU's own nets, then the others that it reaches, nearest first.
   [[nodiscard]] const std::vector<int>& exits(int gpu) const { return exits_[gpu]; }
+  /// The nets that count as the same NIC: itself, and any on the same physical port.
+  [[nodiscard]] const std::vector<int>& on_same_port(int net) const { return on_same_port_[net]; }
   /// A net's owner, then its other nearest GPUs.
   [[nodiscard]] const std::vector<int>& first_gpus(int net) const { return first_gpus_[net]; }
   /// Where a channel may go from a GPU: the widest path first, then the shortest, then the next in turn.
@@ -33,6 +35,7 @@ class Preferences {
   std::vector<std::size_t> entries_within_;
   std::vector<std::vector<int>> exits_;
   std::vector<std::vector<int>> first_gpus_;
+  std::vector<std::vector<int>> on_same_port_;
   /// By Pattern (ring and trees), then by GPU.
   std::array<std::vector<std::vector<int>>, 3> successors_;
 };

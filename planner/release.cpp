@@ -62,19 +62,32 @@ void release_2_12(Release& r) {
   caps_in(r, Generation::Ampere) = {87.7, ll128, ll128, {24, 23.6, 17.8}};
 }
 
-void release_2_18(Release& r) {
+void release_2_14(Release& r) {
+  r.topology.splits_hosts = true;
+  r.tuning.collnet_chain = true;
+  set_simple_latencies(latencies_in(r, Algorithm::CollNetChain), 0, 8, 8, 10.7);
+  latencies_in(r, Algorithm::Ring).network[kSimpleColumn] = 9.6;
+}
+
+void release_2_16(Release& r) {
   r.newest_gpu = Generation::Hopper;
+  add_speed(speeds_in(r, Generation::Volta).several_nodes, 28);
+  add_speed(speeds_in(r, Generation::Ampere).several_nodes, 28);
+  speeds_in(r, Generation::Hopper) = {{66, 33, 24, 20, 15, 12, 6, 3},
+                                      {48, 45, 30, 24, 15, 12, 6, 3, 2.4, 1.2, 0.24, 0.12}};
+  caps_in(r, Generation::Hopper) = caps_in(r, Generation::Ampere);
+}
+
+void release_2_18(Release& r) {
   r.topology.nvlink_to_ampere = r.topology.nvlink_hopper = r.topology.nvlink_blackwell = 20;
   r.topology.skylake_link = r.topology.sapphire_rapids_link = r.topology.emerald_rapids_link = 10;
-  r.topology.splits_hosts = true;
   set_speeds_to_ampere(r, {{40, 30, 20, 18, 15, 12, 10, 9, 7, 6, 5, 4, 3},
                            {48, 30, 28, 24, 20, 18, 15, 12, 10, 9, 7, 6, 5, 4, 3, 2.4, 1.2, 0.24, 0.12}});
   speeds_in(r, Generation::Hopper) = {{60, 40, 30, 24, 20, 15, 12, 6, 3},
                                       {48, 45, 42, 40, 30, 24, 20, 17.5, 15, 12, 6, 3, 2.4, 1.2, 0.24, 0.12}};
-  r.search.trees_match_rings = true;
+  r.search.trees_match_rings = r.search.same_order_across_amd = r.search.splits_sparingly = true;
   r.search.crossing_handicap = 0.15;
   r.tuning.early_model = false;
-  r.tuning.collnet_chain = true;
   r.tuning.nvls = TuningRules::Nvls::Linear;
   latencies_in(r, Algorithm::Tree) = {{6.8, 14, 0}, {0.6, 1.25, 4}, {1, 1.9, 6}, {5, 8.5, 14}};
   latencies_in(r, Algorithm::Ring) = {{6.6, 14, 8.4}, {0.6, 1.9, 3.4}, {1, 2.5, 5.7}, {2.7, 4, 14}};
@@ -85,27 +98,34 @@ void release_2_18(Release& r) {
   r.launch.doubles_below = 17;
 }
 
-void release_2_21(Release& r) {
+void release_2_20(Release& r) {
   r.topology.nvlink_hopper = r.topology.nvlink_blackwell = 20.6;
   r.topology.amd_link = 16;
-  r.topology.fuses_ports = r.topology.multi_node_nvlink = true;
+  r.topology.fuses_ports = true;
   add_speed(speeds_in(r, Generation::Hopper).one_node, 50);
   add_speed(speeds_in(r, Generation::Hopper).one_node, 11);
   add_speed(speeds_in(r, Generation::Hopper).several_nodes, 22);
   r.search.crossing_handicap = 0;
   r.search.splits_first = r.search.pairs_crossings = r.search.nvswitch_neighbours_only = true;
   r.tuning.nvls = TuningRules::Nvls::PerHead;
-  r.tuning.switches_gather = r.tuning.half_rate_ring_ll = true;
+  r.tuning.switches_gather = true;
   set_simple_latencies(latencies_in(r, Algorithm::Tree), 0, 28, 28, 28);
   set_simple_latencies(latencies_in(r, Algorithm::CollNetDirect), 0, 3.7, 3.7, 31);
   set_simple_latencies(latencies_in(r, Algorithm::CollNetChain), 0, 2.8, 2.8, 30);
-  set_simple_latencies(latencies_in(r, Algorithm::NVLS), 0, 25, 0, 18);
-  set_simple_latencies(latencies_in(r, Algorithm::NVLSTree), 0, 25, 0, 14);
-  caps_in(r, Generation::Hopper).ll_total = 141;
+  set_simple_latencies(latencies_in(r, Algorithm::NVLS), 0, 23, 0, 18);
+  set_simple_latencies(latencies_in(r, Algorithm::NVLSTree), 0, 23, 0, 14);
   r.launch.doubles_below = 16;
   r.launch.shrinks_simple_tree_chunks = false;
-  r.launch.nvls_tree_chunk = kKiB * 128;
   r.launch.net_peer = LaunchRules::NetPeer::FewerAtScale;
+}
+
+void release_2_21(Release& r) {
+  r.topology.multi_node_nvlink = true;
+  r.tuning.half_rate_ring_ll = true;
+  latencies_in(r, Algorithm::NVLS).nvlink[kSimpleColumn] = 25;
+  latencies_in(r, Algorithm::NVLSTree).nvlink[kSimpleColumn] = 25;
+  caps_in(r, Generation::Hopper).ll_total = 141;
+  r.launch.nvls_tree_chunk = kKiB * 128;
 }
 
 void release_2_23(Release& r) {
@@ -160,6 +180,7 @@ void release_2_29(Release& r) {
   caps_in(r, Generation::Blackwell).ring_ll128 = {40, 40, 40};
   r.launch.cell_traffic = kKiB * 32;
   r.launch.net_peer = LaunchRules::NetPeer::ByBandwidth;
+  r.launch.doubles_grace_blackwell_chunk = r.launch.ll_by_channels_in_use = true;
 }
 
 void release_2_30(Release& r) {
@@ -174,10 +195,13 @@ struct ReleaseStep {
   void (*change)(Release&);
 };
 
-constexpr std::array<ReleaseStep, 10> kReleaseSteps = {{{8, 0, release_2_8},
+constexpr std::array<ReleaseStep, 13> kReleaseSteps = {{{8, 0, release_2_8},
                                                         {12, 12, release_2_12},
-                                                        {18, 15, release_2_18},
-                                                        {21, 19, release_2_21},
+                                                        {14, 14, release_2_14},
+                                                        {16, 15, release_2_16},
+                                                        {18, 17, release_2_18},
+                                                        {20, 19, release_2_20},
+                                                        {21, 21, release_2_21},
                                                         {23, 23, release_2_23},
                                                         {26, 25, release_2_26},
                                                         {27, 27, release_2_27},

@@ -48,6 +48,10 @@ struct SearchRules {
   std::array<SpeedLadder, 4> speeds;
   bool plain_trees_on_two_nodes = true;
   bool trees_match_rings = false;
+  /// Channels that cross between AMD's NUMA domains all take one order.
+  bool same_order_across_amd = false;
+  /// After Ampere, more than four channels stay whole below 50 GB/s.
+  bool splits_sparingly = false;
   /// Fast channels are split before the search for a higher speed, which then covers rings too.
   bool splits_first = false;
   /// What a solution that crosses NICs must gain to beat one that does not.
@@ -124,6 +128,9 @@ struct LaunchRules {
   bool shrinks_simple_tree_chunks = true;
   Bytes nvls_tree_chunk = kKiB * 512;
   NetPeer net_peer = NetPeer::Two;
+  bool doubles_grace_blackwell_chunk = false;
+  /// LL's limit for a send goes by the channels that it takes, not those that it may take.
+  bool ll_by_channels_in_use = false;
 };
 
 /// A modelled release. The defaults above are those of the oldest.

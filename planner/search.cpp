@@ -73,7 +73,7 @@ class ChannelSearch {
     // AMD's socket links do best when all channels cross them between the same GPUs.
     const bool across_amd =
         paths_.graph().cpu == DeviceGraph::Cpu::Amd && limits_.type_intra == PathType::SYS;
-    const bool loosens = limits_.same_order && !(across_amd && rules_.trees_match_rings);
+    const bool loosens = limits_.same_order && !(across_amd && rules_.same_order_across_amd);
     limits_.same_order = !loosens && strictest_.same_order;
     return loosens;
   }
@@ -209,7 +209,7 @@ class ChannelSearch {
   void split_fast_channels() {
     const double speed = best_.limits.speed_intra.gbytes();
     const int before = best_.size();
-    const bool enough_blocks = paths_.graph().sm > 80 && rules_.trees_match_rings && speed < 50 && before > 4;
+    const bool enough_blocks = paths_.graph().sm > 80 && rules_.splits_sparingly && speed < 50 && before > 4;
     if (goal_.pattern == Pattern::Nvls || speed < 25 || enough_blocks) return;
     const int after = std::min(2 * before, goal_.most_channels);
     if (after == before) return;

@@ -49,6 +49,7 @@ std::string plan_json(const PlanSummary& summary) {
   const Plan& plan = summary.plan;
   ResultJson body = {{"collective", name_of(summary.collective)},
                      {"ranks", plan.size()},
+                     {"communicators", summary.communicators},
                      {"nccl", version_text(plan.nccl)},
                      {"nccl_nodes", plan.domains.size()},
                      {"coll_channels", plan.coll_channels},

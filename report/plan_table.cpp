@@ -86,6 +86,8 @@ std::string choice_ranges_text(const PlanSummary& summary) {
 
 std::string plan_table(const PlanSummary& summary) {
   std::string text = plan_heading(summary.plan);
+  if (summary.communicators > 1)
+    text += fmt::format("This is the first of {} communicators.\n", summary.communicators);
   for (const DomainKind& kind : summary.domain_kinds) text += domain_kind_text(summary, kind);
   text += choice_ranges_text(summary);
   if (!summary.ruled_out.empty()) text += "\nRuled out:\n";
