@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analysis/batch.hpp"
 #include "core/parallel.hpp"
@@ -83,12 +84,18 @@ void time_group(GroupRun& run, const Workload& workload, const Options& options)
   run.notes = simulator.notes();
 }
 
-void add_group_runs(std::vector<GroupRun>& runs, const Scenario& scenario, const Workload& workload,
-                    StepTiming& timing) {
+/// Groups that only send and receive have no use for SHARP, so they run on `plain` in any case.
+void add_group_runs(std::vector<GroupRun>& runs, const Scenario& scenario, const Scenario& plain,
+                    const Workload& workload, StepTiming& timing) {
   timing.ops.resize(workload.ops.size());
   for (std::size_t group = 0; group < workload.groups.size(); ++group) {
-    const bool is_used = std::ranges::count(workload.ops, group, &Workload::Op::group) > 0;
-    if (is_used && workload.groups[group].size > 1) runs.push_back({&scenario, group, &timing});
+    const auto is_own = [&](const Workload::Op& op) { return op.group == group; };
+    const auto is_own_collective = [&](const Workload::Op& op) {
+      return is_own(op) && !is_point_to_point(op.collective);
+    };
+    if (workload.groups[group].size == 1 || std::ranges::none_of(workload.ops, is_own)) continue;
+    runs.push_back(
+        {std::ranges::any_of(workload.ops, is_own_collective) ? &scenario : &plain, group, &timing});
   }
 }
 
@@ -123,18 +130,16 @@ void add_up_step(StepTiming& timing, const Workload& workload, Notes& notes) {
 }
 
 void warn_if_groups_share_sharp(StepResult& result, const Workload& workload) {
-  std::map<std::size_t, Workload::Group> users;
+  std::set<std::string> users;
   for (std::size_t i = 0; i < workload.ops.size(); ++i) {
     const std::size_t group = workload.ops[i].group;
-    if (result.timing.ops[i].sharp_communicators > 0) users.emplace(group, workload.groups[group]);
+    if (result.timing.ops[i].sharp_communicators > 0) users.insert(workload.groups[group].name);
   }
   if (users.size() < 2) return;
-  std::vector<std::string> names;
-  for (const auto& [index, group] : users) names.push_back(group.name);
   result.notes.warn(
       fmt::format("the groups {} all use SHARP; the limit on trees per switch is applied to each alone, so "
                   "the gain may be lower",
-                  join(names)));
+                  join({users.begin(), users.end()})));
 }
 
 }  // namespace
@@ -150,14 +155,12 @@ StepResult simulate_step(const Scenario& scenario, const Workload& workload, con
 
   Scenario system = scenario;
   if (workload.dtype) system.job.dtype = *workload.dtype;
+  const bool has_sharp = step_has_sharp(system);
+  const Scenario plain = has_sharp ? step_without_sharp(system, result.notes) : system;
   std::vector<GroupRun> runs;
-  add_group_runs(runs, system, workload, result.timing);
+  add_group_runs(runs, system, plain, workload, result.timing);
   const std::size_t main_runs = runs.size();
-  std::optional<Scenario> plain;
-  if (step_has_sharp(system)) {
-    plain = step_without_sharp(system, result.notes);
-    add_group_runs(runs, *plain, workload, result.without_sharp.emplace());
-  }
+  if (has_sharp) add_group_runs(runs, plain, plain, workload, result.without_sharp.emplace());
   time_groups(runs, workload, options);
 
   std::vector<const Notes*> notes;

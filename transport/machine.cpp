@@ -26,10 +26,13 @@ Machine::Machine(const Cluster& cluster, const Parameters& parameters, FabricSpe
     for (int link = 0; link < fabric_.link_count(); ++link)
       capacities.push_back(fabric_.line_rate(link) * efficiency);
   }
+  std::vector<Bandwidth> tree_rates;
   for (int rail = 0; rail < fabric_.rails() && cluster.fabric.sharp; ++rail) {
     for (int levels = 1; levels <= kSharpLevels; ++levels)
-      capacities.push_back(model.sharp_rate(fabric_.rail_rate(rail), levels));
+      tree_rates.push_back(model.sharp_rate(fabric_.rail_rate(rail), levels));
   }
+  for (int node = 0; node < cluster.nodes(); ++node)
+    capacities.insert(capacities.end(), tree_rates.begin(), tree_rates.end());
   capacities_ = std::make_shared<const std::vector<Bandwidth>>(std::move(capacities));
 }
 
@@ -48,7 +51,7 @@ LinkInfo Machine::info(sim::LinkId link) const {
     info.where = fabric_.link_name(index);
     info.nominal = fabric_.line_rate(index);
   } else {
-    const int rail = (index - fabric_.link_count()) / kSharpLevels;
+    const int rail = (index - fabric_.link_count()) / kSharpLevels % fabric_.rails();
     info.where = fmt::format("SHARP aggregation on rail {}", rail);
     info.nominal = fabric_.rail_rate(rail);
   }

@@ -9,7 +9,7 @@
 namespace collsim {
 
 /// Every link of the wired cluster under one set of parameters: node after node, then the fabric's, then one
-/// per rail and tree height for the rate at which SHARP aggregates.
+/// for the rate of each SHARP tree, which is known by its first node, its rail and its height.
 class Machine {
  public:
   /// `network` may differ from the fabric's kind, where NCCL falls back to sockets.
@@ -23,8 +23,9 @@ class Machine {
 
   [[nodiscard]] sim::LinkId first_link(int node) const { return first_links_[node]; }
   [[nodiscard]] sim::LinkId fabric_link(int link) const { return first_links_.back() + link; }
-  [[nodiscard]] sim::LinkId sharp_link(int rail, int levels) const {
-    return fabric_link(fabric_.link_count()) + rail * kSharpLevels + levels - 1;
+  [[nodiscard]] sim::LinkId sharp_link(int first_node, int rail, int levels) const {
+    return fabric_link(fabric_.link_count()) + (first_node * fabric_.rails() + rail) * kSharpLevels + levels -
+           1;
   }
   [[nodiscard]] const std::shared_ptr<const std::vector<Bandwidth>>& capacities() const {
     return capacities_;

@@ -168,7 +168,7 @@ void Router::add_sharp(Ranks heads, int channel, const Stream& stream) {
   const NetEnd first = sharp_end(plan_, shape_.algorithm, channel, heads.front());
   const std::vector<int>& ports = plan_.net_devices[first.device].ports;
   for (const int port : ports) {
-    route_.wire.links.push_back({machine_.sharp_link(fabric.rail(port), route_.sharp_levels),
+    route_.wire.links.push_back({machine_.sharp_link(first.node, fabric.rail(port), route_.sharp_levels),
                                  std::max(up, down) / static_cast<float>(ports.size())});
   }
 }

@@ -70,6 +70,19 @@ TEST_CASE("SHARP shortens the reductions that cross nodes and nothing else", "[s
   CHECK(result.timing.step < plain.step);
 }
 
+TEST_CASE("SHARP trees under different leaves do not slow each other", "[step]") {
+  const auto reduction_ms = [](int stages) {
+    std::vector<Override> cluster = sharp_on_nodes(4 * stages);
+    cluster.push_back({"/fabric/nodes_per_leaf", "4"});
+    const auto reduction =
+        simulate_step(step_cluster(cluster), small_workload({{"/parallel/pp", std::to_string(stages)}}))
+            .timing.ops.at(1);
+    CHECK(reduction.sharp_communicators == 8 * stages);
+    return reduction.total.ms();
+  };
+  CHECK(reduction_ms(3) == Approx(reduction_ms(1)).epsilon(0.02));
+}
+
 TEST_CASE("groups beyond a switch's limit on trees go without SHARP, and the step waits for them", "[step]") {
   std::vector<Override> one_switch = sharp_on_nodes(4);
   one_switch.push_back({"/fabric/layout", "tor"});
