@@ -23,7 +23,8 @@ std::vector<std::unique_ptr<Command>> all_commands() {
 
   commands.push_back(step_command());
 
-  // commands.push_back(calibrate_command());
+  commands.push_back(calibrate_command());
+  commands.push_back(accuracy_command());
 
   commands.push_back(export_command());
 

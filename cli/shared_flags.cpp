@@ -103,6 +103,12 @@ void SystemFlags::set_sharp(bool on) {
 
 Scenario SystemFlags::load() const { return nccl_tests_.load(system_, overrides_); }
 
+std::optional<Scenario> SystemFlags::load_if_named() const {
+  if (!system_.empty()) return load();
+  if (!overrides_.empty()) throw Error(overrides_.front().origin, "it changes a SYSTEM, but none was named");
+  return std::nullopt;
+}
+
 void EngineFlags::declare(Flags& flags) {
   flags.option("--engine", "NAME", "auto (default), replay, fast or simgrid",
                [this](const std::string& text) {

@@ -24,6 +24,8 @@ class SystemFlags {
   void declare_program(Flags& flags);
 
   [[nodiscard]] Scenario load() const;
+  /// Empty if an optional SYSTEM was left out.
+  [[nodiscard]] std::optional<Scenario> load_if_named() const;
 
   /// Empty if an optional SYSTEM was left out.
   [[nodiscard]] const std::string& system() const { return system_; }

@@ -1,0 +1,85 @@
+#include "calib/calibrate.hpp"
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/shared_flags.hpp"
+#include "core/files.hpp"
+#include "report/calibration.hpp"
+
+namespace collsim::cli {
+namespace {
+
+class CalibrateCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {
+        "calibrate", "What are this hardware's real link parameters?",
+        "collsim calibrate --output my.json\n"
+        "collsim calibrate dgx-h100 --from nvbandwidth.txt ib_write_bw.txt all_reduce.log --output my.json\n"
+        "collsim simulate dgx-h100 --nodes 16 --profile my.json"};
+  }
+
+  void declare(Flags& flags) override {
+    constexpr int kMostRounds = 100;
+    constexpr int kMostFolds = 100;
+    flags.option("--from", "FILE",
+                 "Probe samples, curves, or what nccl-tests or a link tool printed; files or "
+                 "folders (default: run collsim-probe here)",
+                 from_);
+    flags.option("--output", "PROFILE.json", "Where the profile goes", output_);
+    flags.option("--samples", "FILE", "Keep the probe's raw samples", samples_);
+    flags.toggle("--list", "Only list the parameters", [this] { list_ = true; });
+    flags.toggle("--from-scratch", "Take the published figures as the prior, not the values in use",
+                 [this] { settings_.from_scratch = true; });
+    flags.toggle("--hold-out", "Also predict each site from a linearised fit without it",
+                 [this] { settings_.hold_out = true; });
+    flags.option("--folds", "K", "Also predict each of K groups of sites from a whole fit without it",
+                 [this](const std::string& text) { settings_.folds = integer_between(text, 2, kMostFolds); });
+    flags.option(
+        "--rounds", "N", "The most rounds that a fit may take (default 12)",
+        [this](const std::string& text) { settings_.most_rounds = integer_between(text, 1, kMostRounds); });
+    engine_.declare(flags);
+    declare_format(flags, format_);
+    system_.declare(flags, Flags::Need::Optional);
+  }
+
+  Exit run() override {
+    Notes notes;
+    const Options options = engine_.options(notes);
+    if (list_) {
+      print_result(write_parameters(options.parameters, notes, format_), notes);
+      return Exit::Done;
+    }
+    if (output_.empty()) throw Error("--output is required: name the profile to write");
+    if (!samples_.empty() && !from_.empty()) throw Error("--samples", "with --from the probe does not run");
+    const auto system = system_.load_if_named();
+    auto files = from_.empty() ? std::vector{run_probe()} : read_evidence_files(from_);
+    if (!samples_.empty()) {
+      write_file(samples_, files.front().text);
+      files.front().name = samples_;
+    }
+    refuse_to_overwrite(output_, files);
+
+    Calibration calibration = calibrate(gather_evidence(files, system, options), settings_, options);
+    calibration.notes.merge(notes);
+    write_file(output_, write_profile(calibration));
+    print_result(write_calibration(calibration, format_), calibration.notes);
+    return Exit::Done;
+  }
+
+ private:
+  SystemFlags system_;
+  EngineFlags engine_;
+  std::vector<std::string> from_;
+  std::string output_;
+  std::string samples_;
+  bool list_ = false;
+  CalibrationSettings settings_;
+  Format format_ = Format::Table;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> calibrate_command() { return std::make_unique<CalibrateCommand>(); }
+
+}  // namespace collsim::cli

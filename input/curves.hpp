@@ -1,0 +1,32 @@
+// Measured nccl-tests curves that come with their own scenario, as in measurements/.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "input/json_reader.hpp"
+#include "input/nccl_log.hpp"
+
+namespace collsim {
+
+/// The site of measurements that name none.
+inline constexpr std::string_view kLocalSite = "local";
+
+struct MeasuredCurve {
+  std::string id;
+  /// Curves of one site were measured on the same machines.
+  std::string site;
+  std::string source;
+  Scenario scenario;
+  std::vector<MeasuredRow> rows;
+  /// NCCL's own estimate for each row, where it has one.
+  std::vector<std::optional<Duration>> nccl_estimates;
+};
+
+/// The curves of a file that holds one, or a list under "curves". Those with another grade than "scored" are
+/// named in `passed_over` instead. Files that a scenario refers to are relative to `folder`.
+std::vector<MeasuredCurve> read_curves(const JsonValue& file, const std::filesystem::path& folder,
+                                       std::vector<std::string>& passed_over);
+
+}  // namespace collsim

@@ -1,0 +1,62 @@
+"""An error summary, and predicted over measured for each site."""
+
+import re
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, NullLocator
+
+from . import measured, style
+from .measured import Measurement, column
+from .results import PlotError, Result
+
+RATIO_TICKS = (0.25, 0.5, 0.8, 1, 1.25, 2, 4)
+
+
+def summary(result: Result, curves: list[Measurement]) -> Figure:
+    labels = {"predicted": "collsim", "nccl_estimate": "NCCL's own estimate"}
+    figure, axes = measured.error_summary(curves, labels)
+    for band, panel in axes.items():
+        target = result.data["targets"][band]
+        errors = [100 * target["median"], 100 * target["p90"]]
+        panel.plot(errors, [50, 90], "x", color="black", label="targets")
+    measured.add_legend(list(axes.values()))
+    return figure
+
+
+def site_chart(site: str, curves: list[Measurement]) -> Figure:
+    figure = style.new_figure(12, 4.4 + 0.12 * len(curves))
+    time, ratio = figure.subplots(1, 2)
+    figure.suptitle(f"{site}: predicted (lines) over measured (dots)")
+    ratio.axhspan(1 / 1.1, 1.1, color=style.GREY, alpha=0.12, linewidth=0)
+    for index, curve in enumerate(curves):
+        sizes, real, predicted = (column(curve, key) for key in ("bytes", "measured_us", "predicted_us"))
+        colour = style.colour(index)
+        line = "-" if index < len(style.COLOURS) else "--"
+        time.plot(sizes, real, "o", color=colour, markersize=3.5)
+        time.plot(sizes, predicted, line, color=colour, linewidth=1.2, marker="_" if len(sizes) == 1 else "")
+        ratios = [ours / theirs for ours, theirs in zip(predicted, real, strict=True)]
+        ratio.plot(sizes, ratios, line, color=colour, linewidth=1.2, marker=".", label=curve["name"])
+    low, high = ratio.get_ylim()
+    ratio.set(ylim=(min(max(low, 0.1), 0.5), max(high, 2)), ylabel="predicted / measured time (band: 10%)")
+    time.set_ylabel("time (µs)")
+    for axes in (time, ratio):
+        style.size_axis(axes)
+        style.log_axis(axes)
+        axes.set_xlabel("size")
+    ratio.yaxis.set_major_locator(FixedLocator(RATIO_TICKS))
+    ratio.yaxis.set_minor_locator(NullLocator())
+    ratio.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), fontsize="small")
+    return figure
+
+
+def draw(results: list[Result]) -> dict[str, Figure]:
+    if len(results) > 1:
+        raise PlotError("draw one result of accuracy at a time")
+    curves = [each for each in results[0].data["measurements"] if each["kind"] == "curve"]
+    if not curves:
+        raise PlotError(f"{results[0].file}: has no nccl-tests curve")
+    figures = {"accuracy": summary(results[0], curves)}
+    for site, own in measured.by_site(curves).items():
+        name = "site-" + re.sub(r"[^\w-]", "_", site)
+        figures[f"{name}-{len(figures)}" if name in figures else name] = site_chart(site, own)
+    return figures
