@@ -28,7 +28,8 @@ std::vector<LoggedTest> logged_tests(std::string_view text, const std::string& o
 /// Orders the ranks, and gives a torn host name that of the neighbour whose device numbers it continues.
 void repair_ranks(std::vector<LoggedRank>& ranks) {
   std::ranges::stable_sort(ranks, {}, &LoggedRank::rank);
-  ranks.erase(std::ranges::unique(ranks, {}, &LoggedRank::rank).begin(), ranks.end());
+  const auto same_rank = [](const LoggedRank& a, const LoggedRank& b) { return a.rank == b.rank; };
+  ranks.erase(std::unique(ranks.begin(), ranks.end(), same_rank), ranks.end());
   for (std::size_t at = 0; at < ranks.size(); ++at) {
     if (!ranks[at].host.empty()) continue;
     if (at > 0 && ranks[at - 1].device < ranks[at].device) {
