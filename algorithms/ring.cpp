@@ -13,8 +13,8 @@ class Ring : public Schedule {
     const std::vector<Rank> order = ring_order(plan(), channel);
     const int n = plan().size();
     const bool reduces = shape().collective != Collective::AllGather;
-    // The loop's last chunk is received and not forwarded, which occupies the block for one more hop.
-    Stream stream{.role = reduces ? Role::RingReduce : Role::RingCopy, .work = 1 + 1.0 / hops()};
+
+    Stream stream{.role = reduces ? Role::RingReduce : Role::RingCopy};
     for (int position = 0; position < n; ++position) {
       const StreamWait previous{static_cast<StreamId>((position + n - 1) % n), slices(),
                                 kBufferSteps / slices()};

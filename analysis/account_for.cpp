@@ -20,7 +20,7 @@ class Accountant {
       : testbed_(testbed),
         launch_(launch),
         time_(time),
-        schedules_(testbed.plans, launch.shapes),
+        schedules_(testbed.plans, testbed.scenario.job, launch.shapes),
         loads_(schedules_.loads(launch)),
         iteration_(testbed.scenario, testbed.options.parameters),
         carried_(testbed.machine.capacities()->size()) {}

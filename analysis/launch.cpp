@@ -22,7 +22,8 @@ Launch::Launch(const std::vector<Plan>& plans, const Job& job, const std::vector
   }
 }
 
-Schedules::Schedules(const std::vector<Plan>& plans, const std::vector<Shape>& shapes) {
+Schedules::Schedules(const std::vector<Plan>& plans, const Job& job, const std::vector<Shape>& shapes)
+    : ranks_per_process_(job.gpus_per_thread * job.threads_per_process) {
   for (std::size_t i = 0; i < plans.size(); ++i) {
     owned_.push_back(plans[i].size() > 1 ? make_schedule(plans[i], shapes[i]) : nullptr);
     jobs_.push_back(owned_.back().get());
@@ -50,6 +51,12 @@ std::vector<sim::Load> Schedules::loads(const Launch& launch) const {
                        launch.choices[i].protocol);
   }
   return loads;
+}
+
+LocalHop Schedules::local_hop(const Machine& machine, const Launch& launch, std::size_t job) const {
+  if (jobs_[job] == nullptr) return {};
+  const Chunking chunking = jobs_[job]->chunking(launch.operations[job].size, launch.choices[job].chunk);
+  return collsim::local_hop(machine, *jobs_[job], chunking, ranks_per_process_);
 }
 
 }  // namespace collsim

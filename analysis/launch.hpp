@@ -6,6 +6,7 @@
 
 #include "analysis/simulator.hpp"
 #include "transport/flows.hpp"
+#include "transport/local_hop.hpp"
 
 namespace collsim {
 
@@ -27,21 +28,24 @@ class Schedules {
     double weight = 1;
   };
 
-  Schedules(const std::vector<Plan>& plans, const std::vector<Shape>& shapes);
+  Schedules(const std::vector<Plan>& plans, const Job& job, const std::vector<Shape>& shapes);
 
   [[nodiscard]] std::vector<Sample> every_round() const;
   /// The first and the last, which differ from the rest, and two in between.
   [[nodiscard]] std::vector<Sample> typical_rounds() const;
   [[nodiscard]] Flows flows(const Machine& machine, int round, FlowOptions options) const {
+    options.ranks_per_process = ranks_per_process_;
     return build_flows(machine, jobs_, round, options);
   }
   /// One per communicator.
   [[nodiscard]] std::vector<sim::Load> loads(const Launch& launch) const;
+  [[nodiscard]] LocalHop local_hop(const Machine& machine, const Launch& launch, std::size_t job) const;
 
  private:
   std::vector<std::unique_ptr<Schedule>> owned_;
   std::vector<const Schedule*> jobs_;
   int rounds_ = 1;
+  int ranks_per_process_;
 };
 
 }  // namespace collsim

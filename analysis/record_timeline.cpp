@@ -20,7 +20,7 @@ class TimelineRecorder {
   }
 
   Timeline record(const Launch& launch) && {
-    const Schedules schedules(testbed_.plans, launch.shapes);
+    const Schedules schedules(testbed_.plans, testbed_.scenario.job, launch.shapes);
     const std::vector<sim::Load> loads = schedules.loads(launch);
     std::int64_t per_round = 0;
     for (const auto& sample : schedules.every_round()) {

@@ -63,7 +63,7 @@ class LaunchTimer {
           return a.operations.front().size < b.operations.front().size;
         });
     if (largest == launches_.end()) return;
-    const Schedules schedules(testbed_.plans, largest->shapes);
+    const Schedules schedules(testbed_.plans, testbed_.scenario.job, largest->shapes);
     const Flows flows = schedules.flows(testbed_.machine, 0, {});
     const auto transfers = static_cast<double>(count_transfers(flows, schedules.loads(*largest)) *
                                                std::ssize(schedules.every_round()));
@@ -93,7 +93,7 @@ class LaunchTimer {
   };
 
   void time_batch(const Batch& batch) {
-    const Schedules schedules(testbed_.plans, launches_[batch.front()].shapes);
+    const Schedules schedules(testbed_.plans, testbed_.scenario.job, launches_[batch.front()].shapes);
     const auto samples = moves_everything() ? schedules.every_round() : schedules.typical_rounds();
     std::vector<Tally> tallies(batch.size(), {std::vector<Timing>(testbed_.plans.size())});
     for (const auto& [round, weight] : samples) {
@@ -113,15 +113,17 @@ class LaunchTimer {
     }
     for (std::size_t i = 0; i < batch.size(); ++i) {
       for (std::size_t job = 0; job < testbed_.plans.size(); ++job)
-        rows_[batch[i]].push_back(make_row(launches_[batch[i]], job, tallies[i]));
+        rows_[batch[i]].push_back(make_row(schedules, launches_[batch[i]], job, tallies[i]));
     }
   }
 
-  [[nodiscard]] Row make_row(const Launch& launch, std::size_t job, const Tally& tally) const {
+  [[nodiscard]] Row make_row(const Schedules& schedules, const Launch& launch, std::size_t job,
+                             const Tally& tally) const {
     const Plan& plan = testbed_.plans[job];
     const Operation operation = launch.operations[job];
+    const LocalHop hop = schedules.local_hop(testbed_.machine, launch, job);
     const auto reported = [&](Duration on_links) {
-      return iteration_.reported(on_links, operation, plan.size());
+      return iteration_.reported(hop.added_to(on_links), operation, plan.size());
     };
     const Timing& timing = tally.on_links[job];
     Row row{.size = operation.size, .time = reported(timing.time), .choice = launch.choices[job]};

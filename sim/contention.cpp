@@ -74,9 +74,7 @@ class ContentionAnalysis {
         result_.flows.push_back({.alone = alone,
                                  .lockstep = alone,
                                  .shared = std::max(alone, route.shared),
-                                 .latency = static_cast<float>(pace.latency.us()),
-                                 .gap = static_cast<float>(pace.gap.us()),
-                                 .credit_latency = static_cast<float>(pace.credit_latency.us())});
+                                 .latency = static_cast<float>(pace.latency.us())});
         if (route.shared > worst.shared) worst = route;
       }
       result_.worst_link_cost.push_back(worst.shared);

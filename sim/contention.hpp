@@ -16,8 +16,6 @@ struct FlowCost {
   /// Beside every flow that ever uses its links.
   float shared = 0;
   float latency = 0;
-  float gap = 0;
-  float credit_latency = 0;
 };
 
 /// A link that may set the pace, with its users merged by group and depth.

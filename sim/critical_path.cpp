@@ -69,10 +69,15 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
       const FlowCost& producer = contention.flows[wait.producer];
       const Spread hop = crossing(producer, size) + producer.latency;
       raise(before, reach[wait.producer].before + hop);
-      raise(time.period, (hop + own + producer.credit_latency) * (1.0F / static_cast<float>(wait.window)));
+      const Pace& upstream = graph.pace(wait.producer);
+      const auto credit = static_cast<float>(upstream.credit_latency.us());
+      raise(time.period, (hop + own + credit) * (1.0F / static_cast<float>(wait.window)));
+      if (upstream.rendezvous) raise(time.rendezvous, own + (producer.latency + credit));
     }
     reach[flow] = {before, Spread() + cost.latency};
-    raise(time.period, Spread{own.alone, own.alone, own.shared} + cost.gap);
+    const Pace& pace = graph.pace(flow);
+    raise(time.period, Spread{own.alone, own.alone, own.shared} + static_cast<float>(pace.gap.us()));
+    raise(time.period, Spread() + static_cast<float>(pace.interval.us()));
     raise(time.fill, before + own + cost.latency);
   }
   for (FlowId flow = group.end; flow-- > group.first;) {
@@ -102,8 +107,11 @@ Duration time_cycle(const FlowGraph& graph, const Contention& contention, const 
     if (wait.lag > 0) hops.push_back(0);
     hops.back() += send(flow) + cost.latency;
     // While a flow idles in its gap, others that share its link use the time.
-    const double own = std::max(step.as_double() * cost.alone + cost.gap, send(flow));
-    const double credit_loop = send(wait.producer) + producer.latency + send(flow) + producer.credit_latency;
+    const Pace& pace = graph.pace(flow);
+    const double own =
+        std::max({step.as_double() * cost.alone + pace.gap.us(), pace.interval.us(), send(flow)});
+    const double credit_loop =
+        send(wait.producer) + producer.latency + send(flow) + graph.pace(wait.producer).credit_latency.us();
     if (const double here = std::max(own, credit_loop / wait.window); here > period) {
       period = here;
       slowest = hops.size() - 1;

@@ -28,6 +28,8 @@ struct PipelineTime {
   Spread fill;
   /// The time per step that rate caps, gaps and credit loops allow; `lockstep` ignores link sharing.
   Spread period;
+  /// What waiting for a consumer adds to each repeat.
+  Spread rendezvous;
 };
 
 /// Also writes the group's entries of `reach`.

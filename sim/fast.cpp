@@ -39,6 +39,8 @@ class Estimation {
     /// The rate of each flow if no link were shared.
     Bandwidth own_rate;
     double duty = 0;
+    /// For how long its links stand still between repeats.
+    Duration idle;
     /// When the busiest of its links lets it end.
     Duration link_end;
   };
@@ -88,16 +90,21 @@ class Estimation {
         (steps - 1) *
         std::max<double>(path.period.lockstep, step.as_double() * contention_.worst_link_cost[g]);
     const double duty = streaming / (streaming + pauses + path.fill.lockstep);
-    const auto total = [&](double fill, double later_steps, double period) {
-      return Duration::from_us(fill + later_steps * period + pauses);
+    const auto total = [&](double fill, double later_steps, double period, double rendezvous) {
+      return Duration::from_us(fill + later_steps * period + pauses + rendezvous * (load.repeats - 1));
     };
-    const Estimate estimate{
-        .time = total(std::lerp(path.fill.alone, path.fill.at(duty), rivalry_[g]), steps - 1,
-                      path.period.lockstep),
-        .lower = total(path.fill.alone, steps - 1, path.period.alone),
-        .upper = total(path.fill.shared, static_cast<double>(load.steps() - 1), path.period.shared)};
-    const Duration busy = steps > 1 ? total(0, steps, path.period.lockstep) : Duration();
-    return {.estimate = estimate, .own_rate = load.bytes() / busy, .duty = duty};
+    const Estimate estimate{.time = total(std::lerp(path.fill.alone, path.fill.at(duty), rivalry_[g]),
+                                          steps - 1, path.period.lockstep, path.rendezvous.at(duty)),
+                            .lower = total(path.fill.alone, steps - 1, path.period.alone, 0),
+                            .upper = total(path.fill.shared, static_cast<double>(load.steps() - 1),
+                                           path.period.shared, path.rendezvous.shared)};
+    const Duration busy = steps > 1 ? total(0, steps, path.period.lockstep, 0) : Duration();
+    const Duration meeting =
+        Duration::from_us((path.rendezvous.at(duty) + load.pause.us()) * (load.repeats - 1));
+    return {.estimate = estimate,
+            .own_rate = load.bytes() / busy,
+            .duty = duty,
+            .idle = path.rendezvous.alone > 0 ? meeting : Duration()};
   }
 
   /// Lets the link's users come and go as their place in the pipeline dictates.
@@ -122,7 +129,7 @@ class Estimation {
       const bool held_back = elsewhere > link.cost * 1.001;
       if (held_back) claim.cap = std::min(claim.cap, Bytes(1) / Duration::from_us(elsewhere));
       claims.push_back(claim);
-      rests.emplace_back(held_back ? -1 : user.group, Duration::from_us(after));
+      rests.emplace_back(held_back ? -1 : user.group, Duration::from_us(after) + group.idle);
     }
     const auto ends = share_link(link.capacity, claims);
     for (std::size_t i = 0; i < ends.size(); ++i) {

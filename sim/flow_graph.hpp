@@ -30,6 +30,10 @@ struct Pace {
   Duration latency;
   /// From a consumer's finishing a step until this flow can reuse its buffer slot.
   Duration credit_latency;
+  /// The least time from the start of one step to that of the next.
+  Duration interval;
+  /// A repeat begins only once the consumers have begun it too.
+  bool rendezvous = false;
   auto operator<=>(const Pace&) const = default;
 };
 

@@ -12,6 +12,7 @@ StepTracker::StepTracker(const FlowGraph& graph, const Loads& loads)
       states_[flow].load = &loads[g];
       states_[flow].total = loads[g].steps();
       states_[flow].gap = graph.pace(flow).gap.us();
+      states_[flow].interval = graph.pace(flow).interval.us();
     }
   }
   link_needs();
@@ -35,9 +36,9 @@ void StepTracker::link_needs() {
   for (FlowId flow = 0; flow < states_.size(); ++flow) {
     for (const Wait& wait : graph_.waits(flow)) {
       const Pace& producer = graph_.pace(wait.producer);
-      needs_[states_[flow].end_need++] = {wait.producer, wait.lag, producer.latency.us()};
-      needs_[states_[wait.producer].end_need++] = {flow, wait.window - wait.lag,
-                                                   producer.credit_latency.us()};
+      needs_[states_[flow].end_need++] = {wait.producer, wait.lag, producer.latency.us(), false};
+      needs_[states_[wait.producer].end_need++] = {flow, wait.window - wait.lag, producer.credit_latency.us(),
+                                                   producer.rendezvous};
     }
   }
 }
@@ -53,11 +54,13 @@ void StepTracker::try_start(FlowId flow) {
   if (state.started || state.done == state.total) return;
   for (; state.next_need < state.end_need; ++state.next_need) {
     const Need& need = needs_[state.next_need];
-    const std::int64_t step = state.done - need.offset;
+    const bool meets = need.rendezvous && state.step_in_repeat == 0;
+    const std::int64_t step = state.done - (meets ? 1 : need.offset);
     if (step < 0) continue;
     const State& other = states_[need.other];
     if (other.done <= step) return;
-    state.ready = std::max(state.ready, other.finished[step % Wait::kMaxWindow] + need.delay);
+    const double delay = need.delay + (meets ? state.load->pause.us() : 0);
+    state.ready = std::max(state.ready, other.finished[step % Wait::kMaxWindow] + delay);
   }
   state.started = true;
   starts_.push_back({flow, state.ready});
@@ -68,7 +71,7 @@ void StepTracker::finish(FlowId flow, double now) {
   state.finished[state.done++ % Wait::kMaxWindow] = now;
   state.started = false;
   state.next_need = state.first_need;
-  state.ready = now + state.gap;
+  state.ready = std::max(now + state.gap, state.ready + state.interval);
   if (++state.step_in_repeat == state.load->steps_per_repeat()) {
     state.step_in_repeat = 0;
     state.ready += state.load->pause.us();

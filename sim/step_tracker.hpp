@@ -33,6 +33,8 @@ class StepTracker {
     FlowId other;
     int offset;
     double delay;
+    /// A repeat's first step needs the other's previous repeat to be over.
+    bool rendezvous;
   };
   struct State {
     std::int64_t done = 0;
@@ -46,6 +48,7 @@ class StepTracker {
     bool started = false;
     double ready = 0;
     double gap = 0;
+    double interval = 0;
     /// Windows keep neighbours within this many steps of each other.
     std::array<double, Wait::kMaxWindow> finished{};
   };

@@ -29,7 +29,7 @@ class JobBuilder {
   void add_channel(int round, int channel, FlowOptions options) {
     streams_.clear();
     schedule_.add_streams(round, channel, streams_);
-    route_streams(channel);
+    route_streams(channel, options.ranks_per_process);
     const sim::FlowId first = flows_.graph.flow_count();
     for (StreamId id = 0; id < streams_.size(); ++id) {
       add_flows(id);
@@ -47,7 +47,7 @@ class JobBuilder {
     bool awaited = false;
   };
 
-  void route_streams(int channel) {
+  void route_streams(int channel, int ranks_per_process) {
     routed_.assign(streams_.size(), {});
     for (StreamId id = 0; id < streams_.size(); ++id) {
       for (const StreamWait& wait : streams_.waits(id)) routed_[wait.stream].awaited = true;
@@ -62,8 +62,9 @@ class JobBuilder {
       if (has_wire && stream.role == Role::None) {
         route.wire.links.insert(route.wire.links.end(), route.block.links.begin(), route.block.links.end());
       } else {
-        routed.block = routes_.add(route.block.links,
-                                   pacer_.block(stream, route.block, slowdown(id), routed.awaited), false);
+        sim::Pace pace = pacer_.block(stream, route.block, slowdown(id), routed.awaited);
+        pace.rendezvous = route.peer_to_peer && writes_user_buffer(id, ranks_per_process);
+        routed.block = routes_.add(route.block.links, pace, false);
         routed.last_flow = next_flow++;
       }
       if (has_wire) {
@@ -71,6 +72,12 @@ class JobBuilder {
         routed.last_flow = next_flow++;
       }
     }
+  }
+
+  /// Within a process Simple does, and must first be told the address by the peer's running kernel.
+  [[nodiscard]] bool writes_user_buffer(StreamId id, int ranks_per_process) const {
+    return schedule_.shape().protocol == Protocol::Simple &&
+           streams_.from(id).front() / ranks_per_process == streams_.to(id).front() / ranks_per_process;
   }
 
   [[nodiscard]] double slowdown(StreamId id) const {

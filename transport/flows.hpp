@@ -26,6 +26,7 @@ struct FlowOptions {
   /// Equal channels become copies of one.
   bool fold = true;
   bool label = false;
+  int ranks_per_process = 1;
 };
 
 /// One round of some jobs that run at once.

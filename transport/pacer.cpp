@@ -1,5 +1,7 @@
 #include "transport/pacer.hpp"
 
+#include <algorithm>
+
 #include "models/gpu/gpu_model.hpp"
 #include "models/infiniband/network_model.hpp"
 
@@ -12,11 +14,20 @@ GpuModel gpu_of(const Machine& machine) { return {machine.parameters(), machine.
 
 Pacer::Pacer(const Machine& machine, const Schedule& schedule)
     : machine_(machine), protocol_(schedule.shape().protocol) {
+  const Shape& shape = schedule.shape();
   const GpuModel gpu = gpu_of(machine);
   block_rate_ = gpu.block_rate(protocol_);
-  hop_latency_ = gpu.hop_latency(protocol_);
+  hop_latency_ = gpu.hop_latency(protocol_, shape.channels);
   flag_latency_ = gpu.hop_latency(Protocol::LL);
-  gap_ = gpu.step_gap(protocol_);
+  gap_ = gpu.step_gap(protocol_, shape.channels);
+  // A GPU's proxy thread serves all its connections in turn, and a node's channels spread over its NICs.
+  const auto nics = std::max<std::size_t>(
+      1, std::min(schedule.plan().net_devices.size(), schedule.plan().domains.front().ranks.size()));
+  const bool every_head = shape.algorithm != Algorithm::Ring && shape.algorithm != Algorithm::Tree &&
+                          shape.algorithm != Algorithm::CollNetChain;
+  connections_per_proxy_ = every_head
+                               ? shape.channels
+                               : static_cast<int>(divide_up(shape.channels, static_cast<std::int64_t>(nics)));
 }
 
 double Pacer::share(Role role) {
@@ -56,10 +67,12 @@ sim::Pace Pacer::wire(const Stream& stream, const StreamRoute& route) {
              network.latency(Protocol::LL)};
   }
   const Duration fixed = route.sharp_levels > 0 ? network.sharp_latency(route.sharp_levels) : wire_->latency;
+  const Duration posting = wire_->message * (stream.messages * connections_per_proxy_);
   // The NIC queues the next message while it sends one, so a message's cost delays it and leaves no gap.
   return {.cap = wire_->connection_rate * (wire_factor(protocol_) / stream.slices),
-          .latency = fixed + route.wire.latency + wire_->message * stream.messages,
-          .credit_latency = wire_->credit + route.wire.latency};
+          .latency = fixed + route.wire.latency + posting,
+          .credit_latency = wire_->credit + route.wire.latency,
+          .interval = posting};
 }
 
 }  // namespace collsim

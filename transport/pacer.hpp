@@ -32,6 +32,7 @@ class Pacer {
   Duration hop_latency_;
   Duration flag_latency_;
   Duration gap_;
+  int connections_per_proxy_ = 1;
   // Read on first use, so that a prediction reads only the parameters that it depends on.
   std::array<std::optional<double>, static_cast<std::size_t>(Role::None) + 1> shares_;
   std::optional<Bandwidth> pcie_block_rate_;

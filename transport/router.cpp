@@ -35,6 +35,7 @@ StreamRoute& Router::route(const Streams& streams, StreamId id, int channel) {
   reset(route_.wire);
   route_.sharp_levels = 0;
   route_.hashed = false;
+  route_.peer_to_peer = false;
   const Stream& stream = streams[id];
   const auto weight = static_cast<float>(stream.slices);
   if (stream.medium == Medium::Connections) {
@@ -53,6 +54,8 @@ StreamRoute& Router::route(const Streams& streams, StreamId id, int channel) {
 
 void Router::add_connection(Rank from, Rank to, int channel, float weight) {
   const Connection link = connection(plan_, shape_.algorithm, channel, from, to);
+  route_.peer_to_peer =
+      link.transport == Connection::Transport::Nvlink || link.transport == Connection::Transport::Pcie;
   if (link.transport == Connection::Transport::Network) {
     add_network(from, link, channel, weight);
   } else if (link.transport != Connection::Transport::Nvlink) {

@@ -17,6 +17,8 @@ struct StreamRoute {
   int sharp_levels = 0;
   /// ECMP chose part of the way, so no other stream shares this route.
   bool hashed = false;
+  /// The block reaches the destination's memory.
+  bool peer_to_peer = false;
 };
 
 class Router {

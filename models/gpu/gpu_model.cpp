@@ -17,12 +17,16 @@ Bandwidth GpuModel::block_rate_over_pcie(Protocol protocol) const {
   return block_rate(protocol) * parameters_.value("block.pcie_share");
 }
 
-Duration GpuModel::hop_latency(Protocol protocol) const {
-  return Duration::from_us(value(to_lower(name_of(protocol)) + "_latency"));
+Duration GpuModel::hop_latency(Protocol protocol, int blocks) const {
+  const Duration alone = Duration::from_us(value(to_lower(name_of(protocol)) + "_latency"));
+  if (protocol == Protocol::LL || blocks == 1) return alone;
+  const double fenced = protocol == Protocol::Simple ? 1 : parameters_.value("block.ll128_fence_share");
+  return alone + Duration::from_us(value("fence_per_block")) * fenced * (blocks - 1);
 }
 
-Duration GpuModel::step_gap(Protocol protocol) const {
-  return hop_latency(protocol) * parameters_.value("block." + to_lower(name_of(protocol)) + "_gap_share");
+Duration GpuModel::step_gap(Protocol protocol, int blocks) const {
+  return hop_latency(protocol, blocks) *
+         parameters_.value("block." + to_lower(name_of(protocol)) + "_gap_share");
 }
 
 Duration GpuModel::launch_time(const Job& job, int sends_and_receives) const {

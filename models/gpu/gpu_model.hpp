@@ -18,9 +18,10 @@ class GpuModel {
   /// The same when its loads or stores cross PCIe.
   [[nodiscard]] Bandwidth block_rate_over_pcie(Protocol protocol) const;
   /// From a step's last store until an NVLink peer has seen its flag and begun.
-  [[nodiscard]] Duration hop_latency(Protocol protocol) const;
+  /// Simple's fence waits behind the stores of all `blocks` of the kernel.
+  [[nodiscard]] Duration hop_latency(Protocol protocol, int blocks = 1) const;
   /// The barriers between two steps of one block.
-  [[nodiscard]] Duration step_gap(Protocol protocol) const;
+  [[nodiscard]] Duration step_gap(Protocol protocol, int blocks) const;
   /// Starting a queued kernel, loading its work and ending it.
   [[nodiscard]] Duration kernel_overhead() const { return Duration::from_us(value("kernel_overhead")); }
   /// A plain copy by the whole GPU.

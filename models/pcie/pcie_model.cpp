@@ -16,7 +16,9 @@ Bandwidth PcieModel::line_rate(const Uplink& link) const {
 }
 
 Bandwidth PcieModel::dma_rate(const Uplink& link) const {
-  return line_rate(link) * parameters_.value(link.c2c ? "c2c.efficiency" : "pcie.dma_efficiency");
+  if (link.c2c) return kernel_rate(link);
+  const double packets = link.generation < 5 ? parameters_.value("pcie.short_packet_share") : 1;
+  return line_rate(link) * parameters_.value("pcie.dma_efficiency") * packets;
 }
 
 Bandwidth PcieModel::kernel_rate(const Uplink& link) const {

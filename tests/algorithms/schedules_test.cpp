@@ -1,0 +1,119 @@
+#include <set>
+
+#include "algorithms/checker.hpp"
+#include "planner/choice.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/systems.hpp"
+
+using namespace collsim;
+using namespace collsim::testing;
+
+namespace {
+
+/// Proves everything that NCCL could run on the system, and returns the algorithms among that.
+std::set<Algorithm> prove_all(const Scenario& scenario) {
+  const Plan plan = plan_of(scenario);
+  std::set<Algorithm> proven;
+  for (std::size_t index = 0; index < kCollectiveNames.size(); ++index) {
+    const auto collective = static_cast<Collective>(index);
+    for (const Choice& choice : candidates(plan, collective, kGiB)) {
+      if (choice.protocol == Protocol::LL128) continue;  // its steps are LL's
+      const int channels = std::min(choice.channels, 2);
+      const auto schedule =
+          make_schedule(plan, {collective, choice.algorithm, choice.protocol, channels, plan.size() - 2});
+      // Less than one loop, and several loops with a ragged end.
+      for (const std::int64_t part : {1, 13}) {
+        const Bytes size(part * (collective == Collective::SendRecv ? 1 : plan.size()));
+        INFO(name_of(collective) << " by " << name_of(choice.algorithm) << " " << name_of(choice.protocol)
+                                 << ", " << size.count() << " B");
+        CHECK(find_flaw(*schedule, size, Bytes(2)).value_or("") == "");
+      }
+      proven.insert(choice.algorithm);
+    }
+  }
+  return proven;
+}
+
+/// A real schedule with one thing wrong.
+class Sabotaged : public Schedule {
+ public:
+  enum class Flaw { DropsWait, AddsInputTwice, WaitsInCircle };
+  Sabotaged(const Plan& plan, const Shape& shape, Flaw flaw)
+      : Schedule(plan, shape), sound_(make_schedule(plan, shape)), flaw_(flaw) {}
+
+  void add_streams(int round, int channel, Streams& streams) const override {
+    Streams sound;
+    sound_->add_streams(round, channel, sound);
+    for (StreamId id = 0; id < sound.size(); ++id) {
+      std::vector<StreamWait> waits(sound.waits(id).begin(), sound.waits(id).end());
+      if (flaw_ == Flaw::DropsWait && id == 1) waits.clear();
+      if (flaw_ == Flaw::WaitsInCircle) waits.front().lag = 0;
+      streams.add(sound[id], sound.from(id), sound.to(id), waits);
+    }
+  }
+  [[nodiscard]] Chunking chunking(Bytes size, Bytes chunk) const override {
+    return sound_->chunking(size, chunk);
+  }
+  [[nodiscard]] Step step(const Streams& streams, const Chunking& chunking, StepAddress at) const override {
+    Step step = sound_->step(streams, chunking, at);
+    step.adds_input = step.adds_input || flaw_ == Flaw::AddsInputTwice;
+    return step;
+  }
+
+ private:
+  std::unique_ptr<Schedule> sound_;
+  Flaw flaw_;
+};
+
+}  // namespace
+
+TEST_CASE("every schedule computes its collective") {
+  using enum Algorithm;
+  using Set = std::set<Algorithm>;
+  const Changes three_gpus{{"/job/devices", "[2, 0, 1]"}};
+  CHECK(prove_all(preset_with("dgx-1v", 1, {{"/job/devices", "[0, 1]"}})) == Set{Ring, Tree, P2P});
+  CHECK(prove_all(preset_with("dgx-h100", 1)) == Set{Ring, Tree, NVLS, P2P});
+  CHECK(prove_all(preset_with("dgx-h100", 3, with_sharp(three_gpus))) ==
+        Set{Ring, Tree, CollNetChain, CollNetDirect, NVLS, NVLSTree, P2P});
+  CHECK(prove_all(preset_with("dgx-h100", GENERATE(2, 7, 8), {{"/job/devices", "[0]"}})) ==
+        Set{Ring, Tree, PAT, P2P});
+}
+
+TEST_CASE("heads reduce for the GPUs that have no NIC") {
+  const Plan plan =
+      plan_of(preset_with("dgx-h100", 2, with_sharp({{"/job/env/NCCL_IB_HCA", "=mlx5_0,mlx5_4"}})));
+  for (const Algorithm algorithm : {Algorithm::NVLS, Algorithm::NVLSTree, Algorithm::CollNetDirect}) {
+    const auto schedule = make_schedule(plan, {Collective::AllReduce, algorithm, Protocol::Simple, 2});
+    CHECK(find_flaw(*schedule, Bytes(90), Bytes(2)).value_or("") == "");
+  }
+}
+
+TEST_CASE("alltoall over many hosts takes several rounds of few streams") {
+  const Plan plan = plan_of(preset_with("dgx-h100", 11, {{"/job/devices", "[0, 1]"}}));
+  const auto schedule = make_schedule(plan, {Collective::AllToAll, Algorithm::P2P, Protocol::Simple, 2});
+  CHECK(schedule->rounds() > 1);
+  Streams streams;
+  schedule->add_streams(0, 0, streams);
+  CHECK(streams.size() <= 11 * static_cast<std::size_t>(plan.p2p_channels));
+  CHECK(find_flaw(*schedule, Bytes(66), Bytes(1)).value_or("") == "");
+}
+
+TEST_CASE("the checker finds what is wrong") {
+  const Plan plan = plan_of(preset_with("dgx-a100", 1, {{"/job/devices", "[0, 1, 2]"}}));
+  const auto flaw_of = [&](Sabotaged::Flaw flaw) {
+    return find_flaw(Sabotaged(plan, {}, flaw), Bytes(12), Bytes(2)).value_or("");
+  };
+  CHECK_THAT(flaw_of(Sabotaged::Flaw::DropsWait), ContainsSubstring("wrong value"));
+  CHECK_THAT(flaw_of(Sabotaged::Flaw::AddsInputTwice), ContainsSubstring("wrong value"));
+  CHECK_THAT(flaw_of(Sabotaged::Flaw::WaitsInCircle), ContainsSubstring("deadlocks"));
+}
+
+TEST_CASE("a ring's last loop shrinks its chunks evenly") {
+  const Chunking chunking{
+      .span = Bytes(200), .channels = 2, .chunk = Bytes(16), .parts = 4, .hops = 6, .slices = 2};
+  CHECK(chunking.full_loops() == 1);
+  CHECK(chunking.last_chunk() == Bytes(9));
+  CHECK(chunking.steps() == 24);
+  CHECK(chunking.range(1, 13, 3).begin == 100 + 64 + 27 + 5);
+  CHECK(chunking.range(1, 13, 3).end == 200);
+}

@@ -1,0 +1,35 @@
+// Presets with a few changes, for tests.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "input/load.hpp"
+#include "planner/plan.hpp"
+
+namespace collsim::testing {
+
+using Changes = std::vector<std::pair<std::string, std::string>>;
+
+inline Scenario preset_with(const std::string& preset, int nodes, const Changes& changes = {}) {
+  std::vector<Override> overrides{{"/nodes", std::to_string(nodes), "test"}};
+  for (const auto& [pointer, value] : changes) overrides.push_back({pointer, value, "test"});
+  return load_scenario(preset, overrides);
+}
+
+inline Changes with_sharp(Changes changes = {}) {
+  changes.emplace_back("/fabric/sharp", "true");
+  changes.emplace_back("/job/env/NCCL_COLLNET_ENABLE", "1");
+  return changes;
+}
+
+inline Plan plan_of(const Scenario& scenario) {
+  std::vector<GpuRef> ranks;
+  for (int node = 0; node < scenario.nodes; ++node) {
+    for (const int gpu : scenario.job.devices) ranks.push_back({node, gpu});
+  }
+  return make_plan(build_cluster(scenario), scenario.job, ranks);
+}
+
+}  // namespace collsim::testing

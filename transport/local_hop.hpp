@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+
+#include "algorithms/schedule.hpp"
+#include "transport/machine.hpp"
+
+namespace collsim {
+
+/// Each loop of a ring has one more hop than it sends: the block copies the last chunk out of its buffer.
+struct LocalHop {
+  /// For how long that leaves the links idle. Channels begin in lockstep, and later fill each other's pauses.
+  Duration exposed;
+  /// The block's time for all hops, which the operation cannot beat.
+  Duration block_time;
+
+  [[nodiscard]] Duration added_to(Duration on_links) const {
+    return std::max(on_links + exposed, block_time);
+  }
+};
+
+/// Nothing for other algorithms, and where peers in one process store straight into the user's buffer.
+LocalHop local_hop(const Machine& machine, const Schedule& schedule, const Chunking& chunking,
+                   int ranks_per_process);
+
+}  // namespace collsim
