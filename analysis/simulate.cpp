@@ -6,6 +6,7 @@
 
 #include "analysis/communicators.hpp"
 #include "analysis/sizes.hpp"
+#include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace collsim {
@@ -54,6 +55,10 @@ void warn_of_idle_sharp(const Simulator& simulator, SimulationResult& result) {
 SimulationResult simulate(const Scenario& scenario, const Options& options) {
   const Simulator simulator(scenario, options);
   SimulationResult result{.collective = scenario.job.collective, .ranks = simulator.plans().front().size()};
+  if (scenario.job.root >= result.ranks) {
+    throw Error(fmt::format("the root is rank {}, but a communicator has only ranks 0 to {}",
+                            scenario.job.root, result.ranks - 1));
+  }
   const SweepSizes sweep = sweep_sizes(scenario, result.ranks);
   result.rows = simulator.sweep(result.collective, sweep.sizes);
   result.reduced_max_size = sweep.reduced_max_size;

@@ -43,6 +43,7 @@ class FrameTest(ProgramTest):
             ("simulate dgx-h100 --set /fabric/routng=ecmp", "routing"),
             ("simulate dgx-h100 --profile absent.json", "absent.json"),
             ("simulate dgx-h100 all_gather_perf extra", "extra"),
+            ("simulate dgx-h100 --nodes 2 --env NCCL_TESTS_SPLIT_MASK=7 -r 5", "ranks 0 to 1"),
             ("simulate absent.json", "absent.json"),
         ]:
             with self.subTest(line):
