@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/text.hpp"
+
 namespace collsim {
 
 Options for_one_of_many(Options options) {
@@ -18,6 +20,12 @@ TaskProgress::TaskProgress(std::function<void(double)> report, std::size_t tasks
 void TaskProgress::finish_one() {
   const std::scoped_lock lock(mutex_);
   if (report_) report_(std::min(1.0, static_cast<double>(++done_) / static_cast<double>(tasks_)));
+}
+
+void warn_if_above_gpu_memory(const Scenario& scenario, Bytes size, Notes& notes) {
+  if (size <= scenario.node.gpu.memory) return;
+  notes.warn("a buffer of " + format_size(size) + " does not fit into the memory of " +
+             scenario.node.gpu.name);
 }
 
 Notes merge_notes(const std::vector<const Notes*>& sources,

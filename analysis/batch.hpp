@@ -26,6 +26,8 @@ class TaskProgress {
   std::mutex mutex_;
 };
 
+void warn_if_above_gpu_memory(const Scenario& scenario, Bytes size, Notes& notes);
+
 /// Each note once. One that not all of `sources` have starts with `name` of the indices of those that do.
 Notes merge_notes(const std::vector<const Notes*>& sources,
                   const std::function<std::string(const std::vector<std::size_t>&)>& name);

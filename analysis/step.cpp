@@ -153,6 +153,8 @@ StepResult simulate_step(const Scenario& scenario, const Workload& workload, con
       "compute "
       "or each other");
 
+  for (const Workload::Op& op : workload.ops) warn_if_above_gpu_memory(scenario, op.size, result.notes);
+
   Scenario system = scenario;
   if (workload.dtype) system.job.dtype = *workload.dtype;
   const bool has_sharp = step_has_sharp(system);

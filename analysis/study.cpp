@@ -26,6 +26,8 @@ void measure_study_row(const Study& study, const Options& options, StudyRow& row
       row.results.push_back({collective, result, accounting.bottleneck, accounting.latency_share});
     }
     row.notes = simulator.notes();
+    for (const Measure& measure : study.measures)
+      warn_if_above_gpu_memory(*row.scenario, measure.size, row.notes);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::Interrupted) throw;
     row.status = StudyRow::Status::Failed;
@@ -83,7 +85,8 @@ Notes study_notes(const std::vector<StudyRow>& rows) {
   if (rows.front().status == StudyRow::Status::Unmet) notes.warn("no variant meets the requirements");
   if (std::ranges::any_of(rows, [](const StudyRow& row) { return row.placements > 1; })) {
     notes.assume(
-        R"(placements that are the same up to symmetry perform alike; "symmetry": false simulates each)");
+        "one placement stands for those that are the same up to symmetry, though device numbers can sway "
+        "NCCL; \"symmetry\": false simulates each");
   }
   return notes;
 }

@@ -19,8 +19,23 @@ STEP_SECONDS = 5
 
 # Name, parts, GPUs per PCIe switch and NIC speed. Each server has a slot per GPU and two on each CPU.
 SERVERS: list[tuple[str, dict[str, Any], int, str]] = [
-    ("HGX H100", {"gpu": "h100-sxm5-80gb", "cpu": "intel-sapphire-rapids", "pcie": "gen5x16", "nvlink": {"kind": "nvswitch"}}, 1, "400Gb/s"),
-    ("HGX A100", {"gpu": "a100-sxm4-80gb", "cpu": "amd-rome", "pcie": "gen4x16", "nvlink": {"kind": "nvswitch"}}, 2, "200Gb/s"),
+    (
+        "HGX H100",
+        {
+            "gpu": "h100-sxm5-80gb",
+            "cpu": "intel-sapphire-rapids",
+            "pcie": "gen5x16",
+            "nvlink": {"kind": "nvswitch"},
+        },
+        1,
+        "400Gb/s",
+    ),
+    (
+        "HGX A100",
+        {"gpu": "a100-sxm4-80gb", "cpu": "amd-rome", "pcie": "gen4x16", "nvlink": {"kind": "nvswitch"}},
+        2,
+        "200Gb/s",
+    ),
     ("8 x L40S", {"gpu": "l40s", "cpu": "intel-sapphire-rapids", "pcie": "gen4x16"}, 2, "200Gb/s"),
 ]
 
@@ -40,9 +55,14 @@ def timed(collsim: Path, *arguments: object) -> tuple[dict[str, Any], float]:
 
 
 def socket(number: int, gpus_per_switch: int) -> list[dict[str, Any]]:
-    switches = [range(first, first + gpus_per_switch) for first in range(4 * number, 4 * number + 4, gpus_per_switch)]
+    switches = [
+        range(first, first + gpus_per_switch) for first in range(4 * number, 4 * number + 4, gpus_per_switch)
+    ]
     return [
-        *({"switch": [f"gpu{gpu}" for gpu in gpus] + [{"slot": f"s{gpu}"} for gpu in gpus]} for gpus in switches),
+        *(
+            {"switch": [f"gpu{gpu}" for gpu in gpus] + [{"slot": f"s{gpu}"} for gpu in gpus]}
+            for gpus in switches
+        ),
         *({"slot": f"cpu{number}{letter}"} for letter in "ab"),
     ]
 
@@ -59,8 +79,10 @@ def placement_study(parts: dict[str, Any], gpus_per_switch: int, speed: str) -> 
 
 
 def bench_studies(collsim: Path, folder: Path) -> bool:
-    print(f"study: 1, 2 or 4 NICs in 12 slots, 16 nodes (target: {PLACEMENTS_PER_MINUTE} placements a minute)")
-    rates = []
+    print(
+        f"study: 1, 2 or 4 NICs in 12 slots, 16 nodes (target: {PLACEMENTS_PER_MINUTE} placements a minute)"
+    )
+    rates: list[float] = []
     for name, parts, gpus_per_switch, speed in SERVERS:
         path = folder / "study.json"
         path.write_text(json.dumps(placement_study(parts, gpus_per_switch, speed)))

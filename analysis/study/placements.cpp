@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "core/parallel.hpp"
 
@@ -27,19 +26,65 @@ void complete_placement(Placement& placement, std::size_t axis, const std::vecto
   for (const std::size_t slot : free) placement[slot] = kEmptySlot;
 }
 
-/// Adds to `seen` all that the symmetries make of a new placement, and returns how many those are.
+/// A bit per placement, found through the combinatorial number system. A hash set of a million placements
+/// takes seconds.
+class PlacementSet {
+ public:
+  PlacementSet(const std::vector<StudySlot>& slots, const std::vector<int>& counts) {
+    std::size_t size = 1;
+    for (std::size_t axis = 0; axis < counts.size(); ++axis) {
+      Digit& digit = digits_.emplace_back();
+      // Pascal's triangle, row by row. Entries may wrap around, but not those that a placement uses.
+      std::vector<std::size_t> choices(counts[axis] + 1);
+      choices[0] = 1;
+      for (std::size_t slot = 0; slot < slots.size(); ++slot) {
+        digit.choices_before.push_back(choices);
+        for (int k = counts[axis]; k > 0 && slots[slot].serves(axis); --k) choices[k] += choices[k - 1];
+      }
+      digit.radix = choices.back();
+      size *= digit.radix;
+    }
+    members_.resize(size);
+  }
+
+  /// Whether it is new.
+  bool insert(const Placement& placement) {
+    std::size_t index = 0;
+    for (std::size_t axis = 0; axis < digits_.size(); ++axis) {
+      index *= digits_[axis].radix;
+      for (std::size_t slot = 0, chosen = 0; slot < placement.size(); ++slot) {
+        if (placement[slot] == static_cast<char>(axis)) index += digits_[axis].choices_before[slot][++chosen];
+      }
+    }
+    if (members_[index]) return false;
+    members_[index] = true;
+    return true;
+  }
+
+ private:
+  struct Digit {
+    std::size_t radix = 0;
+    /// Per slot and k, the ways to choose k of the axis's slots before it.
+    std::vector<std::vector<std::size_t>> choices_before;
+  };
+  std::vector<Digit> digits_;
+  std::vector<bool> members_;
+};
+
+/// Adds to `seen` all that the symmetries make of a placement, and returns the size of that class.
 int add_placement_class(const Placement& first, const std::vector<SlotPermutation>& symmetries,
-                        std::unordered_set<Placement>& seen) {
-  std::vector<const Placement*> members = {&*seen.insert(first).first};
+                        PlacementSet& seen) {
+  int size = 0;
   Placement image = first;
-  for (std::size_t next = 0; next < members.size(); ++next) {
+  for (std::vector<Placement> open = {first}; !open.empty(); ++size) {
+    const Placement member = std::move(open.back());
+    open.pop_back();
     for (const SlotPermutation& symmetry : symmetries) {
-      for (std::size_t slot = 0; slot < image.size(); ++slot) image[symmetry[slot]] = (*members[next])[slot];
-      if (image == *members[next]) continue;
-      if (const auto [entry, is_new] = seen.insert(image); is_new) members.push_back(&*entry);
+      for (std::size_t slot = 0; slot < image.size(); ++slot) image[symmetry[slot]] = member[slot];
+      if (image != member && seen.insert(image)) open.push_back(image);
     }
   }
-  return static_cast<int>(members.size());
+  return size;
 }
 
 }  // namespace
@@ -54,11 +99,11 @@ double count_choices(int slots, int count) {
 void for_each_distinct_placement(const std::vector<StudySlot>& slots, const std::vector<int>& counts,
                                  const std::vector<SlotPermutation>& symmetries,
                                  const std::function<void(const Placement&, int)>& visit) {
-  std::unordered_set<Placement> seen;
+  PlacementSet seen(slots, counts);
   Placement empty(slots.size(), kEmptySlot);
   complete_placement(empty, 0, slots, counts, [&](const Placement& placement) {
     throw_if_stopped();
-    if (!seen.contains(placement)) visit(placement, add_placement_class(placement, symmetries, seen));
+    if (seen.insert(placement)) visit(placement, add_placement_class(placement, symmetries, seen));
   });
 }
 

@@ -8,7 +8,7 @@
 
 namespace collsim {
 
-/// Per slot, the index of the place axis that fills it, or kEmptySlot. A string, to be short and hashable.
+/// Per slot, the index of the place axis that fills it, or kEmptySlot.
 using Placement = std::string;
 inline constexpr char kEmptySlot = 127;
 
@@ -16,7 +16,7 @@ inline constexpr char kEmptySlot = 127;
 double count_choices(int slots, int count);
 
 /// Calls `visit` for the first placement of each class that `symmetries` make, with the size of the class.
-/// `counts` has the number of NICs of each axis. No two share a slot.
+/// `counts` has the number of NICs of each axis. No two share a slot. The caller has limited their number.
 void for_each_distinct_placement(const std::vector<StudySlot>& slots, const std::vector<int>& counts,
                                  const std::vector<SlotPermutation>& symmetries,
                                  const std::function<void(const Placement&, int)>& visit);

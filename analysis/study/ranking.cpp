@@ -20,6 +20,13 @@ double objective_of(const Study& study, const StudyRow& row) {
   return row.results.empty() ? 0 : row.results[study.objective].row.busbw.gbytes();
 }
 
+/// Lower is better. Where the objective agrees to a thousandth, the other measures decide.
+std::pair<double, double> standing_of(const Study& study, const StudyRow& row) {
+  double all_measures = 0;
+  for (const StudyRow::Result& result : row.results) all_measures += std::log(result.row.busbw.gbytes());
+  return {-std::round(1000 * std::log(objective_of(study, row))), -all_measures};
+}
+
 std::vector<std::string> missed_requirements(const Study& study, const StudyRow& row, double slack) {
   std::vector<std::string> missed;
   for (std::size_t i = 0; i < study.measures.size(); ++i) {
@@ -74,8 +81,9 @@ std::vector<std::size_t> rank_study_rows(const Study& study, std::vector<StudyRo
     const auto end = std::find_if(first, order.end(), [&](std::size_t i) {
       return league(i) != league(*first) || busbw(i) < (1 - tolerance) * busbw(*first);
     });
-    std::ranges::stable_sort(first, end, {},
-                             [&](std::size_t i) { return std::pair(rows[i].cost, !rows[i].confirmed); });
+    std::ranges::stable_sort(first, end, {}, [&](std::size_t i) {
+      return std::tuple(rows[i].cost, !rows[i].confirmed, standing_of(study, rows[i]));
+    });
     for (auto member = first; member != end; ++member) {
       StudyRow& row = rows[*member];
       const bool is_ranked = row.status == StudyRow::Status::Ok;

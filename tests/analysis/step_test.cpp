@@ -94,6 +94,11 @@ TEST_CASE("groups beyond a switch's limit on trees go without SHARP, and the ste
         Approx(result.without_sharp.value_or(StepTiming()).ops.at(1).total.ms()).epsilon(0.1));
 }
 
+TEST_CASE("a buffer larger than the GPU's memory gets a warning", "[step]") {
+  const StepResult result = simulate_step(step_cluster(), small_workload({{"/ops/0/size", "128G"}}));
+  CHECK_THAT(result.notes.warnings.at(0), ContainsSubstring("128 GiB does not fit"));
+}
+
 TEST_CASE("a workload must have a rank for every GPU", "[step]") {
   CHECK_THROWS_WITH(simulate_step(step_cluster({{"/nodes", "2"}}), small_workload()),
                     ContainsSubstring("workload: /parallel") && ContainsSubstring("pass --nodes 4"));

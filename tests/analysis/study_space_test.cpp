@@ -180,6 +180,13 @@ TEST_CASE("rows within the model's error tie, cheaper first, and a chain of step
   CHECK(rank_study_rows(four_slot_study(), rows) == std::vector<std::size_t>{0, 3, 1, 2});
 }
 
+TEST_CASE("the other measures decide between rows of one speed and one cost", "[study]") {
+  std::vector<StudyRow> rows = {row_measuring(100, 1), row_measuring(100, 1)};
+  rows[0].results.push_back({.row = {.busbw = Bandwidth::from_gbytes(9)}});
+  rows[1].results.push_back({.row = {.busbw = Bandwidth::from_gbytes(25)}});
+  CHECK(rank_study_rows(four_slot_study({{"/measure/a2a/collective", "alltoall"}}), rows).front() == 1);
+}
+
 TEST_CASE("rows that miss a requirement come after all that meet them", "[study]") {
   std::vector<StudyRow> rows = {row_measuring(100, 9), row_measuring(49, 1), row_measuring(80, 5),
                                 row_measuring(60, 2)};

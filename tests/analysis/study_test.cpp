@@ -91,10 +91,10 @@ TEST_CASE("on an HGX H100, NICs on the GPUs' switches add up and those on the CP
 
 TEST_CASE("on a PCIe-only server more NICs help alltoall far more than all_reduce", "[study]") {
   const StudyResult result = run_shipped_study("3_l40s_nics", {}, {.engine = Engine::Fast});
-  const StudyRow& two = row_with(result, {"s1 s5"});
+  const StudyRow& one = row_with(result, {"s1"});
   const StudyRow& eight = row_with(result, {"s1 s2 s3 s4 s5 s6 s7 s8"});
-  CHECK(busbw_in(eight, 0) < 2 * busbw_in(two, 0));
-  CHECK(busbw_in(eight, 1) > 2.5 * busbw_in(two, 1));
+  CHECK(busbw_in(eight, 0) < 1.25 * busbw_in(one, 0));
+  CHECK(busbw_in(eight, 1) > 3 * busbw_in(one, 1));
 }
 
 TEST_CASE("a thin spine costs alltoall, and SHARP lifts all_reduce", "[study]") {

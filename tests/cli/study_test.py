@@ -18,7 +18,9 @@ class StudyTest(ProgramTest):
     def test_json_rows_carry_a_scenario_that_reproduces_them(self):
         result = self.result("study", INNER_SWITCH)
         best = result["rows"][0]
-        self.assertEqual((best["settings"], best["cost"], best["rank"]), ({"nics": ["outer1", "inner1"]}, 3000, 1))
+        self.assertEqual(
+            (best["settings"], best["cost"], best["rank"]), ({"nics": ["outer1", "inner1"]}, 3000, 1)
+        )
         self.assertIn(best["bottleneck"]["kind"], ("nic", "pcie"))
         self.assertEqual(result["combinations"], 4 + 6)
         (self.folder / "best.json").write_text(json.dumps(best["scenario"]))
@@ -32,7 +34,9 @@ class StudyTest(ProgramTest):
 
     def test_the_base_is_relative_to_the_study_and_flags_change_it(self):
         (self.folder / "base.json").write_text(json.dumps(json.loads(INNER_SWITCH.read_text())["base"]))
-        result = self.result("study", self.study(base="base.json"), "--nodes", 3, "--top", 2, "--engine", "fast")
+        result = self.result(
+            "study", self.study(base="base.json"), "--nodes", 3, "--top", 2, "--engine", "fast"
+        )
         self.assertEqual([row["scenario"]["nodes"] for row in result["rows"]], [3, 3])
         self.assertEqual(result["variants"], 7)
 
@@ -71,7 +75,10 @@ class StepTest(ProgramTest):
     def test_alltoall_is_most_of_what_the_experts_expose(self):
         arguments = ("step", "dgx-h100", WORKLOADS / "moe_158b.json", "--nodes", 128, "--engine", "fast")
         ops = list(csv.DictReader(io.StringIO(self.output(*arguments, "--format", "csv"))))
-        self.assertEqual([(op["group"], op["ranks"]) for op in ops], [("ep", "32"), ("pp", "4"), ("dp", "256"), ("edp", "8")])
+        self.assertEqual(
+            [(op["group"], op["ranks"]) for op in ops],
+            [("ep", "32"), ("pp", "4"), ("dp", "256"), ("edp", "8")],
+        )
         self.assertGreater(float(ops[0]["exposed_ms"]), 0.8 * sum(float(op["exposed_ms"]) for op in ops))
         self.assertEqual(ops[0]["without_sharp_time_us"], "")
 

@@ -5,7 +5,7 @@ import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
 from . import style
@@ -19,7 +19,7 @@ UNMET_COLOUR = "#BBBBBB"
 BOTTLENECKS = ("nic", "pcie", "nvlink", "fabric", "cpu", "gpu", "latency")
 
 
-def setting_text(value: Any) -> str:
+def setting_text(value: object) -> str:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return " ".join(value) or "none"
     return value if isinstance(value, str) else json.dumps(value)
@@ -57,7 +57,7 @@ def draw_bars(axes: Axes, rows: list[Row], name: str) -> None:
     axes.grid(axis="y", visible=False)
 
 
-def draw_ranking(panel: Any, rows: list[Row], names: list[str]) -> None:
+def draw_ranking(panel: SubFigure, rows: list[Row], names: list[str]) -> None:
     shown = rows[:MOST_BARS]
     columns = panel.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for axes, name in zip(columns, names, strict=True):
@@ -71,9 +71,9 @@ def draw_ranking(panel: Any, rows: list[Row], names: list[str]) -> None:
 
 
 def frontier(rows: list[Row], name: str, tolerance: float) -> list[Row]:
-    """The rows that are clearly faster than everything that costs less."""
+    """The rows that are clearly faster than everything that costs less. `rows` come best first."""
     best: list[Row] = []
-    for row in sorted(rows, key=lambda row: (row["cost"], -row["busbw_GBps"][name])):
+    for row in sorted(rows, key=lambda row: row["cost"]):
         if not best or row["busbw_GBps"][name] * (1 - tolerance) > best[-1]["busbw_GBps"][name]:
             best.append(row)
     return best
@@ -89,7 +89,9 @@ def draw_costs(axes: Axes, rows: list[Row], name: str, tolerance: float) -> None
         axes.scatter(*points(unmet), color=UNMET_COLOUR, marker="x", label="misses a requirement")
     axes.scatter(*points(met), color=style.colour(0), alpha=0.6, label="variant")
     best = frontier(met, name, tolerance)
-    axes.plot(*points(best), color=style.colour(1), marker="o", drawstyle="steps-post", label="best for its cost")
+    axes.plot(
+        *points(best), color=style.colour(1), marker="o", drawstyle="steps-post", label="best for its cost"
+    )
     middle = sum(axes.get_xlim()) / 2
     for row in best[-MOST_LABELS:]:
         axes.annotate(
