@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/iteration.hpp"
+#include "analysis/limiting_link.hpp"
 #include "analysis/testbed.hpp"
 #include "transport/flow_names.hpp"
 
@@ -122,8 +123,8 @@ class Accountant {
       return {ResourceKind::Latency,
               accounting.launch_bound ? "the host's kernel launches" : "kernel start and hop latency"};
     }
-    if (on_link >= accounting.block_utilization) {
-      const LinkInfo& link = accounting.links.front().link;
+    if (on_link > 0 && on_link >= kAboutAsFull * accounting.block_utilization) {
+      const LinkInfo& link = limiting_link(accounting.links, testbed_.machine);
       return {link.kind, link.where, link.node};
     }
     const GpuRef gpu = testbed_.plans[busiest_flow_.job].ranks[busiest_flow_.from];

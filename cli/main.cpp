@@ -15,9 +15,9 @@ std::vector<std::unique_ptr<Command>> all_commands() {
 
   commands.push_back(plan_command());
 
-  // commands.push_back(explain_command());
+  commands.push_back(explain_command());
 
-  // commands.push_back(compare_command());
+  commands.push_back(compare_command());
 
   commands.push_back(study_command());
 

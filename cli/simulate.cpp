@@ -1,8 +1,11 @@
 #include "analysis/simulate.hpp"
 
+#include "analysis/trace.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/shared_flags.hpp"
+#include "core/files.hpp"
+#include "report/chrome_trace.hpp"
 #include "report/simulation.hpp"
 
 namespace collsim::cli {
@@ -18,6 +21,7 @@ class SimulateCommand : public Command {
 
   void declare(Flags& flags) override {
     declare_format(flags, format_);
+    flags.option("--trace", "FILE", "Also write the timeline of one --size, for Perfetto", trace_);
     engine_.declare(flags);
     system_.declare(flags);
     system_.declare_program(flags);
@@ -26,6 +30,9 @@ class SimulateCommand : public Command {
   Exit run() override {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
+    if (!trace_.empty()) {
+      write_file(trace_, chrome_trace(trace(scenario, kMostTraceTransfers, options), scenario.notes));
+    }
     const SimulationResult result = simulate(scenario, options);
     print_result(write_simulation(scenario, result, format_), result.notes);
     return Exit::Done;
@@ -35,6 +42,7 @@ class SimulateCommand : public Command {
   SystemFlags system_;
   EngineFlags engine_;
   Format format_ = Format::Table;
+  std::string trace_;
 };
 
 }  // namespace

@@ -175,6 +175,13 @@ DataType parse_dtype(std::string_view text) {
   throw Error(unknown_name("data type", text, names));
 }
 
+std::optional<Bytes> element_size(std::string_view type) {
+  for (const auto& [name, bytes, aliases] : kDataTypeNames) {
+    if (type == name) return Bytes(bytes);
+  }
+  return std::nullopt;
+}
+
 Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes) {
   value.allow_keys({"collective", "devices", "gpus_per_node", "gpus_per_thread", "threads_per_process",
                     "sizes", "dtype", "reduction", "root", "iterations", "check", "blocking", "cuda_graph",

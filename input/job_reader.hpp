@@ -12,6 +12,8 @@ namespace collsim {
 NcclVersion parse_nccl_version(std::string_view text);
 /// nccl-tests' names, and the usual others ("bf16"). Throws Error.
 DataType parse_dtype(std::string_view text);
+/// Absent for a name that nccl-tests does not print.
+std::optional<Bytes> element_size(std::string_view type);
 
 /// A scenario's "job", with CUDA_VISIBLE_DEVICES applied and removed.
 Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes);

@@ -106,7 +106,7 @@ MeasuredRun run_of_rows(const LoggedTest& test, const std::vector<LoggedRow>& ro
   const LoggedRow& first = rows.front();
   if (first.line != test.rows.front().line) run.line = first.line;
   run.possible = possible_collectives(test, rows);
-  run.dtype = {first.type, logs::element_size(first.type).value_or(Bytes(1))};
+  run.dtype = {first.type, element_size(first.type).value_or(Bytes(1))};
   if (first.redop != "none") run.reduction = first.redop;
   if (first.root >= 0) run.root = first.root;
   for (const LoggedRow& row : rows) add_measured_row(row, run);
@@ -116,7 +116,8 @@ MeasuredRun run_of_rows(const LoggedTest& test, const std::vector<LoggedRow>& ro
 
 /// With "-d all", "-o all" or "-r all", one table holds several sweeps.
 void append_runs(LoggedTest test, std::vector<MeasuredRun>& runs) {
-  if (test.started && !test.finished && !test.rows.empty()) {
+  test.run.cut_short = test.started && !test.finished;
+  if (test.run.cut_short && !test.rows.empty()) {
     test.run.notes.warn(
         fmt::format("{}: the output ends after the row of {}: the run died, or the log is cut",
                     test.run.place(), format_size(test.rows.back().size)));

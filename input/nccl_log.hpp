@@ -81,6 +81,8 @@ struct MeasuredRun {
   std::vector<MeasuredRow> rows;
   /// Whether nccl-tests found wrong values in the result.
   bool wrong_values = false;
+  /// The output starts as a test does, and stops before its closing lines.
+  bool cut_short = false;
   /// Names every line that looked like a row and was left out.
   Notes notes;
 

@@ -68,8 +68,8 @@ void NodeLinks::add_nvlinks() {
     if (gpu == kNoVertex || peer == kNoVertex || bundle.count == 0) continue;
     const auto add = [&](const std::string& where, Bandwidth rate) {
       const double slowdown = std::max(graph_.vertex(gpu).slowdown, graph_.vertex(peer).slowdown);
-      return add_pair(
-          {ResourceKind::Nvlink, where, 0, gpu, peer, rate / slowdown, part.nvlink_rate * bundle.count});
+      return add_pair({ResourceKind::Nvlink, where, 0, gpu, peer, rate / slowdown,
+                       nvlink_brochure_rate(part, bundle.count)});
     };
     if (!switched) {
       const LinkPair pair = add(fmt::format("NVLinks between gpu{} and gpu{}", bundle.gpu, bundle.peer),

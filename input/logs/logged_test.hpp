@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/text.hpp"
+#include "input/job_reader.hpp"
 #include "input/limits.hpp"
 #include "input/nccl_log.hpp"
 
@@ -52,8 +53,6 @@ std::vector<PossibleCollective> possible_collectives(const LoggedTest& test,
 /// Whether algbw is the size over the time, as it is in every row that is in one piece.
 bool rate_matches_time(const LoggedRow& row);
 
-/// Absent for a name that nccl-tests does not print.
-std::optional<Bytes> element_size(std::string_view type);
 /// From NCCL's version code: 22703, or 2804 before 2.9.
 std::optional<NcclVersion> version_from_code(std::int64_t code);
 /// Keeps "NAME=VALUE" if NCCL or CUDA would act on it.

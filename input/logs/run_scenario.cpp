@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "input/catalogue.hpp"
 #include "input/logs/logged_test.hpp"
 #include "input/logs/run_layout.hpp"
 
@@ -87,17 +88,17 @@ void apply_logged_launch(const MeasuredRun& run, Job& job) {
   job.root = run.root.value_or(0);
 }
 
-/// A part's model ("h100", "4090") is the first word of its name with a digit; CUDA's name has it too.
 void warn_of_other_gpu(const MeasuredRun& run, Scenario& scenario) {
   if (run.ranks.empty() || run.ranks[0].gpu.empty()) return;
-  const auto fields = split(scenario.node.gpu.name, '-');
-  const auto model = std::ranges::find_if(
-      fields, [](auto field) { return field.find_first_of("0123456789") != field.npos; });
-  std::string logged = to_lower(run.ranks[0].gpu);
-  std::ranges::replace(logged, '-', ' ');
-  if (model == fields.end() || std::ranges::count(words(logged), to_lower(*model)) > 0) return;
-  scenario.notes.warn(fmt::format("the log's GPU is {}, but the system's is {}", quote(run.ranks[0].gpu),
-                                  scenario.node.gpu.name));
+  const GpuPart& own = scenario.node.gpu;
+  const GpuEntry* logged = find_gpu(run.ranks[0].gpu);
+  const auto text =
+      fmt::format("the log's GPU, {}, is simulated as the system's {}", quote(run.ranks[0].gpu), own.name);
+  if (logged == nullptr) {
+    scenario.notes.assume(text);
+  } else if (logged->part.sm != own.sm || logged->part.nvlinks != own.nvlinks) {
+    scenario.notes.warn(fmt::format("{}; --gpu {} would match it", text, logged->part.name));
+  }
 }
 
 }  // namespace

@@ -13,14 +13,6 @@ bool rate_matches_time(const LoggedRow& row) {
   return row.algbw <= implied + slack && row.algbw >= implied / 2 - slack;
 }
 
-std::optional<Bytes> element_size(std::string_view type) {
-  static const std::map<std::string_view, int> sizes = {
-      {"int8", 1},  {"uint8", 1},  {"f8e4m3", 1}, {"f8e5m2", 1}, {"half", 2},   {"bfloat16", 2},
-      {"int32", 4}, {"uint32", 4}, {"float", 4},  {"int64", 8},  {"uint64", 8}, {"double", 8}};
-  const auto found = sizes.find(type);
-  return found == sizes.end() ? std::nullopt : std::optional(Bytes(found->second));
-}
-
 std::optional<NcclVersion> version_from_code(std::int64_t code) {
   const int major_unit = code < 10000 ? 1000 : 10000;
   if (code / major_unit != 2) return std::nullopt;

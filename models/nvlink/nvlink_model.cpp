@@ -13,6 +13,12 @@ double nvlink_parameter(const Parameters& parameters, const GpuPart& gpu, const 
 
 }  // namespace
 
+Bandwidth nvlink_brochure_rate(const GpuPart& gpu, int links) {
+  constexpr Bandwidth kStep = Bandwidth::from_gbytes(25);
+  return (gpu.nvlink_rate < kStep ? gpu.nvlink_rate : kStep * static_cast<int>(gpu.nvlink_rate / kStep)) *
+         links;
+}
+
 Bandwidth nvlink_direct_rate(const Parameters& parameters, const GpuPart& gpu, int links) {
   return gpu.nvlink_rate * links * nvlink_parameter(parameters, gpu, "direct_efficiency");
 }

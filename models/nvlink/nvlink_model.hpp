@@ -6,6 +6,8 @@
 
 namespace collsim {
 
+/// What data sheets quote: since Volta, the signalling rate rounded down to a multiple of 25 GB/s.
+Bandwidth nvlink_brochure_rate(const GpuPart& gpu, int links);
 /// Bridges and meshes.
 Bandwidth nvlink_direct_rate(const Parameters& parameters, const GpuPart& gpu, int links);
 Bandwidth nvlink_switched_rate(const Parameters& parameters, const GpuPart& gpu, int links);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "input/catalogue.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;
@@ -51,7 +52,7 @@ std::string log_prefixed(const std::string& text, const std::string& prefix) {
 
 Scenario eight_gpu_base() {
   Scenario base;
-  base.node.gpu.name = "h100-sxm5-80gb";
+  base.node.gpu = find_gpu("h100-sxm5-80gb")->part;
   base.node.sockets.resize(1);
   for (int gpu = 0; gpu < 8; ++gpu) {
     base.node.sockets[0].push_back({.kind = Item::Kind::Gpu, .number = gpu});
@@ -215,7 +216,7 @@ TEST_CASE("the log's version, variables, devices and groups reach the scenario")
   Scenario addressed = eight_gpu_base();
   addressed.node.sockets[0][6].bus_id = "0000:0B:00.0";
   addressed.node.sockets[0][2].bus_id = "0000:1B:00.0";
-  addressed.node.gpu.name = "a100-sxm4-80gb";
+  addressed.node.gpu = find_gpu("a100-sxm4-80gb")->part;
   CHECK(scenario_of_log(clean_log(), addressed).job.devices == std::vector{6, 2});
   CHECK_THAT(scenario_of_log(clean_log(), addressed).notes.warnings.at(0), ContainsSubstring("NVIDIA H100"));
 

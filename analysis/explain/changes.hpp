@@ -1,0 +1,50 @@
+// The changes that `explain` tries. Proposing one claims nothing: only its simulated gain does.
+#pragma once
+
+#include <functional>
+
+#include "analysis/explain.hpp"
+
+namespace collsim {
+
+struct Change {
+  std::string text;
+  /// Of the changes with one purpose, only the best is offered; the earlier one wins a near tie.
+  std::string purpose;
+  Scenario scenario;
+  /// The purpose of a smaller change that this one includes, and so must beat.
+  std::string includes;
+  /// Tried on the off chance, and not worth a mention if it gains nothing.
+  bool long_shot = false;
+};
+
+class ChangeList {
+ public:
+  explicit ChangeList(const Scenario& base) : base_(base) {}
+
+  [[nodiscard]] const Scenario& base() const { return base_; }
+  Change& add(const std::string& purpose, const std::string& text,
+              const std::function<void(Scenario&)>& edit) {
+    changes.push_back({text, purpose, base_});
+    edit(changes.back().scenario);
+    return changes.back();
+  }
+
+  std::vector<Change> changes;
+
+ private:
+  const Scenario& base_;
+};
+
+inline constexpr const char* kForcePurpose = "force";
+inline constexpr const char* kTopologyFilePurpose = "topology file";
+
+/// The scenario with NCCL_ALGO and NCCL_PROTO set to this choice.
+Scenario forcing(Scenario scenario, const Choice& choice);
+
+/// Variables, launch style, and which GPUs the job uses.
+void propose_settings(const NodeLoad& load, const Plan& plan, ChangeList& list);
+/// Repairs, PCIe settings and links, NICs and the fabric.
+void propose_hardware(const NodeLoad& load, ChangeList& list);
+
+}  // namespace collsim

@@ -1,0 +1,20 @@
+// Devices in the user's names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "topology/node_graph.hpp"
+
+namespace collsim {
+
+/// "gpu3", "switch inner" or "nic2 (mlx5_6)".
+std::string device_label(const Vertex& vertex);
+/// "a", "a and b", "a, b and c"; a long list ends "and 5 more".
+std::string in_words(const std::vector<std::string>& names);
+std::string gpus_in_words(const std::vector<int>& numbers);
+/// The groups of `devices` that NVLink joins among themselves, largest first.
+std::vector<std::vector<int>> nvlink_islands(const NodeGraph& graph, const std::vector<int>& devices);
+bool is_below(const NodeGraph& graph, VertexId id, VertexId ancestor);
+
+}  // namespace collsim

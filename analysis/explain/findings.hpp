@@ -1,0 +1,23 @@
+// The sentences of an explanation.
+#pragma once
+
+#include "analysis/explain.hpp"
+#include "analysis/predictor.hpp"
+
+namespace collsim {
+
+/// A link this busy is as good as full.
+inline constexpr double kSaturated = 0.85;
+
+/// What limits the run, what shares it, and why the figure differs from the brochure's.
+std::vector<std::string> limit_findings(const Scenario& scenario, const NodeLoad& load,
+                                        const Parameters& parameters);
+
+/// What the wiring does to the traffic: detours, hops that no ring avoids, a false topology.
+std::vector<std::string> path_findings(const Simulator& simulator, const NodeLoad& load);
+
+/// What SHARP brings, or why nothing; empty where neither the switches nor the variable offer it.
+std::vector<std::string> sharp_findings(const Simulator& simulator, const Explanation& explanation,
+                                        Predictor& predictor);
+
+}  // namespace collsim

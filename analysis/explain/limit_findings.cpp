@@ -1,0 +1,171 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/explain/devices.hpp"
+#include "analysis/explain/findings.hpp"
+#include "models/nvlink/nvlink_model.hpp"
+
+namespace collsim {
+namespace {
+
+using Sentences = std::vector<std::string>;
+
+/// The end of an uplink or port that is further from the CPU: parents have lower ids than their children.
+VertexId lower_end(const LinkInfo& link) { return std::max(link.from, link.to); }
+
+bool is_uplink(const NodeGraph& graph, const LinkInfo& link) {
+  if (link.from == kNoVertex || link.to == kNoVertex) return false;
+  return graph.vertex(link.from).parent == link.to || graph.vertex(link.to).parent == link.from;
+}
+
+void describe_sharers(const NodeLoad& load, const LinkLoad& limit, Sentences& sentences) {
+  std::vector<std::string> busy;
+  std::vector<std::string> idle_nics;
+  for (VertexId id = 0; is_uplink(load.graph, limit.link) && id < std::ssize(load.graph.vertices()); ++id) {
+    const Vertex& vertex = load.graph.vertex(id);
+    if (vertex.kind == Vertex::Kind::PcieSwitch || !is_below(load.graph, id, lower_end(limit.link))) continue;
+    if (load.is_used(id)) busy.push_back(device_label(vertex));
+    if (!load.is_used(id) && vertex.kind == Vertex::Kind::Nic) idle_nics.push_back(device_label(vertex));
+  }
+  if (!idle_nics.empty() && !load.used_ports().empty()) {
+    sentences.push_back(
+        fmt::format("It is filled by {}, so NCCL gains nothing from {}, which would share it.",
+                    in_words(busy), in_words(idle_nics)));
+  } else if (busy.size() > 1) {
+    sentences.push_back(fmt::format("{} share that link.", in_words(busy)));
+  } else if (limit.user_count > 1 && !limit.users.empty() && limit.link.kind != ResourceKind::Nvlink) {
+    sentences.push_back(
+        fmt::format("{} connections share it, such as {}.", limit.user_count, limit.users[0]));
+  }
+}
+
+void describe_weakness(const Scenario& scenario, const NodeLoad& load, const LinkInfo& link,
+                       Sentences& sentences) {
+  if (link.node != load.node || lower_end(link) == kNoVertex) return;
+  const Vertex& device = load.graph.vertex(lower_end(link));
+  const std::string name =
+      device_label(device) + (scenario.nodes > 1 ? fmt::format(" on node {}", load.node) : "");
+  if (device.slowdown > 1) {
+    sentences.push_back(fmt::format(
+        "{} is {:g} times slower than it reports. NCCL cannot see that and gives it a full share, "
+        "so every rank waits for it.",
+        name, device.slowdown));
+  }
+  if (is_uplink(load.graph, link) && !device.uplink.c2c && device.uplink.lanes < Uplink{}.lanes) {
+    sentences.push_back(fmt::format("The link of {} is only x{} wide ({}).", name, device.uplink.lanes,
+                                    name_of(device.uplink)));
+  }
+}
+
+void describe_link_limit(const Scenario& scenario, const NodeLoad& load, const LinkLoad& limit,
+                         Sentences& sentences) {
+  const LinkInfo& link = limit.link;
+  const auto equally_busy = std::ranges::count_if(load.links(link.kind), [&](const LinkLoad& other) {
+    return other.link.where != link.where && other.utilization > 0.98 * limit.utilization;
+  });
+  const bool name_node = scenario.nodes > 1 && link.node >= 0 && !scenario.faults.empty();
+  sentences.push_back(fmt::format("Limit: {}{}, busy {:.0f}% of the time at {:.1f} GB/s{}.", link.where,
+                                  name_node ? fmt::format(" on node {}", link.node) : "",
+                                  100 * limit.utilization, link.capacity.gbytes(),
+                                  equally_busy > 0 ? "; others of its kind are as busy" : ""));
+  describe_sharers(load, limit, sentences);
+  describe_weakness(scenario, load, link, sentences);
+}
+
+std::string latency_sentence(const NodeLoad& load) {
+  if (load.accounting.launch_bound) {
+    return "Limit: latency. The host cannot launch operations as fast as the GPUs finish them.";
+  }
+  return fmt::format(
+      "Limit: latency. Launch and hop delays take {:.0f}% of the {:.1f} us, so faster links would change "
+      "little.",
+      100 * load.accounting.latency_share, load.row.time.us());
+}
+
+/// Brochures quote a rate for NVLink that no payload reaches.
+void describe_nvlink_rate(const NodeLoad& load, const Parameters& parameters, Sentences& sentences) {
+  const auto links = load.links(ResourceKind::Nvlink);
+  if (links.empty() ||
+      (links[0].utilization < kSaturated && load.accounting.bottleneck.kind != ResourceKind::Nvlink))
+    return;
+  const LinkInfo& link = links[0].link;
+  if (load.graph.vertex(link.from).slowdown > 1 || load.graph.vertex(link.to).slowdown > 1) return;
+  const GpuPart& gpu = load.graph.spec().gpu;
+  const int count = load.graph.nvlinks(link.from, link.to);
+  const bool switched = lower_end(link) == load.graph.nvswitch();
+  const Bandwidth payload = switched ? nvlink_switched_rate(parameters, gpu, count) : link.capacity;
+  if (switched && count < gpu.nvlinks) {
+    sentences.push_back(fmt::format("That GPU has only {} of its {} NVLinks.", count, gpu.nvlinks));
+  } else {
+    sentences.push_back(
+        fmt::format("The brochure's {:.0f} GB/s per direction includes packet overhead; a healthy machine "
+                    "moves {:.0f} GB/s of data "
+                    "over these NVLinks.",
+                    link.nominal.gbytes(), payload.gbytes()));
+  }
+  const Algorithm algorithm = load.row.choice.algorithm;
+  if (load.row.busbw > payload && (algorithm == Algorithm::NVLS || algorithm == Algorithm::NVLSTree)) {
+    sentences.emplace_back(
+        "busbw is above that because the NVSwitch reduces: its traffic is slower, but each GPU sends about "
+        "half of what the busbw formula counts.");
+  }
+}
+
+/// NICs as fast as those in use that carry nothing, where a NIC is the limit.
+void describe_idle_nics(const Scenario& scenario, const NodeLoad& load, Sentences& sentences) {
+  const auto used = load.used_ports();
+  if (load.accounting.bottleneck.kind != ResourceKind::Nic || used.size() >= scenario.job.devices.size())
+    return;
+  std::vector<std::string> idle;
+  for (VertexId id = 0; id < std::ssize(load.graph.vertices()); ++id) {
+    const Vertex& nic = load.graph.vertex(id);
+    if (!nic.ports.empty() && nic.ports[0].speed >= used.at(0).speed && !load.is_used(id))
+      idle.push_back(device_label(nic));
+  }
+  if (!idle.empty()) sentences.push_back(fmt::format("NCCL leaves {} idle.", in_words(idle)));
+}
+
+void describe_busbw_above_nics(const Scenario& scenario, const NodeLoad& load, Sentences& sentences) {
+  Bandwidth line_rate;
+  for (const NetPort& port : load.used_ports()) line_rate += port.speed;
+  Bytes sent;
+  for (const LinkLoad& port : load.links(ResourceKind::Nic)) {
+    if (port.link.to == kNoVertex) sent = sent + port.carried;
+  }
+  if (sent == Bytes(0) || load.row.busbw <= line_rate) return;
+  sentences.push_back(fmt::format(
+      "busbw is above the {:.0f} GB/s of the node's NICs, and nothing is wrong: with {} on {} nodes a node "
+      "sends {:.2f} times the "
+      "buffer over the network, where the busbw formula counts {:.2f}. The NICs carry {:.1f} GB/s.",
+      line_rate.gbytes(), name_of(load.row.choice.algorithm), scenario.nodes,
+      sent.as_double() / load.row.size.as_double(), load.row.busbw / load.row.algbw,
+      (sent / load.row.time).gbytes()));
+}
+
+}  // namespace
+
+std::vector<std::string> limit_findings(const Scenario& scenario, const NodeLoad& load,
+                                        const Parameters& parameters) {
+  Sentences sentences;
+  const Accounting& accounting = load.accounting;
+  if (const LinkLoad* limit = load.limiting_link()) {
+    describe_link_limit(scenario, load, *limit, sentences);
+  } else if (accounting.bottleneck.kind == ResourceKind::Latency) {
+    sentences.push_back(latency_sentence(load));
+  } else {
+    sentences.push_back(fmt::format("Limit: {}. The busiest of {} channels moves data {:.0f}% of the time.",
+                                    accounting.bottleneck.where, load.row.choice.channels,
+                                    100 * accounting.block_utilization));
+    if (!accounting.links.empty()) {
+      sentences.push_back(fmt::format("The busiest link ({}) is at {:.0f}%.", accounting.links[0].link.where,
+                                      100 * accounting.links[0].utilization));
+    }
+  }
+  describe_idle_nics(scenario, load, sentences);
+  describe_nvlink_rate(load, parameters, sentences);
+  describe_busbw_above_nics(scenario, load, sentences);
+  return sentences;
+}
+
+}  // namespace collsim

@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/explain/changes.hpp"
+#include "analysis/explain/devices.hpp"
+#include "core/text.hpp"
+
+namespace collsim {
+namespace {
+
+Change& propose_variable(const std::string& name, const std::string& value, ChangeList& list) {
+  return list.add(name, fmt::format("set {}={}", name, value),
+                  [&](Scenario& scenario) { scenario.job.env[name] = value; });
+}
+
+void propose_unsetting(ChangeList& list) {
+  for (const auto& [name, value] : list.base().job.env) {
+    // These say what the job is, or have been turned into its devices and advertised node.
+    if (!name.starts_with("NCCL_") || name.starts_with("NCCL_TESTS_") || name == "NCCL_TOPO_FILE") continue;
+    list.add("unset " + name, fmt::format("unset {} (now {})", name, value),
+             [&unset = name](Scenario& scenario) { scenario.job.env.erase(unset); })
+        .long_shot = true;
+  }
+}
+
+void propose_sharp_variable(const NodeLoad& load, ChangeList& list) {
+  const Scenario& base = list.base();
+  const auto enabled = base.job.env.find("NCCL_COLLNET_ENABLE");
+  if (!base.fabric.sharp || base.nodes == 1 || (enabled != base.job.env.end() && enabled->second == "1"))
+    return;
+  const Scenario with_sharp = propose_variable("NCCL_COLLNET_ENABLE", "1", list).scenario;
+  if (is_point_to_point(base.job.collective) || load.row.sharp) return;
+  for (const Algorithm algorithm : {Algorithm::CollNetDirect, Algorithm::CollNetChain, Algorithm::NVLS}) {
+    list.add("NCCL_COLLNET_ENABLE",
+             fmt::format("set NCCL_COLLNET_ENABLE=1 and NCCL_ALGO={}", name_of(algorithm)),
+             [&](Scenario& scenario) {
+               scenario = with_sharp;
+               scenario.job.env["NCCL_ALGO"] = name_of(algorithm);
+             });
+  }
+}
+
+void propose_for_bottleneck(const NodeLoad& load, const Plan& plan, ChangeList& list) {
+  constexpr int kMostChannels = 64;
+  const Job& job = list.base().job;
+  const ResourceKind limit = load.accounting.bottleneck.kind;
+  const bool networked = !load.used_ports().empty();
+  if (limit == ResourceKind::Gpu && plan.coll_channels < kMostChannels) {
+    propose_variable("NCCL_MIN_NCHANNELS", std::to_string(std::min(2 * plan.coll_channels, kMostChannels)),
+                     list);
+  }
+  if (limit == ResourceKind::Gpu && networked && is_point_to_point(job.collective)) {
+    propose_variable("NCCL_NCHANNELS_PER_NET_PEER", std::to_string(2 * load.row.choice.channels), list);
+  }
+  if (limit == ResourceKind::Fabric) {
+    const bool hashed = list.base().fabric.routing == FabricSpec::Routing::Ecmp;
+    if (hashed) propose_variable("NCCL_IB_QPS_PER_CONNECTION", std::to_string(4 * plan.queue_pairs), list);
+    propose_variable("NCCL_CROSS_NIC", "0", list).long_shot = true;
+  }
+  if (limit != ResourceKind::Latency) return;
+  if (job.gpus_per_thread > 1) {
+    list.add("launch", "launch from one process per GPU (-g 1)",
+             [](Scenario& scenario) { scenario.job.gpus_per_thread = scenario.job.threads_per_process = 1; });
+  }
+  if (!job.cuda_graph) {
+    list.add("graph", "launch with CUDA graphs (-G)",
+             [](Scenario& scenario) { scenario.job.cuda_graph = true; });
+  }
+}
+
+/// Other GPUs of the node: each run of neighbours, and an even spread.
+void propose_other_gpus(const NodeLoad& load, ChangeList& list) {
+  constexpr std::size_t kMostSets = 9;
+  const std::vector<int>& now = list.base().job.devices;
+  const std::vector<int> all = gpu_numbers(load.graph.spec());
+  std::vector<std::vector<int>> sets(1);
+  for (std::size_t at = 0; at < now.size() && now.size() < all.size(); ++at)
+    sets[0].push_back(all[at * all.size() / now.size()]);
+  for (auto first = all.begin(); all.end() - first >= std::ssize(now) && sets.size() < kMostSets;
+       first += std::ssize(now)) {
+    sets.emplace_back(first, first + std::ssize(now));
+  }
+  const auto use = [&](const std::string& purpose, const std::string& text, const std::vector<int>& devices) {
+    list.add(purpose, text,
+             [&](Scenario& scenario) {
+               scenario.job.devices = devices;
+               scenario.job.env.erase("CUDA_VISIBLE_DEVICES");
+               if (devices.size() != now.size())
+                 scenario.job.gpus_per_thread = scenario.job.threads_per_process = 1;
+               if (devices.size() != now.size()) scenario.job.root = 0;
+             })
+        .long_shot = true;
+  };
+  for (const auto& devices : sets) {
+    if (!devices.empty() && !std::ranges::is_permutation(devices, now))
+      use("gpus", "run on " + gpus_in_words(devices) + " instead", devices);
+  }
+  const auto islands = nvlink_islands(load.graph, now);
+  if (list.base().nodes == 1 && islands.size() > 1 && islands[0].size() > 1) {
+    use("island",
+        fmt::format("keep the communicator to {}, which NVLink joins ({} ranks instead of {})",
+                    gpus_in_words(islands[0]), islands[0].size(), now.size()),
+        islands[0]);
+  }
+}
+
+}  // namespace
+
+Scenario forcing(Scenario scenario, const Choice& choice) {
+  scenario.job.env["NCCL_ALGO"] = name_of(choice.algorithm);
+  scenario.job.env["NCCL_PROTO"] = name_of(choice.protocol);
+  return scenario;
+}
+
+void propose_settings(const NodeLoad& load, const Plan& plan, ChangeList& list) {
+  const Scenario& base = list.base();
+  if (base.advertised && *base.advertised != base.node) {
+    list.add(kTopologyFilePurpose, "point NCCL_TOPO_FILE at a corrected topology that shows the real wiring",
+             [](Scenario& scenario) {
+               scenario.advertised.reset();
+               scenario.job.env.erase("NCCL_TOPO_FILE");
+             });
+  }
+  propose_unsetting(list);
+  propose_sharp_variable(load, list);
+  propose_for_bottleneck(load, plan, list);
+  if (!load.links(ResourceKind::Cpu).empty()) {
+    const NodeSpec& node = load.graph.spec();
+    if (node.p2p && base.job.devices.size() > 1)
+      propose_variable("NCCL_P2P_LEVEL", "SYS", list).long_shot = true;
+    if (node.gdr && !load.used_ports().empty())
+      propose_variable("NCCL_NET_GDR_LEVEL", "SYS", list).long_shot = true;
+  }
+  propose_other_gpus(load, list);
+}
+
+}  // namespace collsim

@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/explain/findings.hpp"
+
+namespace collsim {
+namespace {
+
+constexpr double kSharpGainWorthNaming = 0.05;
+
+/// Between nodes, NVLS too reduces in the switches.
+bool reduces_in_network(Algorithm algorithm) {
+  return algorithm == Algorithm::CollNetDirect || algorithm == Algorithm::CollNetChain ||
+         algorithm == Algorithm::NVLS;
+}
+
+bool is_nvlink_full(const NodeLoad& load) {
+  const auto links = load.links(ResourceKind::Nvlink);
+  return load.accounting.bottleneck.kind == ResourceKind::Nvlink ||
+         (!links.empty() && links[0].utilization >= kSaturated);
+}
+
+std::string sharp_in_use(const Scenario& scenario, const NodeLoad& load, Predictor& predictor) {
+  Scenario without = scenario;
+  without.job.env.erase("NCCL_COLLNET_ENABLE");
+  without.job.env.erase("NCCL_ALGO");
+  const auto row = predictor.try_run(without, load.row.size, confirming_engine(predictor.options()));
+  if (!row) return "SHARP is in use.";
+  const double gain = load.row.busbw / row->busbw - 1;
+  const char* const nvlink =
+      is_nvlink_full(load) ? " NVLink is already the limit, and SHARP only relieves the NICs." : "";
+  if (gain < kSharpGainWorthNaming) {
+    return fmt::format("SHARP is in use but gains nothing: without it {} gives {:.1f} GB/s.{}",
+                       name_of(row->choice.algorithm), row->busbw.gbytes(), nvlink);
+  }
+  return fmt::format("SHARP is in use and gains {:.0f}% over the {:.1f} GB/s without it.{}", 100 * gain,
+                     row->busbw.gbytes(), nvlink);
+}
+
+std::string sharp_passed_over(const Explanation& explanation) {
+  const Choice& chosen = explanation.load.row.choice;
+  const auto best = std::ranges::find_if(
+      explanation.alternatives, [](auto& each) { return reduces_in_network(each.choice.algorithm); });
+  if (best != explanation.alternatives.end()) {
+    return fmt::format(
+        "SHARP is not used: NCCL prefers {}, which it estimates at {:.0f} us against {:.0f} us for {}. "
+        "Forced, that gives {:.1f} GB/s.",
+        name_of(chosen.algorithm), chosen.nccl_estimate.us(), best->choice.nccl_estimate.us(),
+        name_of(best->choice.algorithm), best->busbw.gbytes());
+  }
+  const auto out = std::ranges::find_if(explanation.ruled_out, [](auto& each) {
+    return each.algorithm == Algorithm::CollNetDirect || each.algorithm == Algorithm::CollNetChain;
+  });
+  if (out != explanation.ruled_out.end()) return fmt::format("SHARP is not used: {}.", out->reason);
+  return fmt::format("SHARP is not used: NCCL has no SHARP algorithm for {}.",
+                     name_of(explanation.collective));
+}
+
+}  // namespace
+
+std::vector<std::string> sharp_findings(const Simulator& simulator, const Explanation& explanation,
+                                        Predictor& predictor) {
+  const Scenario& scenario = simulator.scenario();
+  const auto variable = scenario.job.env.find("NCCL_COLLNET_ENABLE");
+  const bool enabled = variable != scenario.job.env.end() && variable->second == "1";
+  if (!scenario.fabric.sharp) {
+    if (!enabled) return {};
+    return {"NCCL_COLLNET_ENABLE=1 does nothing here: the switches have no SHARP."};
+  }
+  if (explanation.load.row.sharp) return {sharp_in_use(scenario, explanation.load, predictor)};
+  if (simulator.plans().front().domains.size() == 1) {
+    return {fmt::format(
+        "SHARP is not used: the job is on a single {}, so nothing crosses the network's switches.",
+        scenario.nodes == 1 ? "node" : "NVLink domain")};
+  }
+  std::vector<std::string> sentences{
+      enabled ? sharp_passed_over(explanation)
+              : "SHARP is not used: the switches have it, but NCCL_COLLNET_ENABLE is not 1."};
+  if (is_nvlink_full(explanation.load))
+    sentences.emplace_back("NVLink is already the limit, and SHARP only relieves the NICs.");
+  return sentences;
+}
+
+}  // namespace collsim

@@ -1,0 +1,65 @@
+#include "analysis/predictor.hpp"
+
+#include "core/error.hpp"
+#include "input/check.hpp"
+#include "input/load.hpp"
+
+namespace collsim {
+
+struct Predictor::Variant {
+  std::mutex mutex;
+  std::optional<Simulator> simulator;
+  std::map<std::pair<Bytes, Engine>, std::optional<Row>> rows;
+
+  const Simulator& planned(const Scenario& scenario, const Options& options) {
+    if (!simulator) {
+      // The variant serves every scenario of its identity, so it must not repeat the notes of the first.
+      Scenario bare = scenario;
+      bare.notes = {};
+      simulator.emplace(bare, options);
+    }
+    return *simulator;
+  }
+};
+
+Predictor::Predictor(Options options) : options_(std::move(options)) {
+  if (!options_.search_cache) options_.search_cache = make_search_cache();
+}
+
+std::string Predictor::identity(const Scenario& scenario) {
+  Scenario any_size = scenario;
+  any_size.job.sizes = SizeRange{};
+  return scenario_to_json(any_size);
+}
+
+Predictor::Variant& Predictor::variant(const Scenario& scenario) {
+  std::string key = identity(scenario);
+  const std::lock_guard lock(mutex_);
+  auto& found = variants_[std::move(key)];
+  if (!found) found = std::make_shared<Variant>();
+  return *found;
+}
+
+Simulator Predictor::simulator(const Scenario& scenario) {
+  Variant& found = variant(scenario);
+  const std::lock_guard lock(found.mutex);
+  return found.planned(scenario, options_);
+}
+
+std::optional<Row> Predictor::try_run(const Scenario& scenario, Bytes size, Engine engine) {
+  Variant& found = variant(scenario);
+  const std::lock_guard lock(found.mutex);
+  if (const auto known = found.rows.find({size, engine}); known != found.rows.end()) return known->second;
+  const Options quiet{
+      .engine = engine, .parameters = options_.parameters, .search_cache = options_.search_cache};
+  std::optional<Row> row;
+  try {
+    check_scenario(scenario);
+    row = found.planned(scenario, options_).with_options(quiet).run({scenario.job.collective, size});
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::BadInput) throw;
+  }
+  return found.rows[{size, engine}] = row;
+}
+
+}  // namespace collsim

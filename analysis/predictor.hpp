@@ -1,0 +1,41 @@
+// Times many variants of a scenario, each once.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "analysis/simulator.hpp"
+
+namespace collsim {
+
+/// For the variants that survive screening with the fast engine. A replay or SimGrid run that the user asked
+/// for may take hours, so it is not repeated for each of them.
+inline Engine confirming_engine(const Options& options) {
+  return options.engine == Engine::Fast ? Engine::Fast : Engine::Auto;
+}
+
+/// Safe to share between threads.
+class Predictor {
+ public:
+  explicit Predictor(Options options);
+
+  /// Equal for scenarios that differ at most in their sizes and notes.
+  static std::string identity(const Scenario& scenario);
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  /// Planned on first use, with the options as given.
+  [[nodiscard]] Simulator simulator(const Scenario& scenario);
+  /// The job's collective at one size, on one thread. Absent if NCCL could not run this variant at all.
+  [[nodiscard]] std::optional<Row> try_run(const Scenario& scenario, Bytes size, Engine engine);
+
+ private:
+  struct Variant;
+  Variant& variant(const Scenario& scenario);
+
+  Options options_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Variant>> variants_;
+};
+
+}  // namespace collsim

@@ -1,0 +1,50 @@
+#include "analysis/explain.hpp"
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/shared_flags.hpp"
+#include "core/files.hpp"
+#include "report/explanation.hpp"
+#include "report/html_report.hpp"
+
+namespace collsim::cli {
+namespace {
+
+class ExplainCommand : public Command {
+ public:
+  [[nodiscard]] About about() const override {
+    return {"explain", "Why that number, and what would raise it?",
+            "collsim explain dgx-h100 --nodes 4\n"
+            "collsim explain scenarios/nics_nested.json --size 256M --report why.html"};
+  }
+
+  void declare(Flags& flags) override {
+    system_.declare(flags);
+    system_.declare_program(flags);
+    engine_.declare(flags);
+    declare_format(flags, format_);
+    flags.option("--report", "FILE", "Also write one HTML page that works offline", report_);
+  }
+
+  Exit run() override {
+    Scenario scenario = system_.load();
+    const Options options = engine_.options(scenario.notes);
+    const Explanation explanation = explain(scenario, {.with_curve = !report_.empty()}, options);
+    Notes notes = explanation.notes;
+    if (!report_.empty()) write_file(report_, html_report(explanation, notes));
+    print_result(write_explanation(explanation, format_), notes);
+    return Exit::Done;
+  }
+
+ private:
+  SystemFlags system_;
+  EngineFlags engine_;
+  Format format_ = Format::Table;
+  std::string report_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> explain_command() { return std::make_unique<ExplainCommand>(); }
+
+}  // namespace collsim::cli
