@@ -37,9 +37,9 @@ class PlacementSet {
       // Pascal's triangle, row by row. Entries may wrap around, but not those that a placement uses.
       std::vector<std::size_t> choices(counts[axis] + 1);
       choices[0] = 1;
-      for (std::size_t slot = 0; slot < slots.size(); ++slot) {
+      for (const StudySlot& slot : slots) {
         digit.choices_before.push_back(choices);
-        for (int k = counts[axis]; k > 0 && slots[slot].serves(axis); --k) choices[k] += choices[k - 1];
+        for (int k = counts[axis]; k > 0 && slot.serves(axis); --k) choices[k] += choices[k - 1];
       }
       digit.radix = choices.back();
       size *= digit.radix;

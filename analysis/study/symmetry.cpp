@@ -38,7 +38,8 @@ class NodeAutomorphisms {
     // Only NVLinks can make a map fail, so vertices with GPUs below go first. Parents stay before children.
     order_.resize(vertices_.size());
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_partition(order_, [&](int vertex) { return vertices_[vertex].holds_gpu; });
+    std::stable_partition(order_.begin(), order_.end(),
+                          [&](int vertex) { return vertices_[vertex].holds_gpu; });
   }
 
   /// From the last vertex back: with all earlier ones held still, finds a map to each vertex that the maps so
