@@ -16,7 +16,7 @@ constexpr double kWidestRadius = 0.7;
 constexpr double kRadiusShrink = 0.4;
 constexpr double kRadiusGrowth = 1.5;
 constexpr int kTriesPerRound = 5;
-constexpr double kWorthwhileGain = 0.002;
+constexpr double kWorthwhileGain = 0.001;
 /// The exact engine corrects the fast one at the start, after this round, and at the end.
 constexpr int kCorrectionRound = 2;
 /// The curves' tolerances allow for differences between sites. Within one site those are what is sought.

@@ -17,12 +17,13 @@
 namespace collsim {
 namespace {
 
-/// How well the model should meet a link's full rate, a latency, and a size too small to fill the link.
+/// How well the model should meet a link's full rate, a latency, and a point on the bend between two limits.
 constexpr double kPlateauTolerance = 0.005;
 constexpr double kLatencyTolerance = 0.05;
 constexpr double kRampTolerance = 0.1;
 /// For a few blocks of a GPU that has no reference of its own.
 constexpr double kBorrowedReferenceTolerance = 1;
+constexpr int kBlocksThatAddUp = 4;
 constexpr int kBlocksThatFillALink = 64;
 constexpr Bytes kSizeThatFillsALink = kMiB;
 /// A rate may pass the line rate by this factor before the link counts as misdescribed.
@@ -49,9 +50,9 @@ double link_tolerance(const LocatedSample& located, Bytes largest) {
   const auto& [sample, link] = located;
   if (sample.size == Bytes(0)) return kLatencyTolerance;
   if (sample.size < std::min(largest, kSizeThatFillsALink)) return kRampTolerance;
-  const bool few_blocks = sample.blocks > 0 && sample.blocks < kBlocksThatFillALink;
-  return few_blocks && link.parts.gpu.family != kReferenceFamily ? kBorrowedReferenceTolerance
-                                                                 : kPlateauTolerance;
+  if (sample.blocks == 0 || sample.blocks >= kBlocksThatFillALink) return kPlateauTolerance;
+  if (link.parts.gpu.family != kReferenceFamily) return kBorrowedReferenceTolerance;
+  return sample.blocks <= kBlocksThatAddUp ? kPlateauTolerance : kRampTolerance;
 }
 
 Observation observe_link_test(const std::string& name, const std::string& file,

@@ -9,6 +9,14 @@
 namespace collsim::cli {
 namespace {
 
+/// A typo in a path should not cost a run of the probe.
+void check_folder_of(const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (file.has_parent_path() && !is_directory(file.parent_path(), ignored)) {
+    throw Error(file.string(), "its folder does not exist");
+  }
+}
+
 class CalibrateCommand : public Command {
  public:
   [[nodiscard]] About about() const override {
@@ -52,6 +60,7 @@ class CalibrateCommand : public Command {
     }
     if (output_.empty()) throw Error("--output is required: name the profile to write");
     if (!samples_.empty() && !from_.empty()) throw Error("--samples", "with --from the probe does not run");
+    for (const auto& path : {output_, samples_}) check_folder_of(path);
     const auto system = system_.load_if_named();
     auto files = from_.empty() ? std::vector{run_probe()} : read_evidence_files(from_);
     if (!samples_.empty()) {

@@ -54,11 +54,13 @@ void read_matrix_row(int row, const std::vector<std::string_view>& fields, const
 
 std::vector<RateCell> read_rate_matrix(const std::vector<std::string_view>& lines, std::size_t title,
                                        std::string_view title_start, const std::string& origin) {
-  const std::size_t prefix = words(lines[title].substr(0, lines[title].find(title_start))).size();
+  std::size_t prefix = words(lines[title].substr(0, lines[title].find(title_start))).size();
   std::vector<int> columns;
   std::vector<RateCell> cells;
   for (std::size_t line = title + 1; line < lines.size(); ++line) {
     auto fields = words(lines[line]);
+    // Then the words before the title were only its own, such as a heading's marks.
+    if (columns.empty() && !fields.empty() && (fields[0] == "0" || fields[0] == "D\\D")) prefix = 0;
     if (fields.size() <= prefix) continue;
     fields.erase(fields.begin(), fields.begin() + static_cast<std::ptrdiff_t>(prefix));
     const std::string place = fmt::format("{}:{}", origin, line + 1);

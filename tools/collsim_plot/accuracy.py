@@ -9,7 +9,7 @@ from . import measured, style
 from .measured import Measurement, column
 from .results import PlotError, Result
 
-RATIO_TICKS = (0.25, 0.5, 0.8, 1, 1.25, 2, 4)
+RATIO_TICKS = (0.1, 0.25, 0.5, 0.8, 1, 1.25, 2, 4)
 
 
 def summary(result: Result, curves: list[Measurement]) -> Figure:
@@ -31,13 +31,15 @@ def site_chart(site: str, curves: list[Measurement]) -> Figure:
     for index, curve in enumerate(curves):
         sizes, real, predicted = (column(curve, key) for key in ("bytes", "measured_us", "predicted_us"))
         colour = style.colour(index)
-        line = "-" if index < len(style.COLOURS) else "--"
-        time.plot(sizes, real, "o", color=colour, markersize=3.5)
+        line, dot = ("-", "o") if index < len(style.COLOURS) else ("--", "s")
+        time.plot(sizes, real, dot, color=colour, markersize=3.5)
         time.plot(sizes, predicted, line, color=colour, linewidth=1.2, marker="_" if len(sizes) == 1 else "")
         ratios = [ours / theirs for ours, theirs in zip(predicted, real, strict=True)]
         ratio.plot(sizes, ratios, line, color=colour, linewidth=1.2, marker=".", label=curve["name"])
-    low, high = ratio.get_ylim()
-    ratio.set(ylim=(min(max(low, 0.1), 0.5), max(high, 2)), ylabel="predicted / measured time (band: 10%)")
+    lowest, highest = ratio.dataLim.intervaly
+    ratio.set(
+        ylim=(min(0.9 * lowest, 0.5), max(1.1 * highest, 2)), ylabel="predicted / measured time (band: 10%)"
+    )
     time.set_ylabel("time (µs)")
     for axes in (time, ratio):
         style.size_axis(axes)

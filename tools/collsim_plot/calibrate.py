@@ -24,7 +24,9 @@ def parameter_chart(result: Result) -> Figure:
     spreads = [100 * each["uncertainty"] / each["old"] for each in fitted]
     axes.axvline(0, color=style.GREY, linewidth=1)
     axes.errorbar(changes, range(len(fitted)), xerr=spreads, fmt="o", color=style.colour(0), markersize=4)
-    axes.set_yticks(range(len(fitted)), [f"{each['name']} = {each['new']:.3g} {each['unit']}" for each in fitted])
+    axes.set_yticks(
+        range(len(fitted)), [f"{each['name']} = {each['new']:.4g} {each['unit']}" for each in fitted]
+    )
     axes.set(xlabel="change (%), with one standard deviation", ylim=(len(fitted), -1))
     return figure
 

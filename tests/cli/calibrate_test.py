@@ -1,0 +1,128 @@
+"""collsim calibrate and collsim accuracy."""
+
+import json
+import os
+import shutil
+
+from tests.support.program import COLLSIM, ROOT, ProgramTest, run
+
+LINKS = ROOT / "tests/data/links"
+SAMPLES = ROOT / "profiles/h100-samples.json"
+
+
+class CalibrateTest(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.profile = self.folder / "profile.json"
+
+    def fit(self, *arguments):
+        result = self.result("calibrate", *arguments, "--output", self.profile)
+        return result, {row["name"]: row for row in result["parameters"] if row["status"] == "fitted"}
+
+    def busbw(self, *arguments):
+        ring = ["--env", "NCCL_ALGO=Ring", "--size", "8G", "--engine", "fast"]
+        return self.result("simulate", "dgx-h100", *ring, *arguments)["results"][0]["busbw_GBps"]
+
+    def with_probe(self, script, *arguments):
+        """Runs a copy of the program that has this script, or nothing, for its probe."""
+        program = shutil.copy(COLLSIM, self.folder)
+        if script is not None:
+            probe = self.folder / "collsim-probe"
+            probe.write_text(f"#!/bin/sh\n{script}\n")
+            probe.chmod(0o755)
+        environment = {**os.environ, "PATH": str(self.folder)}
+        return run("calibrate", "--output", self.profile, *arguments, program=program, env=environment)
+
+    def test_a_slow_nvlink_slows_the_prediction(self):
+        _, fitted = self.fit("dgx-h100", "--from", LINKS / "nvbandwidth.txt")
+        row = fitted["nvlink.gen4.switched_efficiency"]
+        self.assertAlmostEqual(row["new"] / row["old"], 0.9, delta=0.02)
+        self.assertAlmostEqual(self.busbw("--profile", self.profile) / self.busbw(), 0.9, delta=0.03)
+
+    def test_ib_write_bw_sets_the_ports_efficiency_with_or_without_a_system(self):
+        for system in (["dgx-h100"], []):
+            _, fitted = self.fit(*system, "--from", LINKS / "ib_write_bw.txt")
+            self.assertAlmostEqual(fitted["infiniband.efficiency"]["new"], 46.12 / 50, delta=0.005)
+
+    def test_one_gpu_never_calibrates_a_link_between_gpus(self):
+        result, fitted = self.fit("--from", SAMPLES)
+        self.assertLess(result["error"]["after"]["mean"], result["error"]["before"]["mean"])
+        self.assertEqual([name for name in fitted if name.startswith(("nvlink", "gpu.hopper.ll"))], [])
+        self.assertNotIn("gpu.hopper.simple_latency", fitted)
+        self.assertEqual(
+            json.loads(self.profile.read_text())["measured_on"][0]["gpu"], "NVIDIA H100 80GB HBM3"
+        )
+
+    def test_probed_pairs_calibrate_links_and_show_shared_uplinks(self):
+        samples = json.loads(SAMPLES.read_text())
+        samples["gpus"] *= 2
+        store = {"test": "store", "gpu": 0, "bytes": 10**9, "blocks": 64}
+        samples["series"] = [
+            {**store, "link": "nvlink", "peer": 1, "us": [3000]},
+            {**store, "link": "host", "us": [19000]},
+            {**store, "link": "host", "alongside": [1], "us": [38000]},
+        ]
+        (self.folder / "pair.json").write_text(json.dumps(samples))
+        result, fitted = self.fit("dgx-h100", "--from", self.folder / "pair.json")
+        self.assertIn("nvlink.gen4.switched_efficiency", fitted)
+        self.assertIn("gpu0 and gpu1 to the host", " ".join(result["warnings"]))
+
+    def test_a_log_of_a_slower_machine_is_fitted_back(self):
+        slow = self.folder / "slow.json"
+        slow.write_text('{"parameters": {"nvlink.gen3.switched_efficiency": 0.7}}')
+        log = self.folder / "run.log"
+        log.write_text(
+            self.output("simulate", "dgx-a100", "-b", "1G", "-e", "8G", "-f", "2", "--profile", slow)
+        )
+        _, fitted = self.fit("dgx-a100", "--from", log)
+        self.assertAlmostEqual(fitted["nvlink.gen3.switched_efficiency"]["new"], 0.7, delta=0.02)
+        self.assert_refused(
+            ["calibrate", "--from", log, "--output", self.profile], "how the machine is wired"
+        )
+
+    def test_a_profile_keeps_the_values_that_it_started_from(self):
+        base = self.folder / "base.json"
+        base.write_text('{"parameters": {"host.launch": 9}}')
+        self.fit("--from", LINKS / "p2p.txt", "--profile", base)
+        written = json.loads(self.profile.read_text())["parameters"]
+        self.assertEqual(written["host.launch"]["value"], 9)
+        self.assertIn("pcie.kernel_efficiency", written)
+
+    def test_the_shipped_profiles_load(self):
+        for card in ("h100", "h200"):
+            self.assertGreater(self.busbw("--profile", ROOT / f"profiles/{card}.json"), 300)
+
+    def test_without_a_gpu_or_a_probe_the_status_is_3(self):
+        for script, cause in ((None, "nvcc"), ("exit 3", "no GPU")):
+            done = self.with_probe(script)
+            self.assertEqual((done.returncode, done.stdout), (3, ""))
+            self.assertIn(cause, done.stderr)
+            self.assertIn("--from", done.stderr)
+            self.assertFalse(self.profile.exists())
+
+    def test_the_probes_samples_are_fitted_and_kept(self):
+        kept = self.folder / "samples.json"
+        done = self.with_probe(f"/bin/cat '{SAMPLES}'", "--samples", kept)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(kept.read_text(), SAMPLES.read_text())
+        self.assertIn("host.launch", json.loads(self.profile.read_text())["parameters"])
+
+    def test_bad_input_is_refused_and_nothing_is_lost(self):
+        own = shutil.copy(SAMPLES, self.folder)
+        self.assert_refused(["calibrate", "--from", own, "--output", own], "holds the measurements")
+        self.assert_refused(["calibrate", "--from", own], "--output")
+        to = ["--output", self.profile]
+        self.assert_refused(["calibrate", "--from", ROOT / "CMakeLists.txt", *to], "expected samples of")
+        self.assert_refused(["calibrate", "dgx-a100", "--from", own, *to], "the system has a100")
+        self.assert_refused(["calibrate", "--from", own, "--nodes", "2", *to], "SYSTEM")
+        self.assertFalse(self.profile.exists())
+
+    def test_the_gate_fails_when_accuracy_gets_worse(self):
+        baseline = self.folder / "baseline.json"
+        accuracy = ["accuracy", "--from", ROOT / "measurements/nccl-439.json", "--engine", "fast"]
+        self.output(*accuracy, "--save-baseline", baseline)
+        self.output(*accuracy, "--baseline", baseline)
+        self.profile.write_text('{"parameters": {"nvlink.gen3.switched_efficiency": 0.3}}')
+        done = run(*accuracy, "--baseline", baseline, "--profile", self.profile)
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("error at large sizes rose", done.stderr)
