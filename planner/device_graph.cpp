@@ -8,7 +8,6 @@ namespace collsim {
 namespace {
 
 constexpr std::size_t kMostFusedPorts = 4;
-constexpr Bandwidth kVirtualUplink = Bandwidth::from_gbytes(5000);
 constexpr int kSkylakeModel = 85;
 constexpr int kSapphireRapidsModel = 143;
 constexpr int kEmeraldRapidsModel = 207;
@@ -155,7 +154,7 @@ class HostBuilder {
 
   void add_nic(const Vertex& vertex, int parent) {
     const int card = add_device(DeviceGraph::Kind::Nic);
-    connect(card, parent, Medium::Pcie, vertex.is_virtual ? kVirtualUplink : nominal_pcie(vertex.uplink));
+    connect(card, parent, Medium::Pcie, vertex.is_virtual ? kBoundless : nominal_pcie(vertex.uplink));
     std::vector<std::vector<NetPort>> groups;
     for (const NetPort& port : usable_ports(vertex)) {
       const bool joins = settings_.fuse_ports && !groups.empty() && groups.back().size() < kMostFusedPorts &&
@@ -164,7 +163,7 @@ class HostBuilder {
       groups.back().push_back(port);
     }
     // Fused devices are numbered after all physical ones.
-    std::ranges::stable_partition(groups, [](const auto& group) { return group.size() == 1; });
+    std::stable_partition(groups.begin(), groups.end(), [](const auto& group) { return group.size() == 1; });
     for (const auto& group : groups) add_net(group, card);
   }
 

@@ -8,6 +8,9 @@
 
 namespace collsim {
 
+/// What NCCL counts for a link that sets no limit.
+inline constexpr Bandwidth kBoundless = Bandwidth::from_gbytes(5000);
+
 struct DeviceGraph {
   /// A Nic is a card; a Net is one of its ports, or several fused.
   enum class Kind { Gpu, PcieSwitch, NvSwitch, Cpu, Nic, Net };

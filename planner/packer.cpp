@@ -1,43 +1,14 @@
-// A pattern is an itinerary: the legs that one channel takes after it has reached its first GPU. The packer
-// walks it depth first, paying each leg from a ledger, and starts the next channel where one is complete.
+// The packer walks a pattern's itinerary depth first, paying each leg from a ledger, and starts the next
+// channel where one is complete.
 #include "planner/packer.hpp"
 
 #include <algorithm>
 #include <utility>
 
+#include "planner/itinerary.hpp"
+
 namespace collsim {
 namespace {
-
-enum class Leg {
-  NextGpu,
-  /// From the last GPU back to the first.
-  CloseLoop,
-  LeaveByNic,
-  /// From the head to every GPU and back.
-  FanOut,
-  ThroughNvSwitch,
-  /// A chain ends at its last GPU.
-  Stop,
-};
-
-std::vector<Leg> itinerary_of(Pattern pattern, int gpus, bool networked) {
-  std::vector<Leg> legs;
-  const auto leave = [&] {
-    if (networked) legs.push_back(Leg::LeaveByNic);
-  };
-  if (pattern != Pattern::Ring) leave();
-  if (pattern == Pattern::Direct || pattern == Pattern::Nvls) {
-    legs.push_back(pattern == Pattern::Direct ? Leg::FanOut : Leg::ThroughNvSwitch);
-    return legs;
-  }
-  for (int gpu = 1; gpu < gpus; ++gpu) {
-    legs.push_back(Leg::NextGpu);
-    if (pattern == Pattern::BalancedTree && gpu == 1) leave();
-  }
-  if (pattern == Pattern::Ring) leave();
-  legs.push_back(pattern == Pattern::Ring && !networked ? Leg::CloseLoop : Leg::Stop);
-  return legs;
-}
 
 /// How a channel picks its next GPU.
 enum class GpuOrder { Free, Pci, AsBefore };

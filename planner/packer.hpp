@@ -5,16 +5,19 @@
 #include "planner/link_ledger.hpp"
 #include "planner/path_table.hpp"
 #include "planner/preferences.hpp"
+#include "planner/survey.hpp"
 
 namespace collsim {
 
 /// What all attempts on one set of GPUs share.
 struct SearchSpace {
-  explicit SearchSpace(const PathTable& table) : paths(table), fares(table), preferences(table) {}
+  explicit SearchSpace(const PathTable& table)
+      : paths(table), fares(table), preferences(table), survey(table) {}
 
   const PathTable& paths;
   Fares fares;
   Preferences preferences;
+  Survey survey;
 };
 
 struct Packing {

@@ -75,18 +75,18 @@ PathTable::ShortestPaths PathTable::shortest_paths() const {
   return shortest;
 }
 
-int PathTable::uplink(int index, DeviceGraph::Medium medium) const {
-  for (const int id : gpu(index).links) {
+int PathTable::uplink(int g, DeviceGraph::Medium medium) const {
+  for (const int id : gpu(g).links) {
     const DeviceGraph::Link& link = graph_->links[id];
     if (link.medium == medium && graph_->devices[link.to].kind != DeviceGraph::Kind::Gpu) return id;
   }
   return kNoDevice;
 }
 
-Bandwidth PathTable::total_width(int index) const {
+Bandwidth PathTable::total_width(int g) const {
   Bandwidth nvlink;
   Bandwidth host;
-  for (const int id : gpu(index).links) {
+  for (const int id : gpu(g).links) {
     const DeviceGraph::Link& link = graph_->links[id];
     if (link.medium != DeviceGraph::Medium::Nvlink) {
       host = link.width;

@@ -11,7 +11,7 @@ namespace collsim {
 
 inline constexpr int kNoDevice = -1;
 
-/// GPUs and nets are numbered from 0, in the order of the graph.
+/// GPUs (`g`) and nets (`n`) are numbered from 0, in the order of the graph.
 class PathTable {
  public:
   struct PeerPath {
@@ -30,9 +30,9 @@ class PathTable {
     bool gdr_receive = false;
   };
 
-  /// `gpus` and `nets` index the graph's devices.
-  PathTable(std::shared_ptr<const DeviceGraph> graph, std::vector<int> gpus, std::vector<int> nets,
-            const LayoutSettings& settings);
+  /// The table covers these devices of the graph.
+  PathTable(std::shared_ptr<const DeviceGraph> graph, std::vector<int> gpu_devices,
+            std::vector<int> net_devices, const LayoutSettings& settings);
 
   [[nodiscard]] const DeviceGraph& graph() const { return *graph_; }
   [[nodiscard]] const LayoutSettings& settings() const { return settings_; }
@@ -44,22 +44,22 @@ class PathTable {
   [[nodiscard]] bool has_nvswitch() const { return graph_->nvswitch >= 0; }
 
   [[nodiscard]] const PeerPath& between(int from, int to) const { return peers_[from][to]; }
-  [[nodiscard]] const NetPaths& with_net(int gpu, int net) const { return net_paths_[gpu][net]; }
-  [[nodiscard]] const DevicePath& to_cpu(int gpu) const { return to_cpu_[gpu]; }
+  [[nodiscard]] const NetPaths& with_net(int g, int n) const { return net_paths_[g][n]; }
+  [[nodiscard]] const DevicePath& to_cpu(int g) const { return to_cpu_[g]; }
   /// The link from a GPU over `medium`, to the NVSwitch in the case of NVLink; kNoDevice if it has none.
-  [[nodiscard]] int uplink(int gpu, DeviceGraph::Medium medium) const;
+  [[nodiscard]] int uplink(int g, DeviceGraph::Medium medium) const;
   /// The most that a GPU can send: over all its NVLinks, or over its narrowest link to the host.
-  [[nodiscard]] Bandwidth total_width(int gpu) const;
+  [[nodiscard]] Bandwidth total_width(int g) const;
 
   /// Those with the widest path, and among them the nearest.
-  [[nodiscard]] std::vector<int> nearest_nets(int gpu) const;
-  [[nodiscard]] std::vector<int> nearest_gpus(int net) const;
+  [[nodiscard]] std::vector<int> nearest_nets(int g) const;
+  [[nodiscard]] std::vector<int> nearest_gpus(int n) const;
   /// The nets that a GPU calls its own, used in turn by successive channels.
-  [[nodiscard]] const std::vector<int>& own_nets(int gpu) const { return own_nets_[gpu]; }
+  [[nodiscard]] const std::vector<int>& own_nets(int g) const { return own_nets_[g]; }
   /// The first of a net's nearest GPUs to call it its own; kNoDevice if none does.
-  [[nodiscard]] int owner(int net) const { return owners_[net]; }
-  /// Whether `relay` is close enough to both to send for `gpu` through `net`.
-  [[nodiscard]] bool can_relay(int relay, int gpu, int net) const;
+  [[nodiscard]] int owner(int n) const { return owners_[n]; }
+  /// Whether `relay` is close enough to both to send for `g` through `n`.
+  [[nodiscard]] bool can_relay(int relay, int g, int n) const;
 
  private:
   /// By target device, then by source device. Empty for a device that is no target.
@@ -69,12 +69,12 @@ class PathTable {
   [[nodiscard]] PathType p2p_level() const;
   [[nodiscard]] bool network_is_faster(int a, int b, Bandwidth direct) const;
   [[nodiscard]] PeerPath peer_path(int from, int to, const ShortestPaths& shortest) const;
-  [[nodiscard]] bool reaches_by_c2c(int gpu, int net) const;
-  [[nodiscard]] bool allows_gdr(int gpu, int net) const;
-  [[nodiscard]] bool allows_gdr_read(int gpu) const;
-  void route_net(int net, const ShortestPaths& shortest);
-  [[nodiscard]] std::vector<int> pick_own_nets(int gpu) const;
-  [[nodiscard]] int find_owner(int net) const;
+  [[nodiscard]] bool reaches_by_c2c(int g, int n) const;
+  [[nodiscard]] bool allows_gdr(int g, int n) const;
+  [[nodiscard]] bool allows_gdr_read(int g) const;
+  void route_net(int n, const ShortestPaths& shortest);
+  [[nodiscard]] std::vector<int> pick_own_nets(int g) const;
+  [[nodiscard]] int find_owner(int n) const;
 
   std::shared_ptr<const DeviceGraph> graph_;
   std::vector<int> gpus_;

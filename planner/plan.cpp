@@ -99,6 +99,7 @@ Plan make_plan(const Cluster& cluster, const Job& job, std::vector<GpuRef> ranks
 
   place_domains(cluster, cache, plan, *detail);
   agree_on_channels(plan, *detail);
+  settle_p2p(plan, *detail);
   warn_of_failed_searches(*detail, plan.notes);
   warn_of_unmet_settings(job, *detail, plan.notes);
   plan.detail = std::move(detail);

@@ -1,6 +1,7 @@
 // The part of a plan that only the planner reads.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <vector>
@@ -65,10 +66,24 @@ struct PlanDetail {
   [[nodiscard]] bool has_collnet() const { return graph(GraphKind::CollNetChain).channels > 0; }
 };
 
+/// The least that `value_of(paths, gpu)` gives over all GPUs of the communicator.
+template <typename ValueOf>
+auto least_over_gpus(const PlanDetail& detail, const ValueOf& value_of) {
+  auto least = value_of(detail.first_paths(), 0);
+  for (const DomainClass& kind : detail.classes) {
+    const PathTable& paths = kind.layout->paths;
+    for (int gpu = 0; gpu < paths.gpus(); ++gpu) least = std::min(least, value_of(paths, gpu));
+  }
+  return least;
+}
+
 /// Finds the domains of `plan.ranks` and the channels within each.
 void place_domains(const Cluster& cluster, SearchCache* cache, Plan& plan, PlanDetail& detail);
 
-/// Settles the graphs between the domains, and from them all channel counts.
+/// Settles the graphs between the domains, and from them the channels of collectives.
 void agree_on_channels(Plan& plan, PlanDetail& detail);
+
+/// From those, the channels of sends and receives.
+void settle_p2p(Plan& plan, PlanDetail& detail);
 
 }  // namespace collsim

@@ -103,7 +103,6 @@ void release_2_20(Release& r) {
   r.topology.amd_link = 16;
   r.topology.fuses_ports = true;
   add_speed(speeds_in(r, Generation::Hopper).one_node, 50);
-  add_speed(speeds_in(r, Generation::Hopper).one_node, 11);
   add_speed(speeds_in(r, Generation::Hopper).several_nodes, 22);
   r.search.crossing_handicap = 0;
   r.search.splits_first = r.search.pairs_crossings = r.search.nvswitch_neighbours_only = true;
@@ -121,6 +120,7 @@ void release_2_20(Release& r) {
 
 void release_2_21(Release& r) {
   r.topology.multi_node_nvlink = true;
+  add_speed(speeds_in(r, Generation::Hopper).one_node, 11);
   r.tuning.half_rate_ring_ll = true;
   latencies_in(r, Algorithm::NVLS).nvlink[kSimpleColumn] = 25;
   latencies_in(r, Algorithm::NVLSTree).nvlink[kSimpleColumn] = 25;

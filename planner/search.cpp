@@ -1,7 +1,6 @@
 #include "planner/search.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 
 namespace collsim {
@@ -14,25 +13,6 @@ constexpr int kStepsPerSearch = 1 << 19;
 /// Slower channels are not worth trying below this share of the speed already found.
 constexpr double kSlowestShare = 0.49;
 
-/// The path types that occur, best first.
-class TypeRange {
- public:
-  void add(PathType type) { present_ |= 1U << static_cast<unsigned>(type); }
-  [[nodiscard]] PathType best(PathType if_empty) const {
-    return present_ == 0 ? if_empty
-                         : std::min(static_cast<PathType>(std::countr_zero(present_)), PathType::SYS);
-  }
-  [[nodiscard]] PathType worst() const { return worst_within(PathType::DIS); }
-  /// Two limits with the same answer admit the same paths.
-  [[nodiscard]] PathType worst_within(PathType limit) const {
-    const unsigned admitted = present_ & ((2U << static_cast<unsigned>(limit)) - 1);
-    return static_cast<PathType>(std::bit_width(admitted | 1U) - 1);
-  }
-
- private:
-  unsigned present_ = 0;
-};
-
 PathType one_worse(PathType type) { return static_cast<PathType>(static_cast<int>(type) + 1); }
 
 class ChannelSearch {
@@ -42,10 +22,10 @@ class ChannelSearch {
         paths_(space.paths),
         rules_(paths_.settings().release->search),
         generation_(paths_.settings().release->generation(paths_.graph().sm)),
-        goal_(goal) {
-    survey();
-    strictest_ = strictest_limits();
-    limits_ = strictest_;
+        goal_(goal),
+        survey_(space.survey),
+        strictest_(strictest_limits()),
+        limits_(strictest_) {
     best_.limits.pattern = goal.pattern;
   }
 
@@ -86,7 +66,7 @@ class ChannelSearch {
   }
 
   bool admit_farther_gpus() {
-    const PathType worst = networked() ? limits_.type_inter : intra_types_.worst();
+    const PathType worst = networked() ? limits_.type_inter : survey_.intra_types.worst();
     const bool loosens = limits_.type_intra < std::min(worst, PathType::NET) &&
                          (!found() || limits_.type_intra < best_.limits.type_intra);
     limits_.type_intra = loosens ? one_worse(limits_.type_intra) : strictest_.type_intra;
@@ -96,7 +76,7 @@ class ChannelSearch {
   bool admit_farther_nics() {
     // A balanced tree may need a way back from the NIC that is worse than any way to it.
     const bool looks_beyond = generation_ < Generation::Hopper && !rules_.tree_search_bug;
-    const PathType worst = looks_beyond ? PathType::SYS : std::min(send_types_.worst(), PathType::NET);
+    const PathType worst = looks_beyond ? PathType::SYS : std::min(survey_.send_types.worst(), PathType::NET);
     const bool loosens = networked() && limits_.type_inter < worst &&
                          (!found() || limits_.type_inter < std::max(best_.limits.type_inter, PathType::PXN));
     limits_.type_inter = loosens ? one_worse(limits_.type_inter) : strictest_.type_inter;
@@ -112,8 +92,8 @@ class ChannelSearch {
   }
 
   bool slow_down() {
-    const auto slower = std::ranges::upper_bound(speeds_, limits_.speed_inter, std::greater{});
-    if (slower == speeds_.end() || (found() && *slower / best_.limits.speed_inter <= kSlowestShare))
+    const auto slower = std::ranges::upper_bound(survey_.speeds, limits_.speed_inter, std::greater{});
+    if (slower == survey_.speeds.end() || (found() && *slower / best_.limits.speed_inter <= kSlowestShare))
       return false;
     limits_.speed_intra = limits_.speed_inter = *slower;
     return true;
@@ -126,47 +106,24 @@ class ChannelSearch {
   }
   [[nodiscard]] bool is_good_enough() const {
     return best_.size() == goal_.most_channels ||
-           best_.size() * whole_mbps(best_.limits.speed_inter) >= whole_mbps(gpu_total_);
-  }
-
-  void survey() {
-    const SpeedLadder& ladder = rules_.speeds.at(static_cast<std::size_t>(generation_));
-    for (const double speed : networked() ? ladder.several_nodes : ladder.one_node) {
-      speeds_.push_back(Bandwidth::from_gbytes(speed));
-    }
-    for (int gpu = 0; gpu < paths_.gpus(); ++gpu) {
-      gpu_total_ = std::max(gpu_total_, paths_.total_width(gpu));
-      for (int peer = 0; peer < paths_.gpus(); ++peer) {
-        if (peer == gpu) continue;
-        intra_types_.add(paths_.between(gpu, peer).path.type);
-        if (!networked()) widest_path_ = std::max(widest_path_, paths_.between(gpu, peer).path.width);
-      }
-      for (int net = 0; net < paths_.nets(); ++net) {
-        const PathTable::NetPaths& both = paths_.with_net(gpu, net);
-        send_types_.add(both.send.type);
-        inter_types_.add(both.send.type);
-        inter_types_.add(both.receive.type);
-        widest_path_ = std::max(widest_path_, both.send.width);
-      }
-    }
-    if (paths_.gpus() == 1 && !networked()) widest_path_ = gpu_total_ = Bandwidth::from_gbytes(5000);
+           best_.size() * whole_mbps(best_.limits.speed_inter) >= whole_mbps(survey_.gpu_total);
   }
 
   [[nodiscard]] GraphLimits strictest_limits() const {
     // A chain has one link fewer than a ring.
     const int gpus = paths_.gpus();
-    const Bandwidth total =
-        gpus > 1 && goal_.pattern != Pattern::Ring ? gpu_total_ * gpus / (gpus - 1) : gpu_total_;
-    const auto speed = std::find_if(speeds_.begin(), speeds_.end() - 1, [&](Bandwidth each) {
-      return whole_mbps(each) <= whole_mbps(widest_path_) &&
+    const Bandwidth total = gpus > 1 && goal_.pattern != Pattern::Ring ? survey_.gpu_total * gpus / (gpus - 1)
+                                                                       : survey_.gpu_total;
+    const auto speed = std::find_if(survey_.speeds.begin(), survey_.speeds.end() - 1, [&](Bandwidth each) {
+      return whole_mbps(each) <= whole_mbps(survey_.widest_path) &&
              whole_mbps(each) * goal_.fewest_channels <= whole_mbps(total);
     });
     const bool crosses = can_cross(goal_.pattern) && paths_.settings().cross_nic == CrossNic::Always;
     return {.pattern = goal_.pattern,
             .speed_intra = *speed,
             .speed_inter = *speed,
-            .type_intra = intra_types_.best(PathType::LOC),
-            .type_inter = send_types_.best(PathType::PIX),
+            .type_intra = survey_.intra_types.best(PathType::LOC),
+            .type_inter = survey_.send_types.best(PathType::PIX),
             .crossing = crosses ? Crossing::Any : Crossing::None,
             .same_order = goal_.pattern != Pattern::Nvls};
   }
@@ -174,8 +131,8 @@ class ChannelSearch {
   /// Limits that admit the same paths pack alike, so each such attempt is made once.
   const Packing& attempt(const GraphLimits& limits) {
     GraphLimits key = limits;
-    key.type_intra = intra_types_.worst_within(limits.type_intra);
-    key.type_inter = inter_types_.worst_within(limits.type_inter);
+    key.type_intra = survey_.intra_types.worst_within(limits.type_intra);
+    key.type_inter = survey_.inter_types.worst_within(limits.type_inter);
     const auto [known, is_new] = attempts_.try_emplace(key);
     Packing& packing = known->second;
     const int steps = limits.same_order ? kStepsWithSameOrder : kStepsPerAttempt;
@@ -225,7 +182,7 @@ class ChannelSearch {
     const bool nvls = goal_.pattern == Pattern::Nvls;
     if ((ring || nvls) && !rules_.splits_first) return;
     GraphLimits limits = best_.limits;
-    auto rung = std::find_if(speeds_.begin(), speeds_.end() - 1,
+    auto rung = std::find_if(survey_.speeds.begin(), survey_.speeds.end() - 1,
                              [&](Bandwidth speed) { return speed <= limits.speed_inter; });
     limits.speed_intra = limits.speed_inter = *rung;
     Bandwidth GraphLimits::*const raised = nvls ? &GraphLimits::speed_inter : &GraphLimits::speed_intra;
@@ -233,7 +190,7 @@ class ChannelSearch {
     goal_.fewest_channels = best_.size();
     // From here on only more bandwidth counts.
     best_.hops = 0;
-    while (rung != speeds_.begin() && (ring || (best_.limits.*raised == *rung && *rung < ceiling))) {
+    while (rung != survey_.speeds.begin() && (ring || (best_.limits.*raised == *rung && *rung < ceiling))) {
       limits.*raised = *--rung;
       if (ring) limits.speed_inter = *rung;
       if (attempt(limits).cut_short) break;
@@ -245,12 +202,7 @@ class ChannelSearch {
   const SearchRules& rules_;
   Generation generation_;
   SearchGoal goal_;
-  std::vector<Bandwidth> speeds_;
-  TypeRange intra_types_;
-  TypeRange send_types_;
-  TypeRange inter_types_;
-  Bandwidth widest_path_;
-  Bandwidth gpu_total_;
+  const Survey& survey_;
   GraphLimits strictest_;
   GraphLimits limits_;
   ChannelGraph best_;

@@ -191,8 +191,7 @@ Connection connection(const Plan& plan, Algorithm algorithm, int channel, Rank f
     }
     if (sender.paths().nets() == 0) {
       throw Error(fmt::format(
-          "NCCL has no way from rank {} to rank {}: P2P does not reach, and NCCL_SHM_DISABLE is 1", from,
-          to));
+          "NCCL has no way from rank {} to rank {}: neither P2P nor shared memory joins them", from, to));
     }
   }
   const DomainView receiver(plan, to_domain);
