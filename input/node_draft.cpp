@@ -207,7 +207,9 @@ bool is_flat_virtual_tree(const NodeDraft& draft, const NodeSpec& node) {
     });
   });
   const std::size_t gpus = gpu_numbers(node).size();
-  const bool is_large_board = gpus >= 8 && node.nvlinks.size() >= gpus;
+  // A matrix shows such a board's switches only by way of the NICs.
+  const bool shows_switches = draft.source == NodeDraft::Source::Xml || !net_ports(node).empty();
+  const bool is_large_board = shows_switches && gpus >= 8 && node.nvlinks.size() >= gpus;
   return flat && gpus > 1 && (draft.looks_virtual || is_large_board);
 }
 

@@ -36,15 +36,6 @@ Bandwidth nominal_pcie(Uplink link) {
   return Bandwidth::from_gbytes(3.0 * (1 << std::min(link.generation, 6)) * link.lanes / 32);
 }
 
-/// Broadcom's gen4 and gen5 switches show up as two levels, but carry full rate between all ports.
-bool is_inner_broadcom_level(const Vertex& outer, const Vertex& inner) {
-  constexpr std::uint64_t kGen4 = 0x1000c0101000a;
-  constexpr std::uint64_t kGen5Outer = 0x1000c03010000;
-  constexpr std::uint64_t kGen5Inner = 0x1000c03010001;
-  const std::pair ids(outer.pci_id >> 12U, inner.pci_id >> 12U);
-  return ids == std::pair(kGen4, kGen4) || ids == std::pair(kGen5Outer, kGen5Inner);
-}
-
 /// Adds one host to a graph.
 class HostBuilder {
  public:
@@ -63,7 +54,7 @@ class HostBuilder {
     for (const VertexId id : children_.back()) {
       cpu_ = static_cast<int>(graph_.devices.size());
       cpus.push_back(add_device(DeviceGraph::Kind::Cpu));
-      add_children(id, cpu_, false);
+      add_children(id, cpu_);
     }
     add_nvlinks();
     const Bandwidth width = nominal_socket_link(node_.spec().cpu, settings_.release().topology);
@@ -118,21 +109,19 @@ class HostBuilder {
     }
   }
 
-  /// `flattened`: `id` has been merged into `device`, and takes no further level with it.
-  void add_children(VertexId id, int device, bool flattened) {
+  void add_children(VertexId id, int device) {
     for (const VertexId child : children_[id]) {
       const Vertex& vertex = node_.vertex(child);
       if (vertex.kind == Vertex::Kind::Gpu) {
         add_gpu(child, device);
       } else if (vertex.kind == Vertex::Kind::Nic) {
         add_nic(vertex, device);
-      } else if (!flattened && settings_.release().topology.flattens_broadcom &&
-                 is_inner_broadcom_level(node_.vertex(id), vertex)) {
-        add_children(child, device, true);
+      } else if (settings_.release().topology.flattens_broadcom && vertex.inside_parent) {
+        add_children(child, device);
       } else {
         const int added = add_device(DeviceGraph::Kind::PcieSwitch);
         connect(added, device, Medium::Pcie, nominal_pcie(vertex.uplink));
-        add_children(child, added, false);
+        add_children(child, added);
       }
     }
   }

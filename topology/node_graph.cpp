@@ -10,6 +10,31 @@
 #include "input/faults.hpp"
 
 namespace collsim {
+namespace {
+
+constexpr Uplink kWidestUplink{6, 32};
+
+/// Broadcom's gen4 and gen5 switches show up as two levels, but carry full rate between all ports.
+bool is_inner_broadcom_level(const Vertex& outer, const Vertex& inner) {
+  constexpr std::uint64_t kGen4 = 0x1000c0101000a;
+  constexpr std::uint64_t kGen5Outer = 0x1000c03010000;
+  constexpr std::uint64_t kGen5Inner = 0x1000c03010001;
+  const std::pair ids(outer.pci_id >> 12U, inner.pci_id >> 12U);
+  return ids == std::pair(kGen4, kGen4) || ids == std::pair(kGen5Outer, kGen5Inner);
+}
+
+/// QEMU's switch reports the speed of the old chip that it imitates. The real path suits the devices below.
+Uplink real_uplink(const Item& item) {
+  constexpr std::uint64_t kEmulatedSwitch = 0x104c8232;
+  Uplink link = item.link;
+  if (item.pci_id >> 32U != kEmulatedSwitch) return link;
+  for_each_below(item.children, [&](const Item& below) {
+    link = {std::max(link.generation, below.link.generation), std::max(link.lanes, below.link.lanes)};
+  });
+  return link;
+}
+
+}  // namespace
 
 struct NodeGraph::Graph {
   /// An edge is the link from a device to its parent, a link between CPUs, or a bundle of NVLinks.
@@ -75,8 +100,13 @@ struct NodeGraph::Graph {
                   .pci_id = item.pci_id,
                   .is_virtual = item.is_virtual,
                   .gdr = item.gdr && spec.gdr};
+    vertex.inside_parent =
+        !vertices[parent].inside_parent && is_inner_broadcom_level(vertices[parent], vertex);
+    vertex.wired_uplink = vertex.inside_parent ? kWidestUplink : real_uplink(item);
     for (const auto& fault : faults) {
-      if (fault.slowdown && is_device(item, fault.device)) vertex.slowdown = *fault.slowdown;
+      if (!is_device(item, fault.device)) continue;
+      vertex.slowdown = fault.slowdown.value_or(vertex.slowdown);
+      if (fault.link || fault.slowdown) vertex.wired_uplink = item.link;
     }
     if (item.kind == Item::Kind::Gpu) {
       vertex.kind = Vertex::Kind::Gpu;

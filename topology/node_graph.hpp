@@ -23,7 +23,11 @@ struct Vertex {
   int socket = 0;
   /// Towards the CPU; kNoVertex for a Cpu or the NvSwitch.
   VertexId parent = kNoVertex;
+  /// As the device reports it, and as bytes find it. They differ where the link is not a real one.
   Uplink uplink;
+  Uplink wired_uplink;
+  /// Of a switch: it is the inner level of its parent's chip.
+  bool inside_parent = false;
   /// The ports of a Nic that are up. A device that is down has no vertex.
   std::vector<NetPort> ports;
   std::string bus_id;

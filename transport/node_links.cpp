@@ -34,7 +34,7 @@ void NodeLinks::add_pcie(VertexId id) {
   const PcieModel model(parameters_, graph_.spec());
   const Vertex& vertex = graph_.vertex(id);
   // A NIC without a PCI address hides its slot; take one that suits its ports.
-  const Uplink uplink = vertex.is_virtual ? Uplink{.generation = 6} : vertex.uplink;
+  const Uplink uplink = vertex.is_virtual ? Uplink{.generation = 6} : vertex.wired_uplink;
   const auto add = [&](ResourceKind kind, const std::string& where, Bandwidth rate) {
     return add_pair({kind, where, 0, id, vertex.parent, rate / vertex.slowdown, model.line_rate(uplink)});
   };

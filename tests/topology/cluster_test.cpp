@@ -68,3 +68,19 @@ TEST_CASE("a mesh loses NVLinks evenly") {
   for (const int peer : {1, 2, 3}) CHECK(node.nvlinks(node.gpu(0), node.gpu(peer)) == 5);
   CHECK(node.nvlinks(node.gpu(1), node.gpu(2)) == 6);
 }
+
+TEST_CASE("links that only seem to exist do not limit traffic") {
+  const NodeGraph graph(parse_scenario(R"({"node": {"gpu": "h100-pcie", "sockets": [[
+      {"pci_id": "104c:8232:0000:0000", "link": "gen1x1", "switch": ["gpu0"]},
+      {"pci_id": "1000:c010:1000:a096", "switch": [{"pci_id": "1000:c010:1000:a096", "switch": [
+          {"pci_id": "1000:c010:1000:a096", "switch": ["gpu1"]}]}]}]]}})")
+                            .node);
+  const Vertex& emulated = graph.vertex(graph.vertex(graph.gpu(0)).parent);
+  CHECK(emulated.uplink == Uplink{1, 1});
+  CHECK(emulated.wired_uplink == Uplink{5, 16});
+  const Vertex& second_chip = graph.vertex(graph.vertex(graph.gpu(1)).parent);
+  CHECK(second_chip.wired_uplink == second_chip.uplink);
+  const Vertex& inner_level = graph.vertex(second_chip.parent);
+  CHECK(inner_level.inside_parent);
+  CHECK(inner_level.wired_uplink == Uplink{6, 32});
+}
