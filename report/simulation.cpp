@@ -23,6 +23,7 @@ ResultJson simulated_row_json(const Row& row) {
                      {"channels", row.choice.channels},
                      {"sharp", row.sharp},
                      {"engine", name_of(row.engine)}};
+  json["transfers"] = row.transfers;
   if (row.bounds) {
     const auto [lower, upper] = *row.bounds;
     json["bounds"]["time_us"] = {rounded(lower.us()), rounded(upper.us())};

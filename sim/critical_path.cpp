@@ -1,6 +1,8 @@
 #include "sim/critical_path.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 namespace collsim::sim {
 namespace {
@@ -22,16 +24,53 @@ void raise(Spread& value, const Spread& floor) {
            std::max(value.shared, floor.shared)};
 }
 
-/// The largest sum of `length` consecutive values on a circle.
-double longest_window(const std::vector<double>& hops, std::size_t length) {
-  double sum = 0;
-  for (std::size_t i = 0; i < length; ++i) sum += hops[i];
+struct Cycle {
+  /// From one flow that waits with a lag to the next.
+  std::vector<double> hops;
+  /// The time per step at the slowest place, and the hop that holds it.
+  double period = 0;
+  std::size_t slowest = 0;
+  double longest_gap = 0;
+};
+
+Cycle measure_cycle(const FlowGraph& graph, const Contention& contention, const Group& group, Bytes step,
+                    double sharing) {
+  const auto send = [&](FlowId flow) {
+    const FlowCost& cost = contention.flows[flow];
+    return step.as_double() * std::max<double>(cost.alone, sharing * cost.shared);
+  };
+  Cycle cycle;
+  for (FlowId flow = group.first; flow < group.end; ++flow) {
+    const Wait& wait = graph.waits(flow).front();
+    const Pace& pace = graph.pace(flow);
+    const Pace& upstream = graph.pace(wait.producer);
+    if (wait.lag > 0) cycle.hops.push_back(0);
+    cycle.hops.back() += send(flow) + pace.latency.us();
+    cycle.longest_gap = std::max(cycle.longest_gap, pace.gap.us());
+    // While a flow idles in its gap, others that share its link use the time.
+    const double own = std::max(
+        {step.as_double() * contention.flows[flow].alone + pace.gap.us(), pace.interval.us(), send(flow)});
+    const double credit_loop =
+        send(wait.producer) + upstream.latency.us() + send(flow) + upstream.credit_latency.us();
+    if (const double here = std::max(own, credit_loop / wait.window); here > cycle.period) {
+      cycle.period = here;
+      cycle.slowest = cycle.hops.size() - 1;
+    }
+  }
+  return cycle;
+}
+
+/// The largest sum of `crossed` consecutive hops, lap after lap.
+double longest_travel(const std::vector<double>& hops, std::size_t crossed) {
+  const std::size_t laps = crossed / hops.size();
+  const std::size_t rest = crossed % hops.size();
+  double sum = std::accumulate(hops.begin(), hops.begin() + static_cast<std::ptrdiff_t>(rest), 0.0);
   double best = sum;
-  for (std::size_t i = 0, ahead = length; i < hops.size(); ++i, ++ahead) {
+  for (std::size_t i = 0, ahead = rest; i < hops.size(); ++i, ++ahead) {
     sum += hops[ahead < hops.size() ? ahead : ahead - hops.size()] - hops[i];
     best = std::max(best, sum);
   }
-  return best;
+  return best + static_cast<double>(laps) * std::accumulate(hops.begin(), hops.end(), 0.0);
 }
 
 /// The most that a path gains by travelling up to `most` hops around hop `centre`, which it always crosses,
@@ -57,76 +96,75 @@ double gain_around(const std::vector<double>& hops, std::size_t centre, double d
 
 }  // namespace
 
+// The critical path runs from the first flow to the last, and dwells at one flow or in one credit loop.
 PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention, const Group& group,
-                           Bytes step, std::vector<Reach>& reach) {
-  const auto size = static_cast<float>(step.count());
-  PipelineTime time;
+                           const Load& load, std::vector<Reach>& reach) {
+  const auto size = static_cast<float>((load.body_steps > 0 ? load.body_size : load.tail_size).count());
   for (FlowId flow = group.first; flow < group.end; ++flow) {
-    const FlowCost& cost = contention.flows[flow];
-    const Spread own = crossing(cost, size);
     Spread before;
     for (const Wait& wait : graph.waits(flow)) {
       const FlowCost& producer = contention.flows[wait.producer];
-      const Spread hop = crossing(producer, size) + producer.latency;
-      raise(before, reach[wait.producer].before + hop);
-      const Pace& upstream = graph.pace(wait.producer);
-      const auto credit = static_cast<float>(upstream.credit_latency.us());
-      raise(time.period, (hop + own + credit) * (1.0F / static_cast<float>(wait.window)));
-      if (upstream.rendezvous) raise(time.rendezvous, own + (producer.latency + credit));
+      raise(before, reach[wait.producer].before + crossing(producer, size) + producer.latency);
     }
-    reach[flow] = {before, Spread() + cost.latency};
-    const Pace& pace = graph.pace(flow);
-    raise(time.period, Spread{own.alone, own.alone, own.shared} + static_cast<float>(pace.gap.us()));
-    raise(time.period, Spread() + static_cast<float>(pace.interval.us()));
-    raise(time.fill, before + own + cost.latency);
+    reach[flow] = {before, Spread() + contention.flows[flow].latency};
   }
+
+  // A short last step counts for its share, except in the lower bound: it may never be waited for.
+  const float later = static_cast<float>(load.bytes().count()) / size - 1;
+  const auto full_later =
+      static_cast<float>((load.body_steps > 0 ? load.body_steps : load.tail_steps) * load.repeats - 1);
+  const Spread later_steps{full_later, later, later};
+  PipelineTime time;
   for (FlowId flow = group.end; flow-- > group.first;) {
-    const Spread onward = crossing(contention.flows[flow], size) + reach[flow].after;
+    const Pace& pace = graph.pace(flow);
+    const Spread own = crossing(contention.flows[flow], size);
+    const Spread onward = own + reach[flow].after;
+    const auto gap = static_cast<float>(pace.gap.us());
+    const float period = std::max(own.alone + gap, static_cast<float>(pace.interval.us()));
+    raise(time.fill, reach[flow].before + onward);
+    raise(time.total, reach[flow].before + onward + later_steps * period);
+    time.own_period = std::max(time.own_period, period);
+    time.longest_period = std::max({time.longest_period, period, own.shared + gap});
     for (const Wait& wait : graph.waits(flow)) {
-      raise(reach[wait.producer].after, onward + contention.flows[wait.producer].latency);
+      const FlowCost& producer = contention.flows[wait.producer];
+      const Pace& upstream = graph.pace(wait.producer);
+      const Spread back = own + (producer.latency + static_cast<float>(upstream.credit_latency.us()));
+      const Spread loop = back + crossing(producer, size);
+      const auto window = static_cast<float>(wait.window);
+      raise(reach[wait.producer].after, onward + producer.latency);
+      if (upstream.rendezvous) raise(time.rendezvous, back);
+      time.longest_period = std::max(time.longest_period, loop.shared / window);
+      if (loop.lockstep <= period * window || full_later < window) continue;
+      const float loops = std::floor(full_later / window);
+      const Spread through =
+          reach[wait.producer].before + crossing(producer, size) + producer.latency + onward;
+      raise(time.total, through + Spread{loop.alone, loop.lockstep, loop.lockstep} * loops +
+                            (later_steps + -loops * window) * period);
+      time.own_period = std::max(time.own_period, loop.lockstep / window);
     }
   }
   return time;
 }
 
 // The critical path travels around the cycle, `lag` steps per hop, and may dwell at the slowest place.
-Duration time_cycle(const FlowGraph& graph, const Contention& contention, const Group& group, Bytes step,
-                    std::int64_t steps, double sharing) {
+CycleTime time_cycle(const FlowGraph& graph, const Contention& contention, const Group& group, Bytes step,
+                     std::int64_t steps, double sharing) {
   if (steps == 0) return {};
-  const auto send = [&](FlowId flow) {
-    const FlowCost& cost = contention.flows[flow];
-    return step.as_double() * std::max<double>(cost.alone, sharing * cost.shared);
-  };
-  std::vector<double> hops;
-  double period = 0;
-  std::size_t slowest = 0;
-  for (FlowId flow = group.first; flow < group.end; ++flow) {
-    const Wait& wait = graph.waits(flow).front();
-    const FlowCost& cost = contention.flows[flow];
-    const FlowCost& producer = contention.flows[wait.producer];
-    if (wait.lag > 0) hops.push_back(0);
-    hops.back() += send(flow) + cost.latency;
-    // While a flow idles in its gap, others that share its link use the time.
-    const Pace& pace = graph.pace(flow);
-    const double own =
-        std::max({step.as_double() * cost.alone + pace.gap.us(), pace.interval.us(), send(flow)});
-    const double credit_loop =
-        send(wait.producer) + producer.latency + send(flow) + graph.pace(wait.producer).credit_latency.us();
-    if (const double here = std::max(own, credit_loop / wait.window); here > period) {
-      period = here;
-      slowest = hops.size() - 1;
-    }
-  }
+  Cycle cycle = measure_cycle(graph, contention, group, step, sharing);
+  std::vector<double>& hops = cycle.hops;
   const int lag = graph.waits(group.first).front().lag;
   const auto crossed = static_cast<std::size_t>(divide_up(steps, lag));
-  double lap = 0;
-  for (const double hop : hops) lap += hop;
-  const std::size_t laps = crossed / hops.size();
-  const double travel = static_cast<double>(laps) * lap + longest_window(hops, crossed % hops.size()) +
-                        static_cast<double>((steps - 1) % lag) * period;
-  const double dwell = static_cast<double>(steps - 1) * period + hops[slowest] +
-                       gain_around(hops, slowest, lag * period, crossed - 1);
-  return Duration::from_us(std::max(travel, dwell));
+  const double last_steps = static_cast<double>((steps - 1) % lag) * cycle.period;
+  const double dwell = static_cast<double>(steps - 1) * cycle.period + hops[cycle.slowest] +
+                       gain_around(hops, cycle.slowest, lag * cycle.period, crossed - 1);
+  CycleTime time;
+  time.likely = Duration::from_us(std::max(longest_travel(hops, crossed) + last_steps, dwell));
+  time.mean_travel = Duration::from_us(std::accumulate(hops.begin(), hops.end(), 0.0) *
+                                       static_cast<double>(crossed) / static_cast<double>(hops.size()));
+  const double slow_period = cycle.period + cycle.longest_gap;
+  for (double& hop : hops) hop = std::max(hop, lag * slow_period);
+  time.at_most = Duration::from_us(longest_travel(hops, crossed) + lag * slow_period);
+  return time;
 }
 
 }  // namespace collsim::sim

@@ -26,18 +26,30 @@ struct Reach {
 struct PipelineTime {
   /// One step's way from the first flow to the last.
   Spread fill;
-  /// The time per step that rate caps, gaps and credit loops allow; `lockstep` ignores link sharing.
-  Spread period;
+  /// All steps, if links were shared only while the pipeline fills.
+  Spread total;
+  /// The time per step that rate caps, gaps and credit loops allow, and the same with every link shared.
+  float own_period = 0;
+  float longest_period = 0;
   /// What waiting for a consumer adds to each repeat.
   Spread rendezvous;
 };
 
 /// Also writes the group's entries of `reach`.
 PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention, const Group& group,
-                           Bytes step, std::vector<Reach>& reach);
+                           const Load& load, std::vector<Reach>& reach);
+
+struct CycleTime {
+  Duration likely;
+  /// The mean over all paths that only travel. Unlike the longest, it can be added up over stretches of
+  /// steps.
+  Duration mean_travel;
+  /// If each hop took as long as dwelling at the slowest place, where it is not slower itself.
+  Duration at_most;
+};
 
 /// `steps` steps around a cycle. `sharing` scales what link sharing costs: 0 is none, 1 every flow at once.
-Duration time_cycle(const FlowGraph& graph, const Contention& contention, const Group& group, Bytes step,
-                    std::int64_t steps, double sharing);
+CycleTime time_cycle(const FlowGraph& graph, const Contention& contention, const Group& group, Bytes step,
+                     std::int64_t steps, double sharing);
 
 }  // namespace collsim::sim

@@ -1,6 +1,7 @@
 #include "sim/fast.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 
 #include "core/parallel.hpp"
@@ -66,45 +67,53 @@ class Estimation {
     }
   }
 
-  [[nodiscard]] Duration cycle_time(std::size_t g, double sharing) const {
+  [[nodiscard]] CycleTime cycle_time(std::size_t g, double sharing) const {
     const Load& load = loads_[g];
+    assert(load.repeats == 1);
     const Group& group = graph_.groups()[g];
-    const Duration once = time_cycle(graph_, contention_, group, load.body_size, load.body_steps, sharing) +
-                          time_cycle(graph_, contention_, group, load.tail_size, load.tail_steps, sharing);
-    return once * load.repeats + load.pause * (load.repeats - 1);
+    const CycleTime body = time_cycle(graph_, contention_, group, load.body_size, load.body_steps, sharing);
+    const CycleTime tail = time_cycle(graph_, contention_, group, load.tail_size, load.tail_steps, sharing);
+    return {body.likely + tail.likely, body.mean_travel + tail.mean_travel, body.at_most + tail.at_most};
   }
 
   [[nodiscard]] GroupTime start_cycle(std::size_t g) const {
-    const Duration alone = cycle_time(g, 0);
-    return {.estimate = {alone, alone, cycle_time(g, 1)}, .own_rate = loads_[g].bytes() / alone};
+    const CycleTime alone = cycle_time(g, 0);
+    const CycleTime shared = cycle_time(g, 1);
+    float dearest = 0;
+    for (FlowId flow = graph_.groups()[g].first; flow < graph_.groups()[g].end; ++flow) {
+      dearest = std::max(dearest, contention_.flows[flow].alone);
+    }
+    const Duration lower =
+        std::max(alone.mean_travel, Duration::from_us(loads_[g].bytes().as_double() * dearest));
+    return {.estimate = {shared.likely, lower, shared.at_most}, .own_rate = loads_[g].bytes() / alone.likely};
   }
 
   GroupTime start_pipeline(std::size_t g) {
     const Load& load = loads_[g];
-    const Bytes step = load.body_steps > 0 ? load.body_size : load.tail_size;
-    const PipelineTime path = time_pipeline(graph_, contention_, graph_.groups()[g], step, reach_);
-    const double steps = load.bytes().as_double() / step.as_double();
-    const double pauses = load.pause.us() * (load.repeats - 1);
-
-    const double streaming =
-        (steps - 1) *
-        std::max<double>(path.period.lockstep, step.as_double() * contention_.worst_link_cost[g]);
-    const double duty = streaming / (streaming + pauses + path.fill.lockstep);
-    const auto total = [&](double fill, double later_steps, double period, double rendezvous) {
-      return Duration::from_us(fill + later_steps * period + pauses + rendezvous * (load.repeats - 1));
+    const PipelineTime path = time_pipeline(graph_, contention_, graph_.groups()[g], load, reach_);
+    const double step = (load.body_steps > 0 ? load.body_size : load.tail_size).as_double();
+    const double steps = load.bytes().as_double() / step;
+    const auto between_repeats = [&](double rendezvous) {
+      return (load.pause + Duration::from_us(rendezvous)) * (load.repeats - 1);
     };
-    const Estimate estimate{.time = total(std::lerp(path.fill.alone, path.fill.at(duty), rivalry_[g]),
-                                          steps - 1, path.period.lockstep, path.rendezvous.at(duty)),
-                            .lower = total(path.fill.alone, steps - 1, path.period.alone, 0),
-                            .upper = total(path.fill.shared, static_cast<double>(load.steps() - 1),
-                                           path.period.shared, path.rendezvous.shared)};
-    const Duration busy = steps > 1 ? total(0, steps, path.period.lockstep, 0) : Duration();
-    const Duration meeting =
-        Duration::from_us((path.rendezvous.at(duty) + load.pause.us()) * (load.repeats - 1));
+    const double streaming =
+        (steps - 1) * std::max<double>(path.own_period, step * contention_.worst_link_cost[g]);
+    // The first step has only later ones to meet and the last only earlier ones, so each meets half the
+    // crowd.
+    const double duty = 0.5 * streaming / (streaming + between_repeats(0).us() + path.fill.lockstep);
+
+    const Duration idle = between_repeats(path.rendezvous.at(duty));
+    const double all_shared = path.fill.shared + static_cast<double>(load.steps() - 1) * path.longest_period;
+    const Estimate estimate{
+        .time = Duration::from_us(std::lerp(path.total.alone, path.total.at(duty), rivalry_[g])) + idle,
+        .lower = Duration::from_us(path.total.alone),
+        .upper = Duration::from_us(all_shared) + between_repeats(path.rendezvous.shared)};
+    const Duration busy =
+        steps > 1 ? Duration::from_us(steps * path.own_period) + between_repeats(0) : Duration();
     return {.estimate = estimate,
             .own_rate = load.bytes() / busy,
             .duty = duty,
-            .idle = path.rendezvous.alone > 0 ? meeting : Duration()};
+            .idle = path.rendezvous.alone > 0 ? idle : Duration()};
   }
 
   /// Lets the link's users come and go as their place in the pipeline dictates.
@@ -145,7 +154,7 @@ class Estimation {
       const Duration all_at_once =
           Duration::from_us(loads_[g].bytes().as_double() * contention_.worst_link_cost[g]);
       const double sharing = groups_[g].link_end / all_at_once;
-      estimate.time = sharing < 0.999 ? cycle_time(g, sharing) : estimate.upper;
+      if (sharing < 0.999) estimate.time = cycle_time(g, sharing).likely;
     }
     estimate.time = std::max(estimate.time, groups_[g].link_end);
     estimate.upper = std::max({estimate.upper, estimate.lower, estimate.time});

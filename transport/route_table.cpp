@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "core/hash.hpp"
 
@@ -25,13 +24,6 @@ void merge_repeats(std::vector<sim::LinkUse>& links) {
 
 }  // namespace
 
-// Open addressing: a node-based map would cost more than everything else in building millions of flows.
-RouteTable::Slot& RouteTable::slot_for(std::uint64_t hash) {
-  std::size_t index = (hash >> 8) & (slots_.size() - 1);
-  while (slots_[index].hash != 0 && slots_[index].hash != hash) index = (index + 1) & (slots_.size() - 1);
-  return slots_[index];
-}
-
 sim::RouteId RouteTable::add(std::vector<sim::LinkUse>& links, const sim::Pace& pace, bool unique) {
   const sim::PaceId pace_id = graph_.add_pace(pace);
   const auto add_new = [&] {
@@ -43,19 +35,13 @@ sim::RouteId RouteTable::add(std::vector<sim::LinkUse>& links, const sim::Pace& 
   std::uint64_t hash = hash_with(1, pace_id);
   for (const sim::LinkUse& use : links)
     hash = hash_with(hash, pack(std::bit_cast<std::uint32_t>(use.weight), use.link));
-  hash = hash_with(hash, 0) | 1;
-  if (2 * used_ > slots_.size()) {
-    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
-    for (const Slot& slot : old) {
-      if (slot.hash != 0) slot_for(slot.hash) = slot;
-    }
+  std::uint32_t& newest = newest_[links.empty() ? newest_.size() - 1 : links.front().link];
+  for (std::uint32_t entry = newest; entry != 0; entry = entries_[entry].older) {
+    if (entries_[entry].hash == hash) return entries_[entry].route;
   }
-  Slot& slot = slot_for(hash);
-  if (slot.hash == 0) {
-    slot = {hash, add_new()};
-    ++used_;
-  }
-  return slot.route;
+  entries_.push_back({hash, add_new(), newest});
+  newest = static_cast<std::uint32_t>(entries_.size() - 1);
+  return entries_.back().route;
 }
 
 }  // namespace collsim
