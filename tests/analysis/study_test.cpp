@@ -39,6 +39,7 @@ TEST_CASE("the inner-switch study finds 48 GB/s and ranks the shared uplink at 2
 
   const StudyRow& shared = row_with(result, {"inner1 inner2"});
   CHECK(busbw_in(shared) == Approx(24).epsilon(0.1));
+  CHECK(shared.results.at(0).bottleneck.where == "uplink of switch inner");
   CHECK(shared.rank > best.rank);
   CHECK(shared.rank == row_with(result, {"inner1"}).rank);
   CHECK(&row_with(result, {"inner1"}) < &shared);
