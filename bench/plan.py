@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Time `collsim plan` on every preset and on very large clusters: its CPU time less that of `collsim --version`.
+"""Time `collsim plan` on every preset and on very large clusters, in CPU time net of start-up.
 
 Exits with 1 if a target is missed.
 """

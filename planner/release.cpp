@@ -137,6 +137,8 @@ void release_2_23(Release& r) {
   r.launch.cell_traffic = kKiB * 16;
 }
 
+void release_2_24(Release& r) { r.tuning.falls_back_to_ring = false; }
+
 void release_2_26(Release& r) {
   r.newest_gpu = Generation::Blackwell;
   r.topology.nvlink_blackwell = 40;
@@ -146,7 +148,6 @@ void release_2_26(Release& r) {
                                          speeds_in(r, Generation::Hopper).several_nodes};
   r.search.two_rings_for_two_islands = r.search.tree_search_bug = true;
   r.tuning.pat_efficiency = 0.75;
-  r.tuning.falls_back_to_ring = false;
   caps_in(r, Generation::Blackwell) = {282, {73.4, 73.4, 73.4}, {73.4, 73.4, 58}, {77.4, 82.8, 72}};
   r.launch.max_channels = 64;
 }
@@ -195,7 +196,7 @@ struct ReleaseStep {
   void (*change)(Release&);
 };
 
-constexpr std::array<ReleaseStep, 13> kReleaseSteps = {{{8, 0, release_2_8},
+constexpr std::array<ReleaseStep, 14> kReleaseSteps = {{{8, 0, release_2_8},
                                                         {12, 12, release_2_12},
                                                         {14, 14, release_2_14},
                                                         {16, 15, release_2_16},
@@ -203,6 +204,7 @@ constexpr std::array<ReleaseStep, 13> kReleaseSteps = {{{8, 0, release_2_8},
                                                         {20, 19, release_2_20},
                                                         {21, 21, release_2_21},
                                                         {23, 23, release_2_23},
+                                                        {24, 24, release_2_24},
                                                         {26, 25, release_2_26},
                                                         {27, 27, release_2_27},
                                                         {28, 28, release_2_28},

@@ -1,6 +1,7 @@
 """`plan`."""
 
 import csv
+import json
 
 from tests.support.program import ProgramTest
 
@@ -27,13 +28,15 @@ class PlanTest(ProgramTest):
     def test_csv_has_a_row_per_size(self):
         text = self.output("plan", "dgx-a100", "--collective", "broadcast", "--size", "1G", "--format", "csv")
         [row] = csv.DictReader(text.splitlines())
-        self.assertEqual((row["bytes"], row["algorithm"], row["chunk_bytes"]), ("1073741824", "Ring", "524288"))
+        self.assertEqual(
+            (row["bytes"], row["algorithm"], row["chunk_bytes"]), ("1073741824", "Ring", "524288")
+        )
 
     def test_a_node_that_differs_is_listed_with_its_own_graphs(self):
         fault = '/faults/-={"node": 2, "device": "nic0", "down": true}'
         plan = self.result("plan", "dgx-h100", "--nodes", 4, "--set", fault)
         self.assertEqual([(kind["count"], kind["node"]) for kind in plan["domains"]], [(3, 0), (1, 2)])
-        self.assertNotIn("nic0", sum(plan["domains"][1]["graphs"]["ring"]["order"], []))
+        self.assertNotIn("nic0", json.dumps(plan["domains"][1]["graphs"]["ring"]["order"]))
 
     def test_a_split_job_shows_its_first_communicator(self):
         plan = self.result("plan", "dgx-h100", "--nodes", 4, "--env", "NCCL_TESTS_SPLIT_MASK=0x7")
