@@ -33,6 +33,19 @@ std::vector<std::filesystem::path> evidence_in_folder(const std::filesystem::pat
   return files;
 }
 
+/// Text pasted from a page has no-break spaces, and runs of blanks where the tool printed one.
+std::string with_single_blanks(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  std::string plain;
+  while (!text.empty()) {
+    const bool no_break = text.starts_with(kNoBreakSpace);
+    const char next = no_break || text.front() == '\t' ? ' ' : text.front();
+    if (next != ' ' || !plain.ends_with(' ')) plain += next;
+    text.remove_prefix(no_break ? kNoBreakSpace.size() : 1);
+  }
+  return plain;
+}
+
 class EvidenceReader {
  public:
   EvidenceReader(const std::optional<Scenario>& system, const Options& options)
@@ -82,13 +95,14 @@ class EvidenceReader {
 
   /// One file may hold the output of several tools.
   bool read_text(const EvidenceFile& file) {
-    const bool perftest = is_perftest_output(file.text);
-    const bool nvbandwidth = is_nvbandwidth_output(file.text);
-    const bool p2p = is_p2p_bandwidth_test_output(file.text);
+    const std::string text = with_single_blanks(file.text);
+    const bool perftest = is_perftest_output(text);
+    const bool nvbandwidth = is_nvbandwidth_output(text);
+    const bool p2p = is_p2p_bandwidth_test_output(text);
     const bool nccl = looks_like_nccl_log(file.text);
-    if (perftest) add_links(read_ib_write_bw(file.text, file.name), file);
-    if (nvbandwidth) add_links(read_nvbandwidth(file.text, file.name), file);
-    if (p2p) add_links(read_p2p_bandwidth_test(file.text, file.name), file);
+    if (perftest) add_links(read_ib_write_bw(text, file.name), file);
+    if (nvbandwidth) add_links(read_nvbandwidth(text, file.name), file);
+    if (p2p) add_links(read_p2p_bandwidth_test(text, file.name), file);
     if (nccl) add_runs(file);
     return perftest || nvbandwidth || p2p || nccl;
   }

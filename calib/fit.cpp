@@ -48,6 +48,13 @@ Parameters parameters_from_logs(const std::vector<double>& logs, const Parameter
   return result;
 }
 
+/// From log(predicted / measured) to predicted / measured - 1, by which accuracy is judged. A run that
+/// something disturbed is always too slow, and so can count for no more than 1.
+void make_relative(Misfit& misfit) {
+  for (Slope& slope : misfit.slopes) slope.value *= std::exp(misfit.error);
+  misfit.error = std::expm1(misfit.error);
+}
+
 /// A site's curves share much of their error, so n of them count as the root of n.
 std::vector<Misfit> fit_misfits(const std::vector<Observation>& observations, const Predictions& predictions,
                                 const std::vector<Sensitivity>& sensitivities, const std::string* without) {
@@ -67,6 +74,7 @@ std::vector<Misfit> fit_misfits(const std::vector<Observation>& observations, co
                          .tolerance = point.tolerance * (curve && curves.size() == 1 ? kOneSiteTolerance : 1),
                          .weight = point.weight / (curve ? std::sqrt(curves[each.site]) : 1)});
       if (!sensitivities[i].slopes.empty()) misfits.back().slopes = sensitivities[i].slopes[k];
+      if (curve) make_relative(misfits.back());
     }
   }
   return misfits;

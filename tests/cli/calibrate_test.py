@@ -44,6 +44,12 @@ class CalibrateTest(ProgramTest):
             _, fitted = self.fit(*system, "--from", LINKS / "ib_write_bw.txt")
             self.assertAlmostEqual(fitted["infiniband.efficiency"]["new"], 46.12 / 50, delta=0.005)
 
+    def test_pasted_output_gives_the_same_fit(self):
+        clean = LINKS / "nvbandwidth.txt"
+        pasted = self.folder / "pasted.txt"
+        pasted.write_bytes(clean.read_text().replace(" ", "\u00a0 ").replace("\n", "\r\n").encode())
+        self.assertEqual(self.fit("dgx-h100", "--from", pasted)[1], self.fit("dgx-h100", "--from", clean)[1])
+
     def test_one_gpu_never_calibrates_a_link_between_gpus(self):
         result, fitted = self.fit("--from", SAMPLES)
         self.assertLess(result["error"]["after"]["mean"], result["error"]["before"]["mean"])
@@ -71,10 +77,9 @@ class CalibrateTest(ProgramTest):
         slow = self.folder / "slow.json"
         slow.write_text('{"parameters": {"nvlink.gen3.switched_efficiency": 0.7}}')
         log = self.folder / "run.log"
-        log.write_text(
-            self.output("simulate", "dgx-a100", "-b", "1G", "-e", "8G", "-f", "2", "--profile", slow)
-        )
-        _, fitted = self.fit("dgx-a100", "--from", log)
+        sweep = ["simulate", "dgx-a100", "-b", "64K", "-e", "8G", "-f", "2", "--engine", "fast"]
+        log.write_text(self.output(*sweep, "--profile", slow))
+        _, fitted = self.fit("dgx-a100", "--from", log, "--engine", "fast")
         self.assertAlmostEqual(fitted["nvlink.gen3.switched_efficiency"]["new"], 0.7, delta=0.02)
         self.assert_refused(
             ["calibrate", "--from", log, "--output", self.profile], "how the machine is wired"
