@@ -12,24 +12,15 @@ namespace {
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(simulate_command());
-
   commands.push_back(plan_command());
-
   commands.push_back(explain_command());
-
   commands.push_back(compare_command());
-
   commands.push_back(study_command());
-
   commands.push_back(step_command());
-
   commands.push_back(calibrate_command());
   commands.push_back(accuracy_command());
-
   commands.push_back(export_command());
-
   commands.push_back(presets_command());
-
   return commands;
 }
 

@@ -35,7 +35,7 @@ target_link_libraries(collsim_library INTERFACE collsim_report)
 target_include_directories(collsim_library INTERFACE
   $<BUILD_INTERFACE:${generated}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 list(TRANSFORM layers PREPEND collsim_)
-install(TARGETS collsim_library ${layers} EXPORT collsimTargets ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/collsim)
+install(TARGETS collsim_library ${layers} EXPORT collsimTargets ARCHIVE DESTINATION ${module_folder})
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/collsim)
 write_basic_package_version_file(${generated}/collsimConfigVersion.cmake COMPATIBILITY SameMinorVersion)
@@ -52,5 +52,5 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "A discrete-event simulator that plans collectives as NCCL would\nand predicts what nccl-tests would print.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "graphviz, python3 (>= 3.11), python3-matplotlib (>= 3.6)")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libfmt-dev, libpugixml-dev, libsimgrid-dev, pkg-config")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libfmt-dev, libpugixml-dev")
 include(CPack)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.support.program import COLLSIM, ProgramTest, run
 
-COMMANDS = ["simulate", "plan", "explain", "compare", "study", "step", "calibrate", "export", "presets"]
+COMMANDS = "simulate plan explain compare study step calibrate accuracy export presets"
 LONG_RUN = "simulate dgx-a100 --nodes 2 --engine replay --jobs 1 -b 64M -e 8G -f 1 -i 1M"
 
 
@@ -20,7 +20,7 @@ class FrameTest(ProgramTest):
 
     def test_every_command_has_help_with_an_example(self):
         overview = self.output("--help")
-        for command in COMMANDS:
+        for command in COMMANDS.split():
             with self.subTest(command):
                 self.assertRegex(overview, rf"\n  {command} ")
                 self.assertIn(f"Example:\n  collsim {command}", self.output(command, "--help"))
