@@ -39,6 +39,7 @@ constexpr std::array<ProbeTest, 13> kProbeTests = {{
 
 const ProbeTest& probe_test(const JsonValue& name) {
   std::vector<std::string> names;
+  names.reserve(kProbeTests.size());
   for (const auto& test : kProbeTests) names.emplace_back(test.name);
   return kProbeTests.at(name.as_choice(names));
 }
