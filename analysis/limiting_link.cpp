@@ -5,8 +5,10 @@
 #include "analysis/explain/devices.hpp"
 
 namespace collsim {
+namespace {
 
-const LinkInfo& limiting_link(const std::vector<LinkLoad>& links, const Machine& machine) {
+/// Null if there is none.
+const LinkInfo* full_uplink_above_idle_nic(const std::vector<LinkLoad>& links, const Machine& machine) {
   const LinkInfo& busiest = links.front().link;
   const auto node_uses = [&](const auto& matches) {
     return std::ranges::any_of(
@@ -15,7 +17,7 @@ const LinkInfo& limiting_link(const std::vector<LinkLoad>& links, const Machine&
   // Only NVLink lets a further channel avoid a GPU's own full uplink.
   const bool has_way_round = busiest.kind == ResourceKind::Pcie &&
                              node_uses([](auto& link) { return link.kind == ResourceKind::Nvlink; });
-  if (busiest.kind != ResourceKind::Nic && !has_way_round) return busiest;
+  if (busiest.kind != ResourceKind::Nic && !has_way_round) return nullptr;
 
   const NodeGraph& graph = machine.node(busiest.node).graph();
   const auto holds_busy_and_idle_nic = [&](VertexId top) {
@@ -32,9 +34,22 @@ const LinkInfo& limiting_link(const std::vector<LinkLoad>& links, const Machine&
     const LinkInfo& link = load.link;
     if (link.node == busiest.node && link.kind == ResourceKind::Pcie &&
         holds_busy_and_idle_nic(std::max(link.from, link.to)))
-      return link;
+      return &link;
   }
-  return busiest;
+  return nullptr;
+}
+
+}  // namespace
+
+const LinkInfo& limiting_link(const std::vector<LinkLoad>& links, const Machine& machine) {
+  constexpr double kAsFull = 0.95;
+  if (const LinkInfo* uplink = full_uplink_above_idle_nic(links, machine)) return *uplink;
+  const LinkLoad& busiest = links.front();
+  const auto port = std::ranges::find_if(links, [&](const LinkLoad& load) {
+    return load.link.kind == ResourceKind::Nic && load.link.node == busiest.link.node &&
+           load.utilization >= kAsFull * busiest.utilization;
+  });
+  return busiest.link.kind == ResourceKind::Pcie && port != links.end() ? port->link : busiest.link;
 }
 
 }  // namespace collsim

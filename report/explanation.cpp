@@ -25,8 +25,7 @@ ResultJson link_loads_json(const Accounting& accounting) {
                      {"where", load.link.where},
                      {"node", node_or_null(load.link.node)},
                      {"utilization", rounded(load.utilization)},
-                     {"capacity_GBps", rounded(load.link.capacity.gbytes())},
-                     {"connections", load.user_count}});
+                     {"capacity_GBps", rounded(load.link.capacity.gbytes())}});
   }
   return links;
 }

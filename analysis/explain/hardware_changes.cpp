@@ -14,7 +14,7 @@ using NodeChange = std::function<void(NodeSpec&)>;
 /// NCCL may go on planning for the advertised node, so a change of wiring is also tried with that corrected.
 void propose_wiring(const std::string& purpose, const std::string& text, const NodeChange& edit,
                     ChangeList& list) {
-  list.add(purpose, text, [&](Scenario& scenario) { edit(scenario.node); });
+  list.add(purpose, text, [&](Scenario& scenario) { edit(scenario.node); }).long_shot = purpose == "move";
   if (!list.base().advertised) return;
   list.add(purpose, text + ", and show NCCL the new wiring",
            [&](Scenario& scenario) {
@@ -68,6 +68,10 @@ void propose_pcie_settings(const NodeLoad& load, ChangeList& list) {
   enable_gdr(with_gdr);
   if (node.gpu.gdr && !load.used_ports().empty() && (with_gdr != seen || !node.gdr)) {
     on_both("turn GPUDirect RDMA on (load nvidia-peermem, or use DMA-BUF)", enable_gdr);
+    Change and_allow = list.changes.back();
+    and_allow.text += ", and unset NCCL_NET_GDR_LEVEL";
+    if (and_allow.scenario.job.env.erase("NCCL_NET_GDR_LEVEL") > 0)
+      list.changes.push_back(std::move(and_allow));
   }
   if (node.acs) on_both("turn ACS off on the PCIe switches", [](NodeSpec& spec) { spec.acs = false; });
   if (node.gpu.p2p && !node.p2p)

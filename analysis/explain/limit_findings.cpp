@@ -71,6 +71,13 @@ void describe_link_limit(const Scenario& scenario, const NodeLoad& load, const L
                                   equally_busy > 0 ? "; others of its kind are as busy" : ""));
   describe_sharers(load, limit, sentences);
   describe_weakness(scenario, load, link, sentences);
+  const auto pcie = load.links(ResourceKind::Pcie);
+  if (link.kind == ResourceKind::Nic && scenario.faults.empty() && !pcie.empty() &&
+      pcie[0].utilization >= kSaturated) {
+    sentences.push_back(
+        fmt::format("PCIe is about as full ({}: {:.0f}%), so faster ports alone would gain little.",
+                    pcie[0].link.where, 100 * pcie[0].utilization));
+  }
 }
 
 std::string latency_sentence(const NodeLoad& load) {

@@ -26,7 +26,9 @@ bool run_dot(std::FILE* input, std::FILE* output) {
   posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
   std::string program = "dot";
   std::string format = "-Tsvg";
-  const std::array<char*, 3> arguments = {program.data(), format.data(), nullptr};
+  // Side by side, a node's devices would be too small to read on a page.
+  std::string sideways = "-Grankdir=LR";
+  const std::array<char*, 4> arguments = {program.data(), format.data(), sideways.data(), nullptr};
   pid_t child = 0;
   const int failure = posix_spawnp(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);

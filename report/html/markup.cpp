@@ -14,7 +14,8 @@ h1.healthy { color: #17663a } h1.degraded { color: #b3261e } h1.inconclusive { c
 table { border-collapse: collapse } th { text-align: left } td { vertical-align: top; border-top: 1px solid #e6e9ee }
 th, td { padding: .25em 1.2em .25em 0 } th, td:not(:last-child) { overflow-wrap: normal }
 figure { margin: 1em 0 } figcaption, .aside { color: #566070; font-size: .9em }
-.topology { overflow-x: auto } .topology svg { max-width: 100%; height: auto; max-height: 900px }
+.topology { overflow-x: auto } .topology svg { max-width: 100%; height: auto }
+.topology .edge text { paint-order: stroke; stroke: #fff; stroke-width: 3px }
 .chart { width: 100%; max-width: 720px; font-size: 12px } .key { margin-right: 1.2em; white-space: nowrap }
 .key i { display: inline-block; width: 1.6em; height: .35em; margin: 0 .4em .2em 0 }
 )";

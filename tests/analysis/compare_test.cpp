@@ -119,7 +119,7 @@ TEST_CASE("compare: a simulated fault is found again") {
 }
 
 TEST_CASE("compare: causes that look alike are named so, and none is made up") {
-  const Scenario system = load_scenario("dgx-a100", {{"/nodes", "4"}});
+  const Scenario system = load_scenario("scenarios/nics_flat.json", {{"/nodes", "4"}});
   MeasuredRun halved = slowed_run(run_of_machine(system), 2);
   const auto causes = compared(system, {halved}).causes;
   REQUIRE(causes.size() > 1);
@@ -128,14 +128,15 @@ TEST_CASE("compare: causes that look alike are named so, and none is made up") {
   const Scenario one_node = load_scenario("dgx-a100");
   CHECK(compared(one_node, {slowed_run(run_of_machine(one_node), 2000)}).causes.empty());
 
-  MeasuredRun staged = run_of_machine(load_scenario("dgx-a100", {{"/nodes", "4"}, {"/node/gdr", "false"}}));
+  MeasuredRun staged =
+      run_of_machine(load_scenario("scenarios/nics_flat.json", {{"/nodes", "4"}, {"/node/gdr", "false"}}));
   staged.network.gdr = true;
   for (const Cause& cause : compared(system, {staged}).causes)
     CHECK_THAT(cause.cause, !ContainsSubstring("GPUDirect"));
 }
 
 TEST_CASE("compare: pairwise runs over 64 hosts name the suspects") {
-  const Scenario system = load_scenario("dgx-a100", {{"/nodes", "2"}});
+  const Scenario system = load_scenario("scenarios/nics_flat.json");
   const MeasuredRun good = run_of_machine(system);
   const auto suspects = [&](const std::vector<int>& offsets, int stride, const std::vector<int>& bad) {
     std::vector<MeasuredRun> runs;
@@ -158,7 +159,7 @@ TEST_CASE("compare: pairwise runs over 64 hosts name the suspects") {
                  {run_on_pair(slowed_run(good, 2), 0, 1), run_on_pair(good, 0, 2), run_on_pair(good, 1, 2)})
             .suspect_hosts.empty());
   // A run inside a host does not clear its NICs.
-  const MeasuredRun alone = run_of_machine(load_scenario("dgx-a100"));
+  const MeasuredRun alone = run_of_machine(load_scenario("scenarios/nics_flat.json", {{"/nodes", "1"}}));
   CHECK(join(compared(system, {alone, run_on_pair(slowed_run(good, 2), 0, 1), run_on_pair(good, 1, 2)})
                  .suspect_hosts) == "host00");
 }

@@ -91,6 +91,13 @@ TEST_CASE("explain: why SHARP switches gain nothing") {
              ContainsSubstring("SHARP is in use and gains"));
 }
 
+TEST_CASE("explain: a healthy cluster is limited by its ports, though PCIe fills with them") {
+  const auto healthy = explained("dgx-a100", {{"/nodes", "4"}});
+  CHECK(limit_of(healthy).kind == ResourceKind::Nic);
+  CHECK_THAT(said(healthy), ContainsSubstring("faster ports alone would gain little"));
+  CHECK(gain_of(healthy, "400 Gb/s") == 0);
+}
+
 TEST_CASE("explain: a NIC on the other socket") {
   const auto far = explained_pair(R"([[{"switch": ["gpu0"]}], ["nic0"]])");
   CHECK_THAT(said(far), ContainsSubstring("nic0 (mlx5_0) from a GPU on the other socket"));

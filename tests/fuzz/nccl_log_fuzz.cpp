@@ -1,0 +1,33 @@
+#include <cassert>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "input/check.hpp"
+#include "input/load.hpp"
+#include "input/nccl_log.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace collsim;
+  static const Scenario base = load_scenario("dgx-h100");
+  std::vector<MeasuredRun> runs;
+  try {
+    runs = parse_nccl_log(std::string(data, data + size), "fuzz");
+  } catch (const Error&) {
+    return 0;
+  }
+  for (const MeasuredRun& run : runs) {
+    // A verdict divides by every time, and the fit takes its logarithm.
+    for (const MeasuredRow& row : run.rows)
+      assert(row.size >= Bytes(0) && std::isfinite(std::log(row.time.us())));
+    Scenario scenario;
+    try {
+      scenario = scenario_for_run(run, base);
+    } catch (const Error&) {
+      continue;
+    }
+    assert(scenario.nodes >= 1 && !scenario.job.devices.empty());
+    check_scenario(scenario);
+  }
+  return 0;
+}
