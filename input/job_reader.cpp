@@ -79,7 +79,9 @@ std::vector<int> read_gpu_list(const JsonValue& value) {
     gpus.push_back(static_cast<int>(number));
   };
   if (value.is_array()) {
-    for (const auto& item : value.items()) add(item.as_text(), item);
+    for (const auto& item : value.items()) {
+      add(item.is_number() ? std::to_string(item.as_int(0, kMaxDeviceNumber)) : item.as_text(), item);
+    }
   } else {
     const std::string text = value.as_text();
     for (const auto field : split(text, ',')) add(field, value);

@@ -93,7 +93,7 @@ JsonNode override_value(const Override& change) {
     return parse_json_tree(text, change.origin);
   } catch (const Error&) {
     if (text.starts_with('{') || text.starts_with('[')) throw;
-    return {.kind = JsonNode::Kind::String, .text = change.value};
+    return {.kind = JsonNode::Kind::String, .text = valid_utf8(change.value)};
   }
 }
 
@@ -192,6 +192,8 @@ std::string dump_json_tree(const JsonValue::Node& node) { return one_line_json(n
 std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
+
+std::string valid_utf8(std::string_view text) { return parse_json_tree(json_string(text), "text").text; }
 
 std::string pointer_step(std::string_view key) {
   std::string step = "/";

@@ -30,6 +30,8 @@ std::string tidy_json(std::string_view json);
 
 /// The text as a JSON string, quotes included.
 std::string json_string(std::string_view text);
+/// The text with U+FFFD for what is not UTF-8.
+std::string valid_utf8(std::string_view text);
 /// "/key", escaped as in a JSON pointer.
 std::string pointer_step(std::string_view key);
 

@@ -129,7 +129,7 @@ Scenario load_scenario(const std::string& system, const std::vector<Override>& o
     return read_scenario(JsonValue::parse(text, system), path.parent_path(), overrides, check);
   }
   // JSON holds only valid UTF-8, which a file's name need not be.
-  const std::string alias = JsonValue::parse(json_string(system), system).as_string();
+  const std::string alias = valid_utf8(system);
   ScenarioReader reader(JsonValue::parse("{\"node\": {\"file\": " + json_string(alias) + "}}", system), ".");
   reader.nodes().preload(alias, std::move(text));
   return reader.read(overrides, check);

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/device_number.hpp"
 #include "input/limits.hpp"
 
 namespace collsim {
@@ -30,20 +31,13 @@ std::vector<std::string> matrix_words(std::string_view line) {
   return {found.begin(), found.end()};
 }
 
-std::optional<int> numbered_label(std::string_view label, std::string_view prefix) {
-  const auto number =
-      to_lower(label).starts_with(prefix) ? parse_integer(label.substr(prefix.size())) : std::nullopt;
-  return number && *number >= 0 && *number <= kMaxDeviceNumber ? std::optional(static_cast<int>(*number))
-                                                               : std::nullopt;
-}
-
 std::optional<MatrixCell> parse_matrix_cell(std::string_view word) {
   const std::string upper = to_upper(word);
   const std::vector<std::string_view> names = {"X", "PIX", "PXB", "PHB", "NODE", "SYS"};
   // Drivers before 2018 wrote SOC for SYS.
   const auto name = std::find(names.begin(), names.end(), upper == "SOC" ? "SYS" : upper);
   if (name != names.end()) return MatrixCell{static_cast<PcieDistance>(name - names.begin())};
-  const int links = numbered_label(word, "nv").value_or(0);
+  const int links = device_number(word, "nv").value_or(0);
   if (links < 1 || links > kMaxNvlinksPerGpu) return std::nullopt;
   return MatrixCell{.nvlinks = links};
 }
@@ -83,10 +77,10 @@ class MatrixParser {
   }
 
   [[nodiscard]] bool is_header(const std::vector<std::string>& fields) const {
-    if (!numbered_label(fields[0], "gpu")) return false;
+    if (!device_number(fields[0], "gpu")) return false;
     if (fields.size() == 1) return table_.devices.empty();
     const std::string second = to_upper(fields[1]);
-    return numbered_label(second, "gpu") || second == "CPU" || second == "NIC0" || second.starts_with("MLX");
+    return device_number(second, "gpu") || second == "CPU" || second == "NIC0" || second.starts_with("MLX");
   }
 
   void read_header(const std::vector<std::string>& fields) {
@@ -94,11 +88,11 @@ class MatrixParser {
       if (label.find_first_of("0123456789") == std::string::npos) break;
       if (find(label) != table_.devices.size())
         fail(fmt::format("the column {} appears twice", quote(label)));
-      MatrixDevice device{.label = label, .gpu = numbered_label(label, "gpu")};
+      MatrixDevice device{.label = label, .gpu = device_number(label, "gpu")};
       if (device.gpu) device.label = fmt::format("GPU{}", *device.gpu);
       if (device.gpu && find(device.label) != table_.devices.size())
         fail(fmt::format("the column {} appears twice", device.label));
-      if (!device.gpu && !numbered_label(label, "nic")) device.name = label;
+      if (!device.gpu && !device_number(label, "nic")) device.name = label;
       table_.devices.push_back(std::move(device));
       if (table_.devices.size() > kMaxGpusPerNode + kMaxPortsPerNode) {
         fail(fmt::format("more than the limit of {} GPUs and {} NICs", kMaxGpusPerNode, kMaxPortsPerNode));
@@ -121,7 +115,7 @@ class MatrixParser {
     const bool is_legend = first.ends_with(':');
     const std::size_t index = find(is_legend ? first.substr(0, first.size() - 1) : first);
     if (index == table_.devices.size()) {
-      if (numbered_label(first, "gpu"))
+      if (device_number(first, "gpu"))
         fail(fmt::format("the row {} has no column in the header", quote(first)));
     } else if (!is_legend) {
       read_row(index, fields);

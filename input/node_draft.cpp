@@ -136,6 +136,7 @@ void fill_nvlinks(const NodeDraft& draft, const GpuEntry& gpu, NodeSpec& node, N
                       name_of(*layout.kind), gpu.part.name));
     }
   }
+  if (!layout.kind && layout.links) throw Error(layout.place, "\"links\" needs a \"kind\", such as nvswitch");
   const int shown = most_nvlinks(layout.bundles);
   const bool imported = draft.source != NodeDraft::Source::Written;
   if (imported && draft.gpu && !layout.links && gpu.part.nvlinks > 0 && shown > gpu.part.nvlinks) {

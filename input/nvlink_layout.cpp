@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "core/text.hpp"
 #include "input/limits.hpp"
 
 namespace collsim {
@@ -41,8 +42,7 @@ NvlinkBundle read_bundle(const JsonValue& value) {
   if (fields.size() != 3) value.fail("expected [GPU, GPU or \"nvswitch\", number of links]");
   const int gpu = fields[0].as_int(0, kMaxDeviceNumber);
   const int count = fields[2].as_int(1, kMaxNvlinksPerGpu);
-  if (fields[1].is_string() && fields[1].as_choice({"nvswitch"}) == 0)
-    return {gpu, NvlinkBundle::kSwitch, count};
+  if (fold_name(fields[1].as_text()) == "nvswitch") return {gpu, NvlinkBundle::kSwitch, count};
   const int peer = fields[1].as_int(0, kMaxDeviceNumber);
   if (peer == gpu) value.fail("an NVLink joins two different GPUs");
   return {std::min(gpu, peer), std::max(gpu, peer), count};

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "input/device_number.hpp"
 #include "input/limits.hpp"
 #include "input/node_draft.hpp"
 #include "input/sockets_json.hpp"
@@ -27,14 +28,6 @@ std::uint64_t parse_hex_id(std::string_view text) {
     throw Error(quote(text) + " is not an id of up to 16 hexadecimal digits, such as 1000:c010:1000:a096");
   }
   return value;
-}
-
-/// The N of "gpuN" or "nicN".
-std::optional<int> device_number(std::string_view name, std::string_view kind) {
-  const std::string lower = to_lower(trim(name));
-  const auto number = lower.starts_with(kind) ? parse_integer(lower.substr(kind.size())) : std::nullopt;
-  if (!number || *number < 0 || *number > kMaxDeviceNumber) return std::nullopt;
-  return static_cast<int>(*number);
 }
 
 JsonValue device_name(const JsonValue& value) { return value.is_object() ? value.at("device") : value; }

@@ -9,6 +9,8 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "input/device_number.hpp"
+#include "input/json_tree.hpp"
 #include "input/limits.hpp"
 
 namespace collsim {
@@ -76,9 +78,9 @@ class XmlLister {
 
  private:
   [[nodiscard]] std::string place(std::ptrdiff_t offset) const {
-    return fmt::format(
-        "{}:{}", origin_,
-        1 + std::lower_bound(line_ends_.begin(), line_ends_.end(), offset) - line_ends_.begin());
+    const auto lines_before =
+        std::lower_bound(line_ends_.begin(), line_ends_.end(), offset) - line_ends_.begin();
+    return fmt::format("{}:{}", origin_, lines_before + 1);
   }
 
   [[noreturn]] void fail(const pugi::xml_node& element, const std::string& cause) const {
@@ -109,6 +111,14 @@ class XmlLister {
     } catch (const Error& error) {
       fail(element, fmt::format("{}={}", name, error.what()));
     }
+  }
+
+  /// Names end up in every kind of output, which must be valid text.
+  [[nodiscard]] std::string name_in(const pugi::xml_node& element, const char* attribute) const {
+    const std::string_view name = xml_text(element, attribute);
+    if (valid_utf8(name) != name)
+      fail(element, fmt::format("{} is not UTF-8 text; save the file as UTF-8", attribute));
+    return std::string(name);
   }
 
   void add_cpu(const pugi::xml_node& cpu) {
@@ -167,7 +177,9 @@ class XmlLister {
 
   void read_switch_element(const pugi::xml_node& pci, Item& item, std::vector<Item>& at_cpu, int depth) {
     item.kind = Item::Kind::Switch;
-    if (switch_names_.insert(xml_text(pci, "collsim_name")).second) item.name = xml_text(pci, "collsim_name");
+    const std::string label = name_in(pci, "collsim_name");
+    if (!device_number(label, "gpu") && !device_number(label, "nic") && switch_names_.insert(label).second)
+      item.name = label;
     for (const char* name : {"vendor", "device", "subsystem_vendor", "subsystem_device"}) {
       item.pci_id = item.pci_id << 16U | (xml_hex(pci, name).value_or(0) & 0xffffU);
     }
@@ -255,7 +267,7 @@ class XmlLister {
 
   NetPort read_net(const pugi::xml_node& net) {
     NetPort port{.number = integer(net, "dev", 0, kMaxDeviceNumber).value_or(kUnnumbered),
-                 .name = std::string(xml_text(net, "name")),
+                 .name = name_in(net, "name"),
                  .gdr = integer(net, "gdr", 0, 255) != 0,
                  .guid = xml_hex(net, "guid"),
                  .port = integer(net, "port", 0, kMaxDeviceNumber).value_or(1),
@@ -280,7 +292,7 @@ class XmlLister {
   XmlListing listing_;
   std::set<std::int64_t> bus_ids_;
   std::set<int> gpu_numbers_;
-  std::set<std::string_view> switch_names_;
+  std::set<std::string> switch_names_;
   std::map<int, std::string> port_names_;
   int items_ = 0;
   int ports_ = 0;

@@ -90,6 +90,7 @@ TEST_CASE("a dump's oddities are read, and named") {
 }
 
 TEST_CASE("broken XML is refused with its line") {
+  CHECK_THROWS_WITH(import_text("<system"), ContainsSubstring("saved:1: not valid XML"));
   const std::vector<std::pair<TextEdits, std::string>> cases = {
       {{{"</system>", ""}}, "cut off"},
       {{{"0000:9A", "0000:77"}}, "saved:6: an NVLink leads to \"0000:77:00.0\""},
@@ -98,6 +99,7 @@ TEST_CASE("broken XML is refused with its line") {
       {{{R"(speed="100000")", R"(speed="nan")"}}, "saved:11: speed=\"nan\""},
       {{{R"(busid="0000:13:00.0")", ""}}, "saved:9: busid="},
       {{{R"(version="1")", R"(version="9")"}}, "version 9"},
+      {{{"docker0", "docker\xff"}}, "saved:17: name is not UTF-8"},
       {{{"system", "graphs"}}, "expected a <system> element"},
   };
   for (const auto& refusal : cases) {

@@ -100,6 +100,17 @@ TEST_CASE("an untidy file reads as the clean one") {
   CHECK(scenario_to_json(untidy) == scenario_to_json(clean));
 }
 
+TEST_CASE("GPU numbers may be spelt as other programs write them") {
+  const Scenario scenario = preset_with(
+      "dgx-1v",
+      {"/job/devices=[2.0, \"1\"]", R"(/node/nvlink={"kind": "custom", "bundles": [["2", "1", 4.0]]})"});
+  CHECK(scenario.job.devices == std::vector{2, 1});
+  CHECK(scenario.node.nvlinks == std::vector{NvlinkBundle{1, 2, 4}});
+  CHECK_THROWS_WITH(
+      parse_scenario(R"({"node": {"gpu": "a40", "nvlink": {"links": 4}, "sockets": [["gpu0"]]}})"),
+      ContainsSubstring("needs a \"kind\""));
+}
+
 TEST_CASE("overrides reach into presets and short forms") {
   CHECK(preset_with("dgx-a100", {"/node/gpu=a800-sxm4-80gb"}).node.nvlinks[0].count == 8);
   CHECK(preset_with("dgx-a100", {"/node/gpu=h800", "/node/gpu/nvlinks=4"}).node.nvlinks[0].count == 4);
