@@ -63,7 +63,7 @@ class EvidenceReader {
     std::vector<Notes> notes(curves_.size());
     parallel_for(curves_.size(), options_.threads,
                  [&](std::size_t i) { observed[i] = observe_curve(curves_[i], options_, notes[i]); });
-    for (const Notes& each : notes) evidence_.notes.merge(each);
+    merge_curve_notes(notes);
     evidence_.observations.insert(evidence_.observations.end(), observed.begin(), observed.end());
     if (!passed_over_.empty()) {
       evidence_.notes.warn(
@@ -77,6 +77,19 @@ class EvidenceReader {
   }
 
  private:
+  /// Among several curves, a warning says which one raised it first.
+  void merge_curve_notes(const std::vector<Notes>& notes) {
+    std::set<std::string> raised;
+    for (std::size_t i = 0; i < notes.size(); ++i) {
+      for (const auto& text : notes[i].assumptions) evidence_.notes.assume(text);
+      for (const auto& text : notes[i].warnings) {
+        if (!raised.insert(text).second) continue;
+        const bool placed = notes.size() == 1 || text.starts_with(curves_[i].source);
+        evidence_.notes.warn(placed ? text : curves_[i].id + ": " + text);
+      }
+    }
+  }
+
   bool read_json(const EvidenceFile& file) {
     const JsonValue root = JsonValue::parse(file.text, file.name);
     if (root.find("series")) {
