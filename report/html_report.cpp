@@ -86,6 +86,7 @@ std::string comparison_curves(const std::vector<const ComparedRun*>& runs) {
       }
     }
     std::vector<html::CurvePoint> line;
+    line.reserve(predicted.size());
     for (const auto& [size, point] : predicted) line.push_back(point);
     const std::string others = equal.size() > 1 ? fmt::format(", and {} more like it", equal.size() - 1) : "";
     figures +=

@@ -26,6 +26,7 @@ std::string in_words(const std::vector<std::string>& names) {
 
 std::string gpus_in_words(const std::vector<int>& numbers) {
   std::vector<std::string> names;
+  names.reserve(numbers.size());
   for (const int number : numbers) names.push_back(fmt::format("gpu{}", number));
   return in_words(names);
 }

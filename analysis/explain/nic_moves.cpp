@@ -131,6 +131,7 @@ std::optional<NodeEdit> spread_nics(const NodeSpec& node, const std::vector<int>
   });
   if (loose.empty()) return std::nullopt;
   std::vector<std::string> moves;
+  moves.reserve(loose.size());
   for (const Item& nic : loose) {
     moves.push_back(fmt::format("{} next to gpu{}", nic_item_label(nic),
                                 seat_nic(edit.node, nic, devices, is_counted_nic)));

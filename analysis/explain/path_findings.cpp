@@ -46,6 +46,7 @@ Detours detours_at(const Plan& plan, const NodeLoad& load) {
 
 std::string nics_in_words(const NodeGraph& graph, const std::set<VertexId>& nics) {
   std::vector<std::string> names;
+  names.reserve(nics.size());
   for (const VertexId nic : nics) names.push_back(device_label(graph.vertex(nic)));
   return in_words(names);
 }

@@ -145,6 +145,7 @@ std::vector<int> devices_of_run(const MeasuredRun& run, int count, Scenario& sce
   devices = on_first_host([&](const auto& rank) { return visible_gpu(run, rank.device); });
   if (std::ssize(devices) != count) devices.assign(all.begin(), all.begin() + count);
   std::vector<std::string> names;
+  names.reserve(devices.size());
   for (const int device : devices) names.push_back(std::to_string(device));
   scenario.notes.assume(fmt::format("a run on {} of a node's GPUs used numbers {} (--devices says otherwise)",
                                     count, join(names, ",")));

@@ -30,6 +30,7 @@ PossibleCollective collective_of_run(const MeasuredRun& run, Scenario& scenario)
   if (left.size() == 1) return left[0];
 
   std::vector<std::string> names;
+  names.reserve(left.size());
   for (const auto& each : left) names.emplace_back(name_of(each.collective));
   const auto chosen = std::ranges::find(left, given, &PossibleCollective::collective);
   if (chosen == left.end()) {

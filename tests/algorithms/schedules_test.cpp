@@ -26,7 +26,7 @@ std::set<Algorithm> prove_all(const Scenario& scenario) {
         const Bytes size(part * (collective == Collective::SendRecv ? 1 : plan.size()));
         INFO(name_of(collective) << " by " << name_of(choice.algorithm) << " " << name_of(choice.protocol)
                                  << ", " << size.count() << " B");
-        CHECK(find_flaw(*schedule, size, Bytes(2)).value_or("") == "");
+        CHECK_THAT(find_flaw(*schedule, size, Bytes(2)).value_or(""), Catch::Matchers::Equals(""));
       }
       proven.insert(choice.algorithm);
     }
@@ -84,7 +84,7 @@ TEST_CASE("heads reduce for the GPUs that have no NIC") {
       plan_of(preset_with("dgx-h100", 2, with_sharp({{"/job/env/NCCL_IB_HCA", "=mlx5_0,mlx5_4"}})));
   for (const Algorithm algorithm : {Algorithm::NVLS, Algorithm::NVLSTree, Algorithm::CollNetDirect}) {
     const auto schedule = make_schedule(plan, {Collective::AllReduce, algorithm, Protocol::Simple, 2});
-    CHECK(find_flaw(*schedule, Bytes(90), Bytes(2)).value_or("") == "");
+    CHECK_THAT(find_flaw(*schedule, Bytes(90), Bytes(2)).value_or(""), Catch::Matchers::Equals(""));
   }
 }
 
@@ -95,7 +95,7 @@ TEST_CASE("alltoall over many hosts takes several rounds of few streams") {
   Streams streams;
   schedule->add_streams(0, 0, streams);
   CHECK(streams.size() <= 11 * static_cast<std::size_t>(plan.p2p_channels));
-  CHECK(find_flaw(*schedule, Bytes(66), Bytes(1)).value_or("") == "");
+  CHECK_THAT(find_flaw(*schedule, Bytes(66), Bytes(1)).value_or(""), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("the checker finds what is wrong") {

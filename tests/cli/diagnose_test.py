@@ -95,7 +95,9 @@ class DiagnoseTest(ProgramTest):
 
     def test_a_report_without_graphviz_says_so(self):
         report = self.folder / "why.html"
-        done = run("explain", NESTED, "--engine", "fast", "--report", report, env={**os.environ, "PATH": "/none"})
+        done = run(
+            "explain", NESTED, "--engine", "fast", "--report", report, env={**os.environ, "PATH": "/none"}
+        )
         self.assertEqual(done.returncode, 0)
         self.assertIn("graphviz", done.stderr)
         self.assertIn("uplink of switch inner", report.read_text())
@@ -110,5 +112,3 @@ class DiagnoseTest(ProgramTest):
         self.assertAlmostEqual(max(e["ts"] + e["dur"] for e in slices) / row["time_us"], 1, delta=0.05)
         self.assertTrue(any(e["ph"] == "C" and "switch inner" in e["name"] for e in events))
         self.assert_refused(["simulate", NESTED, "--trace", trace], "--size")
-
-

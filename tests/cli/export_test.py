@@ -48,7 +48,9 @@ class ExportTest(ProgramTest):
         self.assertNotIn("\t", text)
 
     def export_hostile_name(self, form):
-        return self.output("export", "dgx-1v", "--set", f"/node/sockets/0/0/name={HOSTILE_NAME}", "--to", form)
+        return self.output(
+            "export", "dgx-1v", "--set", f"/node/sockets/0/0/name={HOSTILE_NAME}", "--to", form
+        )
 
     def test_names_stay_text_in_xml(self):
         tree = ElementTree.fromstring(self.export_hostile_name("nccl-xml"))
@@ -57,7 +59,9 @@ class ExportTest(ProgramTest):
     @unittest.skipUnless(shutil.which("dot"), "needs Graphviz")
     def test_names_stay_text_in_the_picture(self):
         source = self.export_hostile_name("dot")
-        svg = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, text=True, check=True).stdout
+        svg = subprocess.run(
+            ["dot", "-Tsvg"], input=source, capture_output=True, text=True, check=True
+        ).stdout
         labels = [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
         self.assertIn(f"switch {HOSTILE_NAME}", labels)
         self.assertEqual(labels.count("NV2"), 8)
@@ -65,11 +69,15 @@ class ExportTest(ProgramTest):
     def test_a_refusal_leaves_the_output_file_alone(self):
         saved = self.folder / "saved"
         saved.write_text("old")
-        self.assert_refused(["export", "dgx-1v", "--gpu", "v10", "--output", saved], "--gpu", "unknown GPU part")
+        self.assert_refused(
+            ["export", "dgx-1v", "--gpu", "v10", "--output", saved], "--gpu", "unknown GPU part"
+        )
         self.assertEqual(saved.read_text(), "old")
 
     def test_a_system_may_come_through_a_pipe(self):
-        text = self.output("export", "/dev/stdin", "--gpu", "h200", input=(TOPOLOGIES / "matrix.txt").read_text())
+        text = self.output(
+            "export", "/dev/stdin", "--gpu", "h200", input=(TOPOLOGIES / "matrix.txt").read_text()
+        )
         self.assertEqual(json.loads(text)["node"]["nvlink"], {"kind": "nvswitch"})
 
     def test_the_schema_knows_every_part_and_preset(self):

@@ -104,7 +104,7 @@ TEST_CASE("a log reads the same however it was launched, interrupted or pasted")
   CHECK(scenario.nodes == 2);
   CHECK(scenario.job.devices == std::vector{0, 1});
   CHECK(scenario.job.iterations == 30);
-  CHECK(scenario.notes.warnings == std::vector<std::string>{});
+  CHECK(scenario.notes.warnings.empty());
 }
 
 TEST_CASE("the columns tell the collective and the ranks where the log names neither") {

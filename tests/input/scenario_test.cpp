@@ -215,7 +215,7 @@ TEST_CASE("random nodes read back from their export") {
       items +=
           fmt::format(R"(, {{"device": "gpu{0}", "link": "{1}"}}, {{"device": "nic{0}", "speed": "{2}"}})", i,
                       pick({"gen3x8", "gen5x16"}), pick({"56Gb/s", "12.3GB/s", "400Gb/s"}));
-      if (random() % 2 == 0) items = R"({"switch": [)" + items + "]}";
+      if (random() % 2 == 0) items.insert(0, R"({"switch": [)").append("]}");
     }
     check_reads_back(parse_scenario(fmt::format(
         R"({{"node": {{"gpu": "{}", "nvlink": {{"kind": "{}"}}, "sockets": [[{}]]}}}})",
