@@ -136,6 +136,23 @@ Verdict overall_verdict(const std::vector<MeasuredRun>& measured, const std::vec
   return healthy && !failed ? Verdict::Healthy : Verdict::Inconclusive;
 }
 
+/// What NCCL's own messages give away about degraded runs, whether or not a simulated fault fits.
+void add_logged_transports(const std::vector<ComparedRun>& runs, std::vector<std::string>& findings) {
+  for (const ComparedRun& run : runs) {
+    if (run.verdict != Verdict::Degraded || !run.scenario ||
+        run.scenario->fabric.kind == FabricSpec::Kind::Tcp)
+      continue;
+    if (run.network.sockets == true) {
+      return findings.push_back(
+          fmt::format("NCCL's messages in {} show that it used TCP sockets.", run.file));
+    }
+    if (run.network.gdr == false && run.scenario->node.gdr) {
+      return findings.push_back(
+          fmt::format("NCCL's messages in {} show no connection with GPUDirect RDMA.", run.file));
+    }
+  }
+}
+
 std::vector<std::string> comparison_findings(const Comparison& result, const Suspicion& suspicion) {
   const auto count = [&](Verdict verdict) {
     return std::ranges::count(result.runs, verdict, &ComparedRun::verdict);
@@ -154,6 +171,7 @@ std::vector<std::string> comparison_findings(const Comparison& result, const Sus
         result.runs.size() == 1 ? "It is" : fmt::format("{} of them", above)));
   }
   findings.insert(findings.end(), suspicion.findings.begin(), suspicion.findings.end());
+  add_logged_transports(result.runs, findings);
   if (result.verdict == Verdict::Degraded && result.causes.empty()) {
     findings.emplace_back(
         "No single modelled fault fits. Check that the system describes this machine, and that nothing else "

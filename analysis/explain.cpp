@@ -11,6 +11,7 @@
 #include "analysis/sizes.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
+#include "core/text.hpp"
 
 namespace collsim {
 namespace {
@@ -18,13 +19,18 @@ namespace {
 /// A smaller gain is within the model's error.
 constexpr double kLeastGain = 0.05;
 
-Bytes size_to_explain(const Scenario& scenario, int ranks) {
-  const std::vector<Bytes> sizes = sweep_sizes(scenario, ranks).sizes;
+Bytes size_to_explain(const Scenario& scenario, int ranks, Notes& notes) {
+  const auto [sizes, memory_limit] = sweep_sizes(scenario, ranks);
   if (sizes.empty() || std::ranges::max(sizes) == Bytes(0)) {
     throw Error("--size", "no size is left after nccl-tests' rounding and memory limit; give another");
   }
   const Bytes usual = rounded_size(kGiB, scenario.job.collective, ranks, scenario.job.dtype);
-  return std::clamp(usual, std::ranges::min(sizes), std::ranges::max(sizes));
+  const Bytes size = std::clamp(usual, std::ranges::min(sizes), std::ranges::max(sizes));
+  if (memory_limit && size != usual && size == std::ranges::max(sizes)) {
+    notes.warn(
+        fmt::format("GPU memory limits nccl-tests to {}, so that size is explained", format_size(size)));
+  }
+  return size;
 }
 
 /// Each scenario's row. The fast engine screens; what gains there gets the engine that `simulate` would use.
@@ -93,10 +99,11 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
   const Simulator simulator = predictor.simulator(scenario);
   const Plan& plan = simulator.plans().front();
   const Collective collective = scenario.job.collective;
-  const Bytes size = size_to_explain(scenario, plan.size());
+  Notes notes = scenario.notes;
+  const Bytes size = size_to_explain(scenario, plan.size(), notes);
   Explanation result{collective, scenario.nodes, plan.size(), NodeLoad(simulator, {collective, size})};
   result.ruled_out = ruled_out(plan, collective, scenario.job.dtype);
-  result.notes = scenario.notes;
+  result.notes = std::move(notes);
   result.notes.merge(simulator.notes());
 
   Scenario base = scenario;

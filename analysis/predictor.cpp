@@ -9,7 +9,7 @@ namespace collsim {
 struct Predictor::Variant {
   std::mutex mutex;
   std::optional<Simulator> simulator;
-  std::map<std::pair<Bytes, Engine>, std::optional<Row>> rows;
+  std::map<std::pair<std::vector<Bytes>, Engine>, std::vector<Row>> sweeps;
 
   const Simulator& planned(const Scenario& scenario, const Options& options) {
     if (!simulator) {
@@ -46,20 +46,27 @@ Simulator Predictor::simulator(const Scenario& scenario) {
   return found.planned(scenario, options_);
 }
 
-std::optional<Row> Predictor::try_run(const Scenario& scenario, Bytes size, Engine engine) {
+std::vector<Row> Predictor::try_sweep(const Scenario& scenario, const std::vector<Bytes>& sizes,
+                                      Engine engine) {
   Variant& found = variant(scenario);
   const std::lock_guard lock(found.mutex);
-  if (const auto known = found.rows.find({size, engine}); known != found.rows.end()) return known->second;
+  if (const auto known = found.sweeps.find({sizes, engine}); known != found.sweeps.end())
+    return known->second;
   const Options quiet{
       .engine = engine, .parameters = options_.parameters, .search_cache = options_.search_cache};
-  std::optional<Row> row;
+  std::vector<Row> rows;
   try {
     check_scenario(scenario);
-    row = found.planned(scenario, options_).with_options(quiet).run({scenario.job.collective, size});
+    rows = found.planned(scenario, options_).with_options(quiet).sweep(scenario.job.collective, sizes);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::BadInput) throw;
   }
-  return found.rows[{size, engine}] = row;
+  return found.sweeps[{sizes, engine}] = rows;
+}
+
+std::optional<Row> Predictor::try_run(const Scenario& scenario, Bytes size, Engine engine) {
+  const std::vector<Row> rows = try_sweep(scenario, {size}, engine);
+  return rows.empty() ? std::nullopt : std::optional(rows.front());
 }
 
 }  // namespace collsim

@@ -26,7 +26,9 @@ class Predictor {
   [[nodiscard]] const Options& options() const { return options_; }
   /// Planned on first use, with the options as given.
   [[nodiscard]] Simulator simulator(const Scenario& scenario);
-  /// The job's collective at one size, on one thread. Absent if NCCL could not run this variant at all.
+  /// The job's collective, on one thread. Empty if NCCL could not run this variant at all.
+  [[nodiscard]] std::vector<Row> try_sweep(const Scenario& scenario, const std::vector<Bytes>& sizes,
+                                           Engine engine);
   [[nodiscard]] std::optional<Row> try_run(const Scenario& scenario, Bytes size, Engine engine);
 
  private:

@@ -30,6 +30,8 @@ class CompareCommand : public Command {
   }
 
   Exit run() override {
+    refuse_to_overwrite(report_, {system_.system()});
+    refuse_to_overwrite(report_, logs_);
     Scenario system = system_.load();
     const Options options = engine_.options(system.notes);
     std::vector<MeasuredRun> runs;

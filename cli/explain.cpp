@@ -27,6 +27,7 @@ class ExplainCommand : public Command {
   }
 
   Exit run() override {
+    refuse_to_overwrite(report_, {system_.system()});
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     const Explanation explanation = explain(scenario, {.with_curve = !report_.empty()}, options);

@@ -127,6 +127,14 @@ Options EngineFlags::options(Notes& notes) const {
   return options;
 }
 
+void refuse_to_overwrite(const std::string& output, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(output, input, missing))
+      throw Error(output, "is also an input; name another file to write");
+  }
+}
+
 void declare_format(Flags& flags, Format& format) {
   flags.option("--format", "NAME", "table (default), json or csv", [&format](const std::string& text) {
     format = static_cast<Format>(one_of(text, {kFormatNames.begin(), kFormatNames.end()}));

@@ -28,6 +28,7 @@ class SimulateCommand : public Command {
   }
 
   Exit run() override {
+    refuse_to_overwrite(trace_, {system_.system()});
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     if (!trace_.empty()) {

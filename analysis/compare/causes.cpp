@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "analysis/compare/fault_catalog.hpp"
 #include "core/parallel.hpp"
@@ -55,23 +55,29 @@ Evidence evidence_for(const Incident& incident, const std::vector<ComparedRun>& 
   return evidence;
 }
 
-/// The median of a size's rows, since nccl-tests can repeat a sweep.
-Duration measured_at(const ComparedRun& run, Bytes size) {
-  std::vector<Duration> times;
+/// One row per size: the judged ones, and the smallest if it shows latency. Of repeats it is the median.
+std::vector<ComparedRow> probe_rows(const ComparedRun& run) {
+  std::map<Bytes, std::vector<ComparedRow>> by_size;
   for (const ComparedRow& row : run.rows) {
-    if (row.size == size) times.push_back(row.measured);
+    if (row.size > Bytes(0)) by_size[row.size].push_back(row);
   }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  std::vector<ComparedRow> probes;
+  for (auto& [size, rows] : by_size) {
+    std::ranges::stable_sort(rows, {}, &ComparedRow::measured);
+    if (rows[0].judged || (probes.empty() && size <= kMiB)) probes.push_back(rows[rows.size() / 2]);
+  }
+  return probes;
 }
 
-std::set<Bytes> judged_sizes(const ComparedRun& run) {
-  std::set<Bytes> sizes;
-  for (const ComparedRow& row : run.rows) {
-    if (row.judged) sizes.insert(row.size);
-  }
-  return sizes;
-}
+/// A fault's simulated times against one run's.
+struct FaultTrial {
+  /// At the judged sizes.
+  std::vector<Duration> times;
+  double error = 0;
+  /// The mean of simulated over measured time.
+  double ratio = 0;
+  bool too_slow_at_small_size = false;
+};
 
 class CauseFitter {
  public:
@@ -82,72 +88,81 @@ class CauseFitter {
     const Hypothesis* hypothesis = closest_degree(family);
     if (hypothesis == nullptr) return std::nullopt;
     FittedCause fitted{{.cause = hypothesis->cause, .confirm = family.confirm}};
-    double error_sum = 0;
+    double errors = 0;
     for (const ComparedRun* run : evidence_) {
-      if (!fits_run(*hypothesis, *run, fitted.times, error_sum)) return std::nullopt;
+      const auto trial = try_fault(*hypothesis, *run, confirming_engine_for(*run));
+      if (!trial || !agrees(*trial, *run)) return std::nullopt;
+      if (run->verdict == Verdict::Healthy) continue;
+      fitted.times.insert(fitted.times.end(), trial->times.begin(), trial->times.end());
+      errors += trial->error * static_cast<double>(trial->times.size());
     }
-    fitted.cause.error = error_sum / static_cast<double>(fitted.times.size());
+    fitted.cause.error = errors / static_cast<double>(fitted.times.size());
     return fitted;
   }
 
  private:
-  [[nodiscard]] std::optional<Duration> time_with(const Hypothesis& hypothesis, const ComparedRun& run,
-                                                  Bytes size, Engine engine) const {
-    Scenario faulty = run.scenario.value();
-    hypothesis.apply(faulty);
-    const auto row = predictor_.try_run(faulty, size, engine);
-    return row ? std::optional(row->time) : std::nullopt;
+  /// A job too large to replay when healthy is so with a fault, and its screening is then final.
+  [[nodiscard]] Engine confirming_engine_for(const ComparedRun& run) const {
+    const bool replayed = std::ranges::any_of(
+        run.rows, [](const ComparedRow& row) { return row.judged && row.predicted.engine != Engine::Fast; });
+    return replayed ? confirming_engine(predictor_.options()) : Engine::Fast;
   }
 
-  /// Screens at one size of the worst run, and stops at the first degree that is worse than the measurement.
+  [[nodiscard]] std::optional<FaultTrial> try_fault(const Hypothesis& hypothesis, const ComparedRun& run,
+                                                    Engine engine) const {
+    Scenario faulty = run.scenario.value();
+    hypothesis.apply(faulty);
+    const std::vector<ComparedRow> probes = probe_rows(run);
+    std::vector<Bytes> sizes(probes.size());
+    std::ranges::transform(probes, sizes.begin(), &ComparedRow::size);
+    const std::vector<Row> rows = predictor_.try_sweep(faulty, sizes, engine);
+    if (rows.empty()) return std::nullopt;
+
+    FaultTrial trial;
+    const auto judged = static_cast<double>(std::ranges::count(probes, true, &ComparedRow::judged));
+    for (std::size_t at = 0; at < rows.size(); ++at) {
+      const ComparedRow& probe = probes[at];
+      if (probe.judged) {
+        trial.times.push_back(rows[at].time);
+        trial.error += relative_gap(rows[at].time, probe.measured) / judged;
+        trial.ratio += rows[at].time / probe.measured / judged;
+      } else {
+        trial.too_slow_at_small_size =
+            rows[at].time > std::max(probe.measured, probe.predicted.time) * kLatencySpread;
+      }
+    }
+    return trial;
+  }
+
+  /// Bisects for the mildest degree that slows the worst run about as much as it was.
   [[nodiscard]] const Hypothesis* closest_degree(const FaultFamily& family) const {
-    const ComparedRun& run = *evidence_.front();
-    const auto sizes = judged_sizes(run);
-    const Bytes size = *std::next(sizes.begin(), std::ssize(sizes) / 2);
-    const Duration healthy = std::ranges::find(run.rows, size, &ComparedRow::size)->predicted.time;
-    const Duration measured = healthy / run.ratio.value();
+    constexpr double kSameHarm = 0.01;
+    std::map<std::size_t, double> errors;
+    for (std::size_t low = 0, high = family.degrees.size(); low < high;) {
+      const std::size_t middle = (low + high - 1) / 2;
+      const auto trial = try_fault(family.degrees[middle], *evidence_.front(), Engine::Fast);
+      if (trial) errors[middle] = trial->error;
+      if (trial && trial->ratio < 1 - kSameHarm) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
     const Hypothesis* closest = nullptr;
     double least = kScreeningError;
-    for (const Hypothesis& hypothesis : family.degrees) {
-      const auto time = time_with(hypothesis, run, size, Engine::Fast);
-      if (!time) continue;
-      // Of degrees that do the same harm, the mildest is the likeliest.
-      if (const double gap = relative_gap(*time, measured); gap < least - 0.01) {
-        least = gap;
-        closest = &hypothesis;
-      }
-      if (*time > measured) break;
+    for (const auto& [degree, error] : errors) {
+      if (error >= least - kSameHarm) continue;
+      least = error;
+      closest = &family.degrees[degree];
     }
     return closest;
   }
 
-  bool fits_run(const Hypothesis& hypothesis, const ComparedRun& run, std::vector<Duration>& times,
-                double& error_sum) const {
-    const auto sizes = judged_sizes(run);
-    if (run.verdict == Verdict::Healthy) {
-      const auto time = time_with(hypothesis, run, *sizes.rbegin(), Engine::Fast);
-      return time && measured_at(run, *sizes.rbegin()) / *time >= 1 - tolerance_;
-    }
-    if (too_slow_at_small_size(hypothesis, run)) return false;
-    double errors = 0;
-    for (const Bytes size : sizes) {
-      const auto time = time_with(hypothesis, run, size, confirming_engine(predictor_.options()));
-      if (!time) return false;
-      times.push_back(*time);
-      errors += relative_gap(*time, measured_at(run, size));
-    }
-    error_sum += errors;
+  [[nodiscard]] bool agrees(const FaultTrial& trial, const ComparedRun& run) const {
+    if (run.verdict == Verdict::Healthy) return 1 / trial.ratio >= 1 - tolerance_;
     // With a tight tolerance a fault that does nothing would fit too, so it must close half of the gap.
     const double gap = 1 - run.ratio.value();
-    return errors / static_cast<double>(sizes.size()) <= std::min(kFittingError, gap / 2);
-  }
-
-  [[nodiscard]] bool too_slow_at_small_size(const Hypothesis& hypothesis, const ComparedRun& run) const {
-    const auto small =
-        std::ranges::find_if(run.rows, [](const ComparedRow& row) { return row.size > Bytes(0); });
-    if (small->size > kMiB) return false;
-    const auto time = time_with(hypothesis, run, small->size, Engine::Fast);
-    return time && *time > std::max(small->measured, small->predicted.time) * kLatencySpread;
+    return !trial.too_slow_at_small_size && trial.error <= std::min(kFittingError, gap / 2);
   }
 
   Evidence evidence_;
@@ -162,7 +177,7 @@ std::vector<Cause> causes_of_incident(const Comparison& comparison, const Incide
   const Scenario& scenario = worst.scenario.value();
   const Options fast{.engine = Engine::Fast, .parameters = predictor.options().parameters};
   const NodeLoad load(predictor.simulator(scenario).with_options(fast),
-                      {scenario.job.collective, *judged_sizes(worst).rbegin()});
+                      {scenario.job.collective, probe_rows(worst).back().size});
   const auto families = fault_catalog(worst, load, incident.hosts);
 
   const CauseFitter fitter(evidence, comparison.tolerance, predictor);

@@ -95,6 +95,21 @@ class FaultCatalog {
         "rerun with `NCCL_DEBUG=INFO` and `grep 'Using network'`: it says Socket; `ibv_devinfo` then shows "
         "whether the job sees the NICs");
     degree("NCCL fell back to TCP sockets", with_variable("NCCL_IB_DISABLE", "1"));
+    // Sockets often take one management interface, which the system does not describe.
+    for (const double gbits : {100, 80, 63, 50, 40, 32, 25, 20, 16, 13, 10, 8, 1}) {
+      const Bandwidth speed = Bandwidth::from_gbits(gbits);
+      if (speed > ports_.back().speed) continue;
+      std::vector<Fault> faults = on_ports(1, {.speed = speed});
+      for (const NetPort& port : net_ports(load_.graph.spec())) {
+        if (port.number != ports_.back().number)
+          faults.push_back({.device = fmt::format("nic{}", port.number), .down = true});
+      }
+      degree(fmt::format("NCCL fell back to TCP sockets, on one interface of about {:g} Gb/s", gbits),
+             [one_interface = on_each_node(faults)](Scenario& scenario) {
+               one_interface(scenario);
+               scenario.job.env["NCCL_IB_DISABLE"] = "1";
+             });
+    }
   }
 
   void add_nic_faults() {

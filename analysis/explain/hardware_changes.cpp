@@ -119,7 +119,11 @@ void propose_nics(const NodeLoad& load, ChangeList& list) {
   };
   const ResourceKind limit = load.accounting.bottleneck.kind;
   if (limit == ResourceKind::Latency) return;
-  if (limit != ResourceKind::Nvlink && limit != ResourceKind::Fabric) {
+  // Full ports carry no more in another slot.
+  const bool nics_at_work =
+      limit == ResourceKind::Nic && load.links(ResourceKind::Cpu).empty() &&
+      load.used_ports().size() >= std::min(net_ports(base.node).size(), base.job.devices.size());
+  if (limit != ResourceKind::Nvlink && limit != ResourceKind::Fabric && !nics_at_work) {
     propose("move", unnest_nics(base.node, 1));
     propose("move", unnest_nics(base.node, 0));
     propose("move", spread_nics(base.node, base.job.devices));

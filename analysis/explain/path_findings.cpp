@@ -91,7 +91,7 @@ std::vector<std::string> path_findings(const Simulator& simulator, const NodeLoa
   const Scenario& scenario = simulator.scenario();
   std::vector<std::string> sentences;
   const ResourceKind limit = load.accounting.bottleneck.kind;
-  if (limit == ResourceKind::Latency) return sentences;
+  if (limit == ResourceKind::Latency && !simulator.plans().front().sockets) return sentences;
   if (const auto sentence = island_sentence(scenario, load)) sentences.push_back(*sentence);
 
   const Detours detours = detours_at(simulator.plans().front(), load);

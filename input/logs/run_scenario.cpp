@@ -122,6 +122,11 @@ Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base) {
     throw Error(run.place(), error.what());
   }
   warn_of_other_gpu(run, scenario);
+  if (!run.launch.nccl) {
+    scenario.notes.assume(
+        fmt::format("a log that does not give NCCL's version is of 2.{} (--nccl says otherwise)",
+                    scenario.job.nccl.minor));
+  }
   std::set<Bytes> sizes;
   for (const MeasuredRow& row : run.rows) sizes.insert(row.size);
   scenario.job.sizes = std::vector<Bytes>(sizes.begin(), sizes.end());

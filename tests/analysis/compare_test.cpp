@@ -135,6 +135,19 @@ TEST_CASE("compare: causes that look alike are named so, and none is made up") {
     CHECK_THAT(cause.cause, !ContainsSubstring("GPUDirect"));
 }
 
+TEST_CASE("compare: TCP over a management interface is recognised") {
+  const auto truth =
+      load_scenario("scenarios/nics_flat.json", {{"/fabric/kind", "tcp"},
+                                                 {"/node/nic_speed", "10Gb/s"},
+                                                 {"/faults", R"([{"device": "nic1", "down": true}])"}});
+  MeasuredRun run = run_of_machine(truth);
+  run.network.sockets = true;
+  const Comparison result = compared(load_scenario("scenarios/nics_flat.json"), {run});
+  REQUIRE(result.causes.size() == 1);
+  CHECK_THAT(result.causes[0].cause, ContainsSubstring("one interface of about 10 Gb/s"));
+  CHECK_THAT(join(result.findings), ContainsSubstring("show that it used TCP sockets"));
+}
+
 TEST_CASE("compare: pairwise runs over 64 hosts name the suspects") {
   const Scenario system = load_scenario("scenarios/nics_flat.json");
   const MeasuredRun good = run_of_machine(system);

@@ -74,6 +74,7 @@ class DiagnoseTest(ProgramTest):
         rows = list(csv.DictReader(io.StringIO(run("compare", NESTED, bad, "--format", "csv").stdout)))
         self.assertEqual((len(rows), rows[0]["hosts"]), (6, "'=a b"))
         self.assert_refused(["compare", NESTED, good, "--tolerance", "20"], "--tolerance")
+        self.assert_refused(["compare", NESTED, good, "--report", good], "also an input")
         self.assert_refused(["compare", NESTED, NESTED], "no nccl-tests output")
 
     def test_explain_report_marks_the_bottleneck_and_keeps_names_as_text(self):
