@@ -60,6 +60,8 @@ class Schedule {
 
   /// Sets of streams that run one after the other, each with the whole chunking.
   [[nodiscard]] virtual int rounds() const { return 1; }
+  /// The thread blocks that run at once on one GPU.
+  [[nodiscard]] virtual int blocks() const { return shape_.channels; }
   virtual void add_streams(int round, int channel, Streams& streams) const = 0;
   /// `size` is as in nccl-tests' size column.
   [[nodiscard]] virtual Chunking chunking(Bytes size, Bytes chunk) const = 0;

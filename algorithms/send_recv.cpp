@@ -29,6 +29,11 @@ class SendRecv : public Schedule {
     return static_cast<int>(divide_up(host_count(), offsets_per_round()));
   }
 
+  [[nodiscard]] int blocks() const override {
+    if (shape().collective == Collective::SendRecv) return shape().channels;
+    return std::min(plan().p2p_channels, shape().channels * (one_domain() ? plan().size() : host_count()));
+  }
+
   void add_streams(int round, int /*channel*/, Streams& streams) const override {
     if (shape().collective == Collective::SendRecv) {
       for (Rank rank = 0; rank < plan().size(); ++rank) {

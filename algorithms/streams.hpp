@@ -58,6 +58,8 @@ struct Stream {
   int returned_slices = 1;
   /// Slices that the busiest thread block handles per step.
   double work = 1;
+  /// The peers whose data the same threads sum, or to which they send the same data.
+  int peers = 1;
   /// Network messages that a rank's proxy posts together with each step.
   int messages = 1;
   /// The algorithm's own note of what the stream is for, and of which head, rank or round.

@@ -1,4 +1,6 @@
 // Reduce up, then broadcast down. Tree has one root; in CollNetChain each node has one, and SHARP joins them.
+#include <algorithm>
+
 #include "algorithms/catalogue.hpp"
 #include "algorithms/forest.hpp"
 #include "planner/wiring.hpp"
@@ -15,6 +17,7 @@ class Tree : public Schedule {
     const Role role = uses_sharp() ? Role::Chain : Role::Tree;
     std::vector<StreamId> ups(plan().size());
     std::vector<StreamWait> waits;
+    const auto peers = [&](Rank rank) { return std::max(1, static_cast<int>(forest.children(rank).size())); };
     const auto wait_for_children = [&](Rank rank) {
       waits.clear();
       for (const Rank child : forest.children(rank)) waits.push_back({ups[child]});
@@ -22,7 +25,8 @@ class Tree : public Schedule {
     for (auto rank = forest.top_down().rbegin(); rank != forest.top_down().rend(); ++rank) {
       wait_for_children(*rank);
       if (forest.parent(*rank) != kNoRank) {
-        ups[*rank] = streams.add({.role = role, .stage = Up}, *rank, forest.parent(*rank), waits);
+        ups[*rank] = streams.add({.role = role, .peers = peers(*rank), .stage = Up}, *rank,
+                                 forest.parent(*rank), waits);
       } else if (uses_sharp()) {
         ups[*rank] = streams.add({.medium = Medium::Local, .role = role, .stage = Up}, *rank, *rank, waits);
       }
@@ -41,7 +45,8 @@ class Tree : public Schedule {
       waits.assign(1, {downs[rank]});
       if (turns) wait_for_children(rank);
       for (const Rank child : forest.children(rank)) {
-        downs[child] = streams.add({.role = role, .stage = turns ? Turn : Down}, rank, child, waits);
+        downs[child] = streams.add({.role = role, .peers = peers(rank), .stage = turns ? Turn : Down}, rank,
+                                   child, waits);
       }
       if (forest.children(rank).empty()) {
         streams.add({.medium = Medium::Local, .role = role, .stage = Down}, rank, rank, waits);

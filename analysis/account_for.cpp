@@ -37,10 +37,11 @@ class Accountant {
     name_users(first, links, accounting);
     const Operation operation = launch_.operations.front();
     const int ranks = testbed_.plans.front().size();
+    const int channels = launch_.shapes.front().channels;
     accounting.block_utilization = ranks == 1 ? 1 : block_time_ / time_;
-    accounting.latency_share =
-        std::min(1.0, iteration_.reported(bare_latency_, {operation.collective, Bytes(1)}, ranks) / time_);
-    accounting.launch_bound = iteration_.launch_time(operation.collective, ranks) > time_ * 0.9;
+    accounting.latency_share = std::min(
+        1.0, iteration_.reported(bare_latency_, {operation.collective, Bytes(1)}, ranks, channels) / time_);
+    accounting.launch_bound = iteration_.launch_time(operation.collective, ranks, channels) > time_ * 0.9;
     accounting.bottleneck = bottleneck(accounting);
     return accounting;
   }

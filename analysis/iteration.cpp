@@ -23,7 +23,7 @@ IterationModel::IterationModel(const Scenario& scenario, const Parameters& param
 std::vector<Timing> IterationModel::on_links(Stopwatch& stopwatch, Engine engine, const Launch& launch,
                                              const std::vector<sim::Load>& loads) const {
   const int iterations = scenario_.job.blocking ? 1 : scenario_.job.iterations;
-  const Duration pause = GpuModel(parameters_, scenario_.node.gpu).kernel_overhead();
+  const GpuModel gpu(parameters_, scenario_.node.gpu);
   std::vector<sim::Load> fewer = loads;
   std::vector<sim::Load> more = loads;
   for (std::size_t job = 0; job < loads.size(); ++job) {
@@ -33,7 +33,7 @@ std::vector<Timing> IterationModel::on_links(Stopwatch& stopwatch, Engine engine
     more[job].repeats = static_cast<int>(
         std::clamp<std::int64_t>(divide_up(kStepsToSettle, loads[job].steps()), 2, iterations));
     fewer[job].repeats = more[job].repeats / 2;
-    more[job].pause = fewer[job].pause = pause;
+    more[job].pause = fewer[job].pause = gpu.kernel_overhead(scenario_.job.nccl, launch.shapes[job].channels);
   }
   std::vector<Timing> timings = stopwatch.run(fewer, engine);
   if (more == loads) return timings;
@@ -45,23 +45,25 @@ std::vector<Timing> IterationModel::on_links(Stopwatch& stopwatch, Engine engine
         static_cast<double>(iterations - fewer[job].repeats) / (more[job].repeats - fewer[job].repeats);
     const Timing all = timings[job] * (1 - further) + longer[job] * further;
     // `reported` adds each iteration's kernel overhead, which the pauses already stand for.
+    const Duration pause = more[job].pause;
     timings[job] = (all + Timing{pause, pause, pause} * (1 - iterations)) * (1.0 / iterations);
   }
   return timings;
 }
 
-Duration IterationModel::launch_time(Collective collective, int ranks) const {
+Duration IterationModel::launch_time(Collective collective, int ranks, int channels) const {
   return GpuModel(parameters_, scenario_.node.gpu)
-      .launch_time(scenario_.job, sends_and_receives(collective, ranks));
+      .launch_time(scenario_.job, sends_and_receives(collective, ranks),
+                   is_point_to_point(collective) ? 1 : channels);
 }
 
-Duration IterationModel::reported(Duration on_links, Operation operation, int ranks) const {
+Duration IterationModel::reported(Duration on_links, Operation operation, int ranks, int channels) const {
   const GpuModel gpu(parameters_, scenario_.node.gpu);
-  const Duration launch = launch_time(operation.collective, ranks);
+  const Duration launch = launch_time(operation.collective, ranks, channels);
   if (operation.size == Bytes())
     return parameters_.duration("host.empty_call") * scenario_.job.gpus_per_thread;
-  const Duration kernel =
-      ranks == 1 ? operation.size / gpu.memory_copy_rate() : gpu.kernel_overhead() + on_links;
+  const Duration kernel = ranks == 1 ? operation.size / gpu.memory_copy_rate()
+                                     : gpu.kernel_overhead(scenario_.job.nccl, channels) + on_links;
   if (scenario_.job.blocking) return launch + kernel + parameters_.duration("host.synchronize");
   // Only the first launch is not hidden behind a running kernel.
   const Duration longer = std::max(launch, kernel);

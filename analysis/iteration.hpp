@@ -19,8 +19,8 @@ class IterationModel {
                                              const std::vector<sim::Load>& loads) const;
 
   /// The GPU's time for the kernel, unless the host needs longer to queue it.
-  [[nodiscard]] Duration reported(Duration on_links, Operation operation, int ranks) const;
-  [[nodiscard]] Duration launch_time(Collective collective, int ranks) const;
+  [[nodiscard]] Duration reported(Duration on_links, Operation operation, int ranks, int channels) const;
+  [[nodiscard]] Duration launch_time(Collective collective, int ranks, int channels) const;
 
  private:
   const Scenario& scenario_;

@@ -123,7 +123,7 @@ class LaunchTimer {
     const Operation operation = launch.operations[job];
     const LocalHop hop = schedules.local_hop(testbed_.machine, launch, job);
     const auto reported = [&](Duration on_links) {
-      return iteration_.reported(hop.added_to(on_links), operation, plan.size());
+      return iteration_.reported(hop.added_to(on_links), operation, plan.size(), launch.shapes[job].channels);
     };
     const Timing& timing = tally.on_links[job];
     Row row{.size = operation.size, .time = reported(timing.time), .choice = launch.choices[job]};

@@ -20,11 +20,13 @@ LocalHop local_hop(const Machine& machine, const Schedule& schedule, const Chunk
   if (direct) return {};
 
   const Parameters& parameters = machine.parameters();
-  const Bandwidth rate = GpuModel(parameters, node.gpu).block_rate(shape.protocol);
+  const GpuModel gpu(parameters, node.gpu);
+  const Bandwidth rate = gpu.local_block_rate(shape.protocol);
   const auto loops = static_cast<double>(chunking.full_loops());
   const Duration full = chunking.chunk / rate;
   const Duration last = chunking.last_chunk() / rate;
-  LocalHop hop{.block_time = (full * loops + last) * (chunking.hops + 1)};
+  const Bytes per_hop = chunking.chunk * chunking.full_loops() + chunking.last_chunk();
+  LocalHop hop{.block_time = per_hop * chunking.hops / gpu.block_rate(shape.protocol) + per_hop / rate};
   if (schedule.plan().domains.size() > 1) {
     // A NIC keeps sending from its buffer meanwhile, so only the final copy shows.
     hop.exposed = last > Duration() ? last : full;

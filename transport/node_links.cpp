@@ -82,7 +82,8 @@ void NodeLinks::add_nvlinks() {
     switch_links_.resize(std::max<std::size_t>(switch_links_.size(), bundle.gpu + 1));
     multimem_links_.resize(switch_links_.size());
     switch_links_[bundle.gpu] = add(where, nvlink_switched_rate(parameters_, part, bundle.count));
-    multimem_links_[bundle.gpu] = add(where, nvlink_multimem_rate(parameters_, part, bundle.count));
+    multimem_links_[bundle.gpu] =
+        add(where, nvlink_multimem_rate(parameters_, part, bundle.count, graph_.spec().domain_nodes > 1));
   }
 }
 

@@ -17,9 +17,10 @@ Pacer::Pacer(const Machine& machine, const Schedule& schedule)
   const Shape& shape = schedule.shape();
   const GpuModel gpu = gpu_of(machine);
   block_rate_ = gpu.block_rate(protocol_);
-  hop_latency_ = gpu.hop_latency(protocol_, shape.channels);
+  local_block_rate_ = gpu.local_block_rate(protocol_);
+  hop_latency_ = gpu.hop_latency(protocol_, schedule.blocks());
   flag_latency_ = gpu.hop_latency(Protocol::LL);
-  gap_ = gpu.step_gap(protocol_, shape.channels);
+  gap_ = gpu.step_gap(protocol_, schedule.blocks());
   // A GPU's proxy thread serves all its connections in turn, and a node's channels spread over its NICs.
   const auto nics = std::max<std::size_t>(
       1, std::min(schedule.plan().net_devices.size(), schedule.plan().domains.front().ranks.size()));
@@ -44,10 +45,17 @@ double Pacer::share(Role role) {
 }
 
 sim::Pace Pacer::block(const Stream& stream, const Leg& leg, double slowdown, bool awaited) {
-  Bandwidth rate = block_rate_;
+  Bandwidth rate = stream.medium == Medium::Local && !awaited && stream.role != Role::NvlsCopy
+                       ? local_block_rate_
+                       : block_rate_;
+
   if (leg.kernel_over_pcie) {
     if (!pcie_block_rate_) pcie_block_rate_ = gpu_of(machine_).block_rate_over_pcie(protocol_);
     rate = *pcie_block_rate_;
+  }
+  if (stream.peers > 1) {
+    if (!peer_cost_) peer_cost_ = machine_.parameters().value("block.peer_cost");
+    rate = rate / (1 + *peer_cost_ * (stream.peers - 1));
   }
   Duration latency = awaited || stream.medium != Medium::Local ? hop_latency_ + leg.latency : Duration();
   if (stream.medium == Medium::SwitchReduce || stream.medium == Medium::SwitchMulticast) {
@@ -64,15 +72,15 @@ sim::Pace Pacer::wire(const Stream& stream, const StreamRoute& route) {
   const NetworkModel network(machine_.parameters(), machine_.network());
   if (!wire_) {
     wire_ = {network.connection_rate(protocol_), network.latency(protocol_), network.message_cost(),
-             network.latency(Protocol::LL)};
+             network.credit_latency(), network.message_interval(protocol_)};
   }
   const Duration fixed = route.sharp_levels > 0 ? network.sharp_latency(route.sharp_levels) : wire_->latency;
-  const Duration posting = wire_->message * (stream.messages * connections_per_proxy_);
+  const int messages = stream.messages * connections_per_proxy_;
   // The NIC queues the next message while it sends one, so a message's cost delays it and leaves no gap.
   return {.cap = wire_->connection_rate * (wire_factor(protocol_) / stream.slices),
-          .latency = fixed + route.wire.latency + posting,
+          .latency = fixed + route.wire.latency + wire_->message * messages,
           .credit_latency = wire_->credit + route.wire.latency,
-          .interval = posting};
+          .interval = wire_->interval * messages};
 }
 
 }  // namespace collsim

@@ -22,6 +22,7 @@ class Pacer {
     Duration latency;
     Duration message;
     Duration credit;
+    Duration interval;
   };
 
   double share(Role role);
@@ -29,6 +30,7 @@ class Pacer {
   const Machine& machine_;
   Protocol protocol_;
   Bandwidth block_rate_;
+  Bandwidth local_block_rate_;
   Duration hop_latency_;
   Duration flag_latency_;
   Duration gap_;
@@ -36,6 +38,7 @@ class Pacer {
   // Read on first use, so that a prediction reads only the parameters that it depends on.
   std::array<std::optional<double>, static_cast<std::size_t>(Role::None) + 1> shares_;
   std::optional<Bandwidth> pcie_block_rate_;
+  std::optional<double> peer_cost_;
   std::optional<Duration> multimem_latency_;
   std::optional<WireCosts> wire_;
 };

@@ -13,8 +13,10 @@ class GpuModel {
  public:
   GpuModel(const Parameters& parameters, const GpuPart& gpu) : parameters_(parameters), family_(gpu.family) {}
 
-  /// The payload that a whole block copies per second, in its own or an NVLink peer's memory.
+  /// The payload that a whole block copies per second to or from an NVLink peer.
   [[nodiscard]] Bandwidth block_rate(Protocol protocol) const;
+  /// The same when no peer is involved.
+  [[nodiscard]] Bandwidth local_block_rate(Protocol protocol) const;
   /// The same when its loads or stores cross PCIe.
   [[nodiscard]] Bandwidth block_rate_over_pcie(Protocol protocol) const;
   /// From a step's last store until an NVLink peer has seen its flag and begun.
@@ -23,14 +25,14 @@ class GpuModel {
   /// The barriers between two steps of one block.
   [[nodiscard]] Duration step_gap(Protocol protocol, int blocks) const;
   /// Starting a queued kernel, loading its work and ending it.
-  [[nodiscard]] Duration kernel_overhead() const { return Duration::from_us(value("kernel_overhead")); }
+  [[nodiscard]] Duration kernel_overhead(NcclVersion nccl, int blocks) const;
   /// A plain copy by the whole GPU.
   [[nodiscard]] Bandwidth memory_copy_rate() const {
     return Bandwidth::from_gbytes(value("memory_copy_rate"));
   }
 
   /// The time that a host thread needs to queue one iteration, with this many ncclSend and ncclRecv per GPU.
-  [[nodiscard]] Duration launch_time(const Job& job, int sends_and_receives) const;
+  [[nodiscard]] Duration launch_time(const Job& job, int sends_and_receives, int blocks = 1) const;
 
  private:
   [[nodiscard]] double value(const std::string& name) const {

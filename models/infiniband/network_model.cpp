@@ -21,6 +21,10 @@ Duration NetworkModel::latency(Protocol protocol) const {
   return Duration::from_us(value("latency") + (protocol == Protocol::Simple ? value("flush_latency") : 0));
 }
 
+Duration NetworkModel::message_interval(Protocol protocol) const {
+  return message_cost() + Duration::from_us(protocol == Protocol::LL ? value("ll_message_cost") : 0);
+}
+
 Bandwidth NetworkModel::sharp_rate(Bandwidth line_rate, int levels) const {
   return line_rate * parameters_.value("sharp.efficiency") *
          std::pow(parameters_.value("sharp.level_efficiency"), levels - 1);

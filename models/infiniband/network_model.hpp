@@ -21,6 +21,11 @@ class NetworkModel {
   /// The proxy's and NIC's time per message.
   [[nodiscard]] Duration message_cost() const { return Duration::from_us(value("message_cost")); }
 
+  /// Between the messages of a steady stream.
+  [[nodiscard]] Duration message_interval(Protocol protocol) const;
+  /// From a receiver's freeing a buffer slot until the sender may fill it again.
+  [[nodiscard]] Duration credit_latency() const { return Duration::from_us(value("credit_latency")); }
+
   /// The streaming rate of an aggregation tree with this many levels of switches.
   [[nodiscard]] Bandwidth sharp_rate(Bandwidth line_rate, int levels) const;
   [[nodiscard]] Duration sharp_latency(int levels) const;

@@ -27,10 +27,12 @@ Bandwidth nvlink_switched_rate(const Parameters& parameters, const GpuPart& gpu,
   return gpu.nvlink_rate * links * nvlink_parameter(parameters, gpu, "switched_efficiency");
 }
 
-Bandwidth nvlink_multimem_rate(const Parameters& parameters, const GpuPart& gpu, int links) {
+Bandwidth nvlink_multimem_rate(const Parameters& parameters, const GpuPart& gpu, int links,
+                               bool rack_switches) {
   constexpr int kFirstWithMultimem = 4;
   return gpu.nvlink_rate * links *
-         nvlink_parameter(parameters, gpu, "multimem_efficiency", kFirstWithMultimem);
+         nvlink_parameter(parameters, gpu, "multimem_efficiency", kFirstWithMultimem) *
+         (rack_switches ? parameters.value("nvlink.rack_multimem_share") : 1);
 }
 
 }  // namespace collsim

@@ -13,6 +13,7 @@ Bandwidth nvlink_direct_rate(const Parameters& parameters, const GpuPart& gpu, i
 Bandwidth nvlink_switched_rate(const Parameters& parameters, const GpuPart& gpu, int links);
 /// Loads that the switch reduces and stores that it multicasts, whose requests take room in the other
 /// direction.
-Bandwidth nvlink_multimem_rate(const Parameters& parameters, const GpuPart& gpu, int links);
+Bandwidth nvlink_multimem_rate(const Parameters& parameters, const GpuPart& gpu, int links,
+                               bool rack_switches);
 
 }  // namespace collsim
