@@ -122,7 +122,7 @@ std::vector<Plan> plan_together(const Scenario& scenario, const Cluster& cluster
       continue;
     }
     Job without_sharp = scenario.job;
-    without_sharp.env["NCCL_COLLNET_ENABLE"] = "0";
+    without_sharp.env.erase("NCCL_COLLNET_ENABLE");
     const std::string cause = fmt::format(
         "a leaf switch holds {} aggregation trees, and each communicator needs one per rail on it", limit);
     try {

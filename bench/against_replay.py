@@ -29,8 +29,12 @@ def errors(run: Run, reference: Run) -> list[float]:
 def report(name: str, gpus: int, healthy: bool) -> None:
     nodes = gpus if name == "PAT" else gpus // 8
     flags = (*CASES[name], "--set", f"/job/sizes={SIZES}", *([] if healthy else degraded(nodes)))
-    replay, auto, fast = (simulate("dgx-h100", nodes, engine, *flags) for engine in ("replay", "auto", "fast"))
-    cells = [f"{max(errors(run, replay), key=abs):+.1%} | {errors(run, replay)[-1]:+.1%}" for run in (auto, fast)]
+    replay, auto, fast = (
+        simulate("dgx-h100", nodes, engine, *flags) for engine in ("replay", "auto", "fast")
+    )
+    cells = [
+        f"{max(errors(run, replay), key=abs):+.1%} | {errors(run, replay)[-1]:+.1%}" for run in (auto, fast)
+    ]
     inside = all(
         row["bounds"]["time_us"][0] * 0.999 <= time <= row["bounds"]["time_us"][1] * 1.001
         for row, time in zip(fast.rows, replay.times, strict=True)

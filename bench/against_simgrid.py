@@ -6,7 +6,11 @@ from process import simulate
 
 
 def main() -> None:
-    print("| GPUs | transfers | replay per second | SimGrid per second | ratio | difference |\n" + "| --- " * 6 + "|")
+    print(
+        "| GPUs | transfers | replay per second | SimGrid per second | ratio | difference |\n"
+        + "| --- " * 6
+        + "|"
+    )
     for nodes in (1, 2, 4, 8):
         size = "32G" if nodes == 1 else f"{8 // nodes}G"
         flags = ("--env", "NCCL_ALGO=Ring", "--set", f'/job/sizes=["{size}"]')

@@ -24,10 +24,23 @@ class Run:
 def simulate(system: str, nodes: int, engine: str, *flags: str) -> Run:
     """GNU time starts the program, so that the peak memory is not this interpreter's."""
     program = os.environ.get("COLLSIM", "build/collsim")
-    command = [program, "simulate", system, "--nodes", str(nodes), "--engine", engine, "--format", "json", *flags]
+    command = [
+        program,
+        "simulate",
+        system,
+        "--nodes",
+        str(nodes),
+        "--engine",
+        engine,
+        "--format",
+        "json",
+        *flags,
+    ]
     with tempfile.NamedTemporaryFile("r") as memory:
         child = subprocess.Popen(
-            ["time", "-f", "%M", "-o", memory.name, *command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ["time", "-f", "%M", "-o", memory.name, *command],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
         )
         assert child.stdout is not None
         output = child.stdout.read()

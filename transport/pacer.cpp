@@ -71,13 +71,13 @@ sim::Pace Pacer::block(const Stream& stream, const Leg& leg, double slowdown, bo
 sim::Pace Pacer::wire(const Stream& stream, const StreamRoute& route) {
   const NetworkModel network(machine_.parameters(), machine_.network());
   if (!wire_) {
-    wire_ = {network.connection_rate(protocol_), network.latency(protocol_), network.message_cost(),
+    wire_ = {network.proxy_rate(protocol_), network.latency(protocol_), network.message_cost(),
              network.credit_latency(), network.message_interval(protocol_)};
   }
   const Duration fixed = route.sharp_levels > 0 ? network.sharp_latency(route.sharp_levels) : wire_->latency;
   const int messages = stream.messages * connections_per_proxy_;
   // The NIC queues the next message while it sends one, so a message's cost delays it and leaves no gap.
-  return {.cap = wire_->connection_rate * (wire_factor(protocol_) / stream.slices),
+  return {.cap = wire_->proxy_rate * (wire_factor(protocol_) / stream.slices / messages),
           .latency = fixed + route.wire.latency + wire_->message * messages,
           .credit_latency = wire_->credit + route.wire.latency,
           .interval = wire_->interval * messages};

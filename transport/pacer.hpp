@@ -18,7 +18,7 @@ class Pacer {
 
  private:
   struct WireCosts {
-    Bandwidth connection_rate;
+    Bandwidth proxy_rate;
     Duration latency;
     Duration message;
     Duration credit;

@@ -9,7 +9,7 @@ double NetworkModel::value(const char* name) const {
   return parameters_.value(prefixes.at(static_cast<std::size_t>(kind_)) + name);
 }
 
-Bandwidth NetworkModel::connection_rate(Protocol protocol) const {
+Bandwidth NetworkModel::proxy_rate(Protocol protocol) const {
   Bandwidth rate =
       kind_ == FabricSpec::Kind::Tcp ? parameters_.bandwidth("tcp.socket_rate") : Bandwidth::unlimited();
   if (protocol == Protocol::LL) rate = std::min(rate, Bandwidth::from_gbytes(value("ll_rate")));
@@ -26,7 +26,10 @@ Duration NetworkModel::message_interval(Protocol protocol) const {
 }
 
 Bandwidth NetworkModel::sharp_rate(Bandwidth line_rate, int levels) const {
-  return line_rate * parameters_.value("sharp.efficiency") *
+  // Switches up to 200 Gb/s and faster ones are different chips.
+  const char* efficiency =
+      line_rate <= Bandwidth::from_gbits(200) ? "sharp.hdr_efficiency" : "sharp.ndr_efficiency";
+  return line_rate * parameters_.value(efficiency) *
          std::pow(parameters_.value("sharp.level_efficiency"), levels - 1);
 }
 

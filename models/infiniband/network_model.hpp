@@ -13,8 +13,9 @@ class NetworkModel {
 
   /// Of a port or a link between switches.
   [[nodiscard]] Bandwidth payload_rate(Bandwidth line_rate) const { return line_rate * value("efficiency"); }
-  /// What one connection's proxy can push. For LL it first reads every flag in host memory.
-  [[nodiscard]] Bandwidth connection_rate(Protocol protocol) const;
+  /// What one GPU's proxy thread can push, over all its connections. For LL it first reads every flag in host
+  /// memory.
+  [[nodiscard]] Bandwidth proxy_rate(Protocol protocol) const;
   /// From the sending proxy's seeing a step to the receiving GPU's seeing it, without switches.
   [[nodiscard]] Duration latency(Protocol protocol) const;
   [[nodiscard]] Duration switch_latency() const { return Duration::from_us(value("switch_latency")); }

@@ -42,8 +42,8 @@ TEST_CASE("successive broadcasts overlap") {
 TEST_CASE("results do not depend on the number of threads") {
   const Scenario scenario = preset_with("dgx-a100", 2);
   const std::vector<Bytes> sizes = {Bytes(8), kMiB, kMiB * 64, kGiB, kGiB * 8};
-  const auto one = Simulator(scenario, {.threads = 1}).sweep(Collective::AllReduce, sizes);
-  const auto four = Simulator(scenario, {.threads = 4}).sweep(Collective::AllReduce, sizes);
+  const auto one = Simulator(scenario, Options{.threads = 1}).sweep(Collective::AllReduce, sizes);
+  const auto four = Simulator(scenario, Options{.threads = 4}).sweep(Collective::AllReduce, sizes);
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     CHECK(one[i].time == four[i].time);
     CHECK(one[i].time == Simulator(scenario).run({Collective::AllReduce, sizes[i]}).time);
