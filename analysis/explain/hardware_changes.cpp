@@ -126,7 +126,15 @@ void propose_nics(const NodeLoad& load, ChangeList& list) {
   if (limit != ResourceKind::Nvlink && limit != ResourceKind::Fabric && !nics_at_work) {
     propose("move", unnest_nics(base.node, 1));
     propose("move", unnest_nics(base.node, 0));
-    propose("move", spread_nics(base.node, base.job.devices));
+    const auto spread = spread_nics(base.node, base.job.devices);
+    propose("move", spread);
+    // Better links can tempt NCCL into a slower algorithm, which would hide the gain.
+    if (spread && !base.job.env.contains("NCCL_ALGO") && load.row.choice.algorithm == Algorithm::Tree) {
+      Change keeping_tree = list.changes.back();
+      keeping_tree.text += ", and set NCCL_ALGO=Tree";
+      keeping_tree.scenario.job.env["NCCL_ALGO"] = "Tree";
+      list.changes.push_back(std::move(keeping_tree));
+    }
   }
   propose("add", add_nics(base.node, base.job.devices));
   // A faulty NIC wants repair, which says nothing about the others.

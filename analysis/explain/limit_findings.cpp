@@ -114,8 +114,8 @@ void describe_nvlink_rate(const NodeLoad& load, const Parameters& parameters, Se
   const Algorithm algorithm = load.row.choice.algorithm;
   if (load.row.busbw > payload && (algorithm == Algorithm::NVLS || algorithm == Algorithm::NVLSTree)) {
     sentences.emplace_back(
-        "busbw is above that because the NVSwitch reduces: its traffic is slower, but each GPU sends about "
-        "half of what the busbw formula counts.");
+        "busbw is above NVLink's data rate because the NVSwitch reduces: that traffic is slower, but each "
+        "GPU sends about half of what the busbw formula counts.");
   }
 }
 
@@ -142,7 +142,7 @@ void describe_busbw_above_nics(const Scenario& scenario, const NodeLoad& load, S
   }
   if (sent == Bytes(0) || load.row.busbw <= line_rate) return;
   sentences.push_back(fmt::format(
-      "busbw is above the {:.0f} GB/s of the node's NICs, and nothing is wrong: with {} on {} nodes a node "
+      "busbw is above the {:.0f} GB/s of the node's NICs, as expected: with {} on {} nodes a node "
       "sends {:.2f} times the "
       "buffer over the network, where the busbw formula counts {:.2f}. The NICs carry {:.1f} GB/s.",
       line_rate.gbytes(), name_of(load.row.choice.algorithm), scenario.nodes,

@@ -97,8 +97,9 @@ std::optional<NodeEdit> unnest_nics(const NodeSpec& node, int staying) {
         (moves_up ? lifted : kept).push_back(std::move(child));
       }
       item.children = std::move(kept);
-      moves.push_back(fmt::format("{} out from behind {}", in_words(names),
-                                  item.name.empty() ? "the NICs' switch" : "switch " + item.name));
+      moves.push_back(
+          fmt::format("{} out from behind {}", in_words(names),
+                      switch_label(item).empty() ? "the NICs' switch" : "switch " + switch_label(item)));
     }
     for (Item& nic : lifted) nic.bus_id.clear();
     items.insert(items.end(), lifted.begin(), lifted.end());

@@ -102,6 +102,10 @@ TEST_CASE("explain: a NIC on the other socket") {
   const auto far = explained_pair(R"([[{"switch": ["gpu0"]}], ["nic0"]])");
   CHECK_THAT(said(far), ContainsSubstring("nic0 (mlx5_0) from a GPU on the other socket"));
   CHECK(gain_of(far, "move nic0 (mlx5_0) next to gpu0") > 0.05);
+
+  const auto mesh = explained_pair(R"([[{"switch": ["gpu0", "gpu1", "gpu2", "gpu3"]}], ["nic0"]])",
+                                   {{"/node/gpu", "a100-sxm4-80gb"}, {"/node/nvlink/kind", "mesh"}});
+  CHECK(gain_of(mesh, "move nic0 (mlx5_0) next to gpu0") > 0.05);
 }
 
 TEST_CASE("explain: GPUDirect RDMA off") {
