@@ -27,7 +27,7 @@ class HeadAllReduce : public Schedule {
     }
     for (int domain = 0; domain < domains(); ++domain) add_reductions(domain, {}, streams, latest);
     if (domains() > 1) add_sharp(streams, latest);
-    for (int domain = 0; domain < domains(); ++domain) add_returns(domain, streams, latest);
+    for (int domain = 0; domain < domains(); ++domain) add_returns(domain, {}, streams, latest);
   }
 
   [[nodiscard]] Chunking chunking(Bytes size, Bytes chunk) const override {
@@ -76,8 +76,11 @@ class HeadAllReduce : public Schedule {
       const Ranks own{&heads_[domain][head], 1};
       waits.assign(1, {scatter});
       for (const int child : children) waits.push_back({latest[slot(child, head)]});
-      const Stream by_switch{
-          .medium = Medium::SwitchReduce, .role = Role::NvlsSwitch, .stage = OnePart, .index = head};
+      const Stream by_switch{.medium = Medium::SwitchReduce,
+                             .role = Role::NvlsSwitch,
+                             .peers = 1 + static_cast<int>(children.size()),
+                             .stage = OnePart,
+                             .index = head};
       const Stream by_head{.medium = Medium::Local,
                            .role = Role::DirectReduce,
                            .work = static_cast<double>(ranks.size()),
@@ -102,12 +105,17 @@ class HeadAllReduce : public Schedule {
     }
   }
 
-  void add_returns(int domain, Streams& streams, std::vector<StreamId>& latest) const {
+  /// The warps that multicast a result also hand it on to the heads of `children`.
+  void add_returns(int domain, std::span<const int> children, Streams& streams,
+                   std::vector<StreamId>& latest) const {
     const Ranks ranks = plan().domains[domain].ranks;
     std::vector<StreamWait> returns;
     for (int head = 0; head < head_count(); ++head) {
-      const Stream by_switch{
-          .medium = Medium::SwitchMulticast, .role = Role::NvlsSwitch, .stage = OnePart, .index = head};
+      const Stream by_switch{.medium = Medium::SwitchMulticast,
+                             .role = Role::NvlsSwitch,
+                             .peers = 1 + static_cast<int>(children.size()),
+                             .stage = OnePart,
+                             .index = head};
       const Stream by_head{.role = Role::DirectFanOut,
                            .work = static_cast<double>(ranks.size()),
                            .stage = FanOut,
@@ -135,7 +143,7 @@ class HeadAllReduce : public Schedule {
       }
     }
     for (const int domain : tree.top_down()) {
-      add_returns(domain, streams, latest);
+      add_returns(domain, tree.children(domain), streams, latest);
       for (const int child : tree.children(domain)) {
         for (int head = 0; head < head_count(); ++head)
           latest[slot(child, head)] = send(domain, child, head, Role::None);

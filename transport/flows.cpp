@@ -11,6 +11,9 @@
 namespace collsim {
 namespace {
 
+/// For a flow without links that takes no time; the engines need a finite rate.
+constexpr Bandwidth kInstant = Bandwidth::from_gbytes(1e6);
+
 /// Each stream becomes a flow for its thread block, one for the wire, or one after the other.
 class JobBuilder {
  public:
@@ -45,6 +48,7 @@ class JobBuilder {
     std::optional<sim::RouteId> wire;
     sim::FlowId last_flow = 0;
     bool awaited = false;
+    bool direct = false;
   };
 
   void route_streams(int channel, int ranks_per_process) {
@@ -64,6 +68,8 @@ class JobBuilder {
       } else {
         sim::Pace pace = pacer_.block(stream, route.block, slowdown(id), routed.awaited);
         pace.rendezvous = route.peer_to_peer && writes_user_buffer(id, ranks_per_process);
+        routed.direct = pace.rendezvous;
+        if (arrives_in_place(id)) pace.cap = kInstant;
         routed.block = routes_.add(route.block.links, pace, false);
         routed.last_flow = next_flow++;
       }
@@ -78,6 +84,13 @@ class JobBuilder {
   [[nodiscard]] bool writes_user_buffer(StreamId id, int ranks_per_process) const {
     return schedule_.shape().protocol == Protocol::Simple &&
            streams_.from(id).front() / ranks_per_process == streams_.to(id).front() / ranks_per_process;
+  }
+
+  /// A receive has nothing to copy when the sender wrote to the user's buffer. From 2.23 on, NCCL's sends do
+  /// that only with registered buffers.
+  [[nodiscard]] bool arrives_in_place(StreamId id) const {
+    return streams_[id].role == Role::SendRecv && streams_[id].medium == Medium::Local &&
+           schedule_.plan().nccl < NcclVersion{2, 23} && routed_[streams_.waits(id).front().stream].direct;
   }
 
   [[nodiscard]] double slowdown(StreamId id) const {

@@ -91,7 +91,13 @@ void NodeLinks::add_sockets() {
   const PcieModel model(parameters_, graph_.spec());
   std::map<int, VertexId> sockets;
   for (VertexId id = 0; id < std::ssize(graph_.vertices()); ++id) {
-    if (graph_.vertex(id).kind == Vertex::Kind::Cpu) sockets.try_emplace(graph_.vertex(id).socket, id);
+    const Vertex& cpu = graph_.vertex(id);
+    if (cpu.kind != Vertex::Kind::Cpu) continue;
+    const auto [first, is_first] = sockets.try_emplace(cpu.socket, id);
+    if (is_first || numa_crossings_.contains(cpu.socket)) continue;
+    numa_crossings_[cpu.socket] =
+        add_link({ResourceKind::Cpu, fmt::format("links between the NUMA domains of socket {}", cpu.socket),
+                  0, first->second, id, model.numa_rate(), model.numa_rate()});
   }
   for (const auto& [socket, cpu] : sockets) {
     host_memories_[socket] = add_link({ResourceKind::Cpu, fmt::format("host memory of socket {}", socket), 0,

@@ -69,7 +69,7 @@ class NodeLinks {
   std::map<int, LinkPair> ports_;
   /// By GPU numbers, and by sockets.
   std::map<std::pair<int, int>, sim::LinkId> direct_links_, socket_links_;
-  std::map<int, sim::LinkId> host_memories_;
+  std::map<int, sim::LinkId> host_memories_, numa_crossings_;
 };
 
 }  // namespace collsim

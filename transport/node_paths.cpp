@@ -75,6 +75,9 @@ Leg NodeLinks::store_to_host(int gpu, int owner) const {
           PcieModel(parameters_, graph_.spec()).hop_latency(),
           !graph_.vertex(source).uplink.c2c};
   walk(leg, source, cpu, false);
+  const int socket = graph_.vertex(cpu).socket;
+  if (graph_.cpu_of(source) != cpu && graph_.vertex(source).socket == socket)
+    leg.links.push_back({numa_crossings_.at(socket)});
   return leg;
 }
 
@@ -98,6 +101,7 @@ Leg NodeLinks::to_network(int gpu, int port, bool gdr) const {
   if (gdr) {
     walk_between_devices(leg, gpu_vertex(gpu), nic);
   } else {
+    leg.links.push_back({host_memories_.at(graph_.vertex(gpu_vertex(gpu)).socket)});
     walk(leg, graph_.cpu_of(gpu_vertex(gpu)), nic, false);
   }
   return leg;
@@ -110,6 +114,7 @@ Leg NodeLinks::from_network(int gpu, int port, bool gdr) const {
     walk_between_devices(leg, nic, gpu_vertex(gpu));
   } else {
     walk(leg, nic, graph_.cpu_of(gpu_vertex(gpu)), false);
+    leg.links.push_back({host_memories_.at(graph_.vertex(gpu_vertex(gpu)).socket)});
     load_from_host(leg, gpu_vertex(gpu));
   }
   return leg;

@@ -22,7 +22,9 @@ class PcieModel {
   [[nodiscard]] Bandwidth peer_rate(const Uplink& root_port) const;
   /// From one socket to another.
   [[nodiscard]] Bandwidth socket_rate() const;
-  /// All reads and writes of GPU kernels in one socket's memory together.
+  /// Kernels' stores that cross between the NUMA domains of one socket, all together.
+  [[nodiscard]] Bandwidth numa_rate() const { return parameters_.bandwidth("cpu.numa_rate"); }
+  /// All devices' reads and writes of one socket's memory together.
   [[nodiscard]] Bandwidth host_memory_rate() const;
 
   /// What a flag pays on top of an NVLink hop for going over PCIe, and for each thing that it passes.
