@@ -59,6 +59,8 @@ class HeadAllReduce : public Schedule {
   [[nodiscard]] std::size_t slot(int domain, int head) const {
     return static_cast<std::size_t>(domain) * head_count() + head;
   }
+  /// A lone GPU has no peers to set warps aside for: half its block sends and half receives, as in a chain.
+  static Role direct(Role role, Ranks node) { return node.size() == 1 ? Role::Chain : role; }
   [[nodiscard]] Stream all_parts(Medium medium, Role role, Stage stage) const {
     return {.medium = medium, .role = role, .work = static_cast<double>(head_count()), .stage = stage};
   }
@@ -69,8 +71,8 @@ class HeadAllReduce : public Schedule {
     const Ranks ranks = plan().domains[domain].ranks;
     const StreamId scatter =
         in_switch() ? streams.add(all_parts(Medium::Local, Role::NvlsCopy, Scatter), ranks, ranks)
-                    : streams.add(all_parts(Medium::Connections, Role::DirectScatter, Scatter), ranks,
-                                  heads_[domain]);
+                    : streams.add(all_parts(Medium::Connections, direct(Role::DirectScatter, ranks), Scatter),
+                                  ranks, heads_[domain]);
     std::vector<StreamWait> waits;
     for (int head = 0; head < head_count(); ++head) {
       const Ranks own{&heads_[domain][head], 1};
@@ -82,7 +84,7 @@ class HeadAllReduce : public Schedule {
                              .stage = OnePart,
                              .index = head};
       const Stream by_head{.medium = Medium::Local,
-                           .role = Role::DirectReduce,
+                           .role = direct(Role::DirectReduce, ranks),
                            .work = static_cast<double>(ranks.size()),
                            .stage = OnePart,
                            .index = head};
@@ -116,7 +118,7 @@ class HeadAllReduce : public Schedule {
                              .peers = 1 + static_cast<int>(children.size()),
                              .stage = OnePart,
                              .index = head};
-      const Stream by_head{.role = Role::DirectFanOut,
+      const Stream by_head{.role = direct(Role::DirectFanOut, ranks),
                            .work = static_cast<double>(ranks.size()),
                            .stage = FanOut,
                            .index = head};

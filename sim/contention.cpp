@@ -74,7 +74,8 @@ class ContentionAnalysis {
         result_.flows.push_back({.alone = alone,
                                  .lockstep = alone,
                                  .shared = std::max(alone, route.shared),
-                                 .latency = static_cast<float>(pace.latency.us())});
+                                 .latency = static_cast<float>(pace.latency.us()),
+                                 .pace = graph_.route_pace_id(graph_.route(flow))});
         if (route.shared > worst.shared) worst = route;
       }
       result_.worst_link_cost.push_back(worst.shared);

@@ -15,7 +15,9 @@ struct FlowCost {
   float lockstep = 0;
   /// Beside every flow that ever uses its links.
   float shared = 0;
+  /// Copies of what the graph holds, which save two look-ups per flow and size.
   float latency = 0;
+  PaceId pace = 0;
 };
 
 /// A link that may set the pace, with its users merged by group and depth.

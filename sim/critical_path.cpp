@@ -8,20 +8,22 @@ namespace collsim::sim {
 namespace {
 
 Spread crossing(const FlowCost& cost, float size) {
-  return {cost.alone * size, cost.lockstep * size, cost.shared * size};
+  return {cost.alone * size, cost.lockstep * size, cost.shared * size, cost.latency * size};
 }
 
 Spread operator+(const Spread& a, const Spread& b) {
-  return {a.alone + b.alone, a.lockstep + b.lockstep, a.shared + b.shared};
+  return {a.alone + b.alone, a.lockstep + b.lockstep, a.shared + b.shared, a.unused + b.unused};
 }
 
-Spread operator+(const Spread& a, float b) { return a + Spread{b, b, b}; }
+Spread operator+(const Spread& a, float b) { return a + Spread{b, b, b, b}; }
 
-Spread operator*(const Spread& a, float b) { return {a.alone * b, a.lockstep * b, a.shared * b}; }
+Spread operator*(const Spread& a, float b) {
+  return {a.alone * b, a.lockstep * b, a.shared * b, a.unused * b};
+}
 
 void raise(Spread& value, const Spread& floor) {
   value = {std::max(value.alone, floor.alone), std::max(value.lockstep, floor.lockstep),
-           std::max(value.shared, floor.shared)};
+           std::max(value.shared, floor.shared), std::max(value.unused, floor.unused)};
 }
 
 struct Cycle {
@@ -100,13 +102,15 @@ double gain_around(const std::vector<double>& hops, std::size_t centre, double d
 PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention, const Group& group,
                            const Load& load, std::vector<Reach>& reach) {
   const auto size = static_cast<float>((load.body_steps > 0 ? load.body_size : load.tail_size).count());
+  reach.resize(group.end - group.first);
+  const auto at = [&](FlowId flow) -> Reach& { return reach[flow - group.first]; };
   for (FlowId flow = group.first; flow < group.end; ++flow) {
     Spread before;
     for (const Wait& wait : graph.waits(flow)) {
       const FlowCost& producer = contention.flows[wait.producer];
-      raise(before, reach[wait.producer].before + crossing(producer, size) + producer.latency);
+      raise(before, at(wait.producer).before + crossing(producer, size) + producer.latency);
     }
-    reach[flow] = {before, Spread() + contention.flows[flow].latency};
+    at(flow) = {before, Spread() + contention.flows[flow].latency};
   }
 
   // A short last step counts for its share, except in the lower bound: it may never be waited for.
@@ -116,28 +120,27 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
   const Spread later_steps{full_later, later, later};
   PipelineTime time;
   for (FlowId flow = group.end; flow-- > group.first;) {
-    const Pace& pace = graph.pace(flow);
+    const Pace& pace = graph.paces()[contention.flows[flow].pace];
     const Spread own = crossing(contention.flows[flow], size);
-    const Spread onward = own + reach[flow].after;
+    const Spread onward = own + at(flow).after;
     const auto gap = static_cast<float>(pace.gap.us());
     const float period = std::max(own.alone + gap, static_cast<float>(pace.interval.us()));
-    raise(time.fill, reach[flow].before + onward);
-    raise(time.total, reach[flow].before + onward + later_steps * period);
+    raise(time.fill, at(flow).before + onward);
+    raise(time.total, at(flow).before + onward + later_steps * period);
     time.own_period = std::max(time.own_period, period);
     time.longest_period = std::max({time.longest_period, period, own.shared + gap});
     for (const Wait& wait : graph.waits(flow)) {
       const FlowCost& producer = contention.flows[wait.producer];
-      const Pace& upstream = graph.pace(wait.producer);
+      const Pace& upstream = graph.paces()[producer.pace];
       const Spread back = own + (producer.latency + static_cast<float>(upstream.credit_latency.us()));
       const Spread loop = back + crossing(producer, size);
       const auto window = static_cast<float>(wait.window);
-      raise(reach[wait.producer].after, onward + producer.latency);
+      raise(at(wait.producer).after, onward + producer.latency);
       if (upstream.rendezvous) raise(time.rendezvous, back);
       time.longest_period = std::max(time.longest_period, loop.shared / window);
       if (loop.lockstep <= period * window || full_later < window) continue;
       const float loops = std::floor(full_later / window);
-      const Spread through =
-          reach[wait.producer].before + crossing(producer, size) + producer.latency + onward;
+      const Spread through = at(wait.producer).before + crossing(producer, size) + producer.latency + onward;
       raise(time.total, through + Spread{loop.alone, loop.lockstep, loop.lockstep} * loops +
                             (later_steps + -loops * window) * period);
       time.own_period = std::max(time.own_period, loop.lockstep / window);

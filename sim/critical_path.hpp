@@ -8,10 +8,12 @@
 namespace collsim::sim {
 
 /// One value under each assumption about sharing; see FlowCost.
-struct Spread {
+struct alignas(16) Spread {
   float alone = 0;
   float lockstep = 0;
   float shared = 0;
+  /// Fills the vector register that holds the others.
+  float unused = 0;
 
   /// When flows are busy for the share `duty` of the time, so that a step meets the others that often.
   [[nodiscard]] double at(double duty) const { return lockstep + duty * (shared - lockstep); }
@@ -35,7 +37,7 @@ struct PipelineTime {
   Spread rendezvous;
 };
 
-/// Also writes the group's entries of `reach`.
+/// Also fills `reach`, from the group's first flow on.
 PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention, const Group& group,
                            const Load& load, std::vector<Reach>& reach);
 

@@ -7,7 +7,7 @@
 
 namespace collsim::sim {
 
-/// A heap with at most one event per flow, which can be moved. Ties go to the lower flow.
+/// A heap with at most one event per flow, which can be moved.
 class EventQueue {
  public:
   explicit EventQueue(FlowId flows) : positions_(flows, kAbsent) {}
@@ -21,7 +21,8 @@ class EventQueue {
       heap_.emplace_back();
     }
     const Event event{time, flow};
-    place(sink(rise(positions_[flow], event), event), event);
+    const std::size_t risen = rise(positions_[flow], event);
+    place(risen == positions_[flow] ? sink(risen, event) : risen, event);
   }
 
   FlowId pop() {
@@ -38,9 +39,7 @@ class EventQueue {
   struct Event {
     double time = 0;
     FlowId flow = 0;
-    [[nodiscard]] bool before(const Event& other) const {
-      return time < other.time || (time == other.time && flow < other.flow);
-    }
+    [[nodiscard]] bool before(const Event& other) const { return time < other.time; }
   };
 
   void place(std::size_t position, const Event& event) {
@@ -56,7 +55,8 @@ class EventQueue {
 
   std::size_t sink(std::size_t hole, const Event& event) {
     for (std::size_t child = 2 * hole + 1; child < heap_.size(); child = 2 * hole + 1) {
-      if (child + 1 < heap_.size() && heap_[child + 1].before(heap_[child])) ++child;
+      // No branch on which child is earlier: it could not be predicted.
+      if (child + 1 < heap_.size()) child += static_cast<std::size_t>(heap_[child + 1].before(heap_[child]));
       if (!heap_[child].before(event)) break;
       place(hole, heap_[child]);
       hole = child;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <unordered_map>
 
 #include "core/parallel.hpp"
 #include "sim/critical_path.hpp"
@@ -17,16 +18,22 @@ class Estimation {
       : graph_(graph),
         contention_(contention),
         loads_(loads),
-        reach_(graph.flow_count()),
+
         groups_(loads.size()),
         rivalry_(loads.size(), 1) {}
 
   std::vector<Estimate> run() && {
     weigh_rivals();
+    std::vector<std::vector<const BusyLink::User*>> users_of_group(groups_.size());
+    for (const BusyLink& link : contention_.busy_links) {
+      for (const BusyLink::User& user : link.users) users_of_group[user.group].push_back(&user);
+    }
     for (std::size_t g = 0; g < groups_.size(); ++g) {
       throw_if_stopped();
       if (loads_[g].steps() == 0) continue;
       groups_[g] = is_cycle(g) ? start_cycle(g) : start_pipeline(g);
+      for (const BusyLink::User* user : users_of_group[g])
+        places_[user] = is_cycle(g) ? Place() : place_of(*user);
     }
     for (const BusyLink& link : contention_.busy_links) follow(link);
     std::vector<Estimate> estimates;
@@ -35,6 +42,10 @@ class Estimation {
   }
 
  private:
+  struct Place {
+    double before = 0;
+    double after = 0;
+  };
   struct GroupTime {
     Estimate estimate;
     /// The rate of each flow if no link were shared.
@@ -116,6 +127,18 @@ class Estimation {
             .idle = path.rendezvous.alone > 0 ? idle : Duration()};
   }
 
+  /// Of the user's flow that lies on the longest path. `reach_` must be its group's.
+  [[nodiscard]] Place place_of(const BusyLink::User& user) const {
+    const double duty = groups_[user.group].duty;
+    Place place;
+    for (const FlowId flow : user.flows) {
+      const Reach& reach = reach_[flow - graph_.groups()[user.group].first];
+      const Place here{reach.before.at(duty), reach.after.at(duty)};
+      if (here.before + here.after >= place.before + place.after) place = here;
+    }
+    return place;
+  }
+
   /// Lets the link's users come and go as their place in the pipeline dictates.
   void follow(const BusyLink& link) {
     std::vector<Claim> claims;
@@ -124,14 +147,7 @@ class Estimation {
       const Load& load = loads_[user.group];
       if (load.steps() == 0) continue;
       const GroupTime& group = groups_[user.group];
-      double before = 0;
-      double after = 0;
-      for (const FlowId flow : user.flows) {
-        const Reach& reach = reach_[flow];
-        if (reach.before.at(group.duty) + reach.after.at(group.duty) < before + after) continue;
-        before = reach.before.at(group.duty);
-        after = reach.after.at(group.duty);
-      }
+      const auto [before, after] = places_.at(&user);
       Claim claim{Duration::from_us(before), load.bytes(), user.weight, group.own_rate};
       // A group that a busier link holds back leaves room here, and gets its own time from that link.
       const double elsewhere = contention_.worst_link_cost[user.group];
@@ -166,6 +182,7 @@ class Estimation {
   const Contention& contention_;
   const Loads& loads_;
   std::vector<Reach> reach_;
+  std::unordered_map<const BusyLink::User*, Place> places_;
   std::vector<GroupTime> groups_;
   std::vector<double> rivalry_;
 };

@@ -98,9 +98,11 @@ class FlowGraph {
   [[nodiscard]] std::span<const LinkUse> route_links(RouteId route) const {
     return {uses_.data() + route_starts_[route], uses_.data() + route_starts_[route + 1]};
   }
-  [[nodiscard]] const Pace& route_pace(RouteId route) const { return paces_[route_paces_[route]]; }
+
+  [[nodiscard]] PaceId route_pace_id(RouteId route) const { return route_paces_[route]; }
+  [[nodiscard]] const std::vector<Pace>& paces() const { return paces_; }
   [[nodiscard]] std::span<const LinkUse> links(FlowId flow) const { return route_links(route(flow)); }
-  [[nodiscard]] const Pace& pace(FlowId flow) const { return route_pace(route(flow)); }
+  [[nodiscard]] const Pace& pace(FlowId flow) const { return paces_[route_pace_id(route(flow))]; }
   [[nodiscard]] std::span<const Wait> waits(FlowId flow) const {
     return {waits_.data() + wait_starts_[flow], waits_.data() + wait_starts_[flow + 1]};
   }

@@ -5,6 +5,7 @@
 
 #include "core/parallel.hpp"
 #include "models/gpu/gpu_model.hpp"
+#include "transport/local_hop.hpp"
 #include "transport/pacer.hpp"
 #include "transport/route_table.hpp"
 
@@ -80,17 +81,16 @@ class JobBuilder {
     }
   }
 
-  /// Within a process Simple does, and must first be told the address by the peer's running kernel.
+  /// The sender must then first be told the address by the peer's running kernel.
   [[nodiscard]] bool writes_user_buffer(StreamId id, int ranks_per_process) const {
-    return schedule_.shape().protocol == Protocol::Simple &&
+    return skips_buffers_in_process(schedule_) &&
            streams_.from(id).front() / ranks_per_process == streams_.to(id).front() / ranks_per_process;
   }
 
-  /// A receive has nothing to copy when the sender wrote to the user's buffer. From 2.23 on, NCCL's sends do
-  /// that only with registered buffers.
+  /// A receive has nothing to copy when the sender wrote to the user's buffer.
   [[nodiscard]] bool arrives_in_place(StreamId id) const {
     return streams_[id].role == Role::SendRecv && streams_[id].medium == Medium::Local &&
-           schedule_.plan().nccl < NcclVersion{2, 23} && routed_[streams_.waits(id).front().stream].direct;
+           routed_[streams_.waits(id).front().stream].direct;
   }
 
   [[nodiscard]] double slowdown(StreamId id) const {

@@ -15,7 +15,7 @@ LocalHop local_hop(const Machine& machine, const Schedule& schedule, const Chunk
   }
   const NodeSpec& node = machine.node(0).graph().spec();
   // A100s read from their peers, so there the extra copy comes first, into the sender's own buffer.
-  const bool direct = ranks_per_process >= schedule.plan().size() && shape.protocol == Protocol::Simple &&
+  const bool direct = skips_buffers_in_process(schedule) && ranks_per_process >= schedule.plan().size() &&
                       shape.collective != Collective::ReduceScatter && node.gpu.sm != 80;
   if (direct) return {};
 

@@ -7,6 +7,12 @@
 
 namespace collsim {
 
+/// Whether a rank stores straight into the user's buffer of a peer in the same process. From 2.23 on, NCCL
+/// does that only with registered buffers.
+inline bool skips_buffers_in_process(const Schedule& schedule) {
+  return schedule.shape().protocol == Protocol::Simple && schedule.plan().nccl < NcclVersion{2, 23};
+}
+
 /// Each loop of a ring has one more hop than it sends: the block copies the last chunk out of its buffer.
 struct LocalHop {
   /// For how long that leaves the links idle. Channels begin in lockstep, and later fill each other's pauses.

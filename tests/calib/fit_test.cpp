@@ -91,7 +91,8 @@ TEST_CASE("The fit recovers known parameters from noisy curves with outliers") {
                         .scenario = load_scenario("dgx-a100", {{"/job/collective", collective, "test"},
                                                                {"/job/gpus_per_thread", "8", "test"}})};
     const Simulator simulator(curve.scenario, {.engine = Engine::Fast, .parameters = truth});
-    for (Bytes size = kKiB; size <= kGiB * 8; size = size * 2) {
+    // The smallest sizes run on one channel, which tells the launch from the channels' set-up.
+    for (Bytes size(32); size <= kGiB * 8; size = size * 2) {
       curve.rows.push_back({size, noisy(simulator.run({curve.scenario.job.collective, size}).time)});
     }
     evidence.observations.push_back(observe_curve(curve, options, evidence.notes));
