@@ -9,6 +9,9 @@
 namespace collsim {
 namespace {
 
+/// What arrives moves on into the user's buffer or the next send buffer, and waits there for later distances.
+constexpr int kWindow = 2 * kBufferSteps;
+
 class Pat : public Schedule {
  public:
   using Schedule::Schedule;
@@ -26,7 +29,8 @@ class Pat : public Schedule {
                           .index = distance};
       const StreamId first = streams.size();
       for (Rank rank = 0; rank < n; ++rank) streams.add(stream, rank, along(rank, distance), arrivals[rank]);
-      for (Rank rank = 0; rank < n; ++rank) arrivals[along(rank, distance)].push_back({first + rank});
+      for (Rank rank = 0; rank < n; ++rank)
+        arrivals[along(rank, distance)].push_back({first + rank, 0, kWindow});
     }
     // Every part that arrives is also copied or reduced into place, by the same thread block.
     const Stream finish{

@@ -7,8 +7,10 @@
 namespace collsim {
 namespace {
 
-/// Overlapping iterations have found their rhythm once this many steps have passed through the buffers.
+/// Overlapping iterations have found their rhythm once this many steps have passed, and a few per rank.
 constexpr std::int64_t kStepsToSettle = 8L * kBufferSteps;
+
+constexpr std::int64_t kMostRepeats = 1024;
 
 int sends_and_receives(Collective collective, int ranks) {
   if (collective == Collective::AllToAll) return 2 * ranks;
@@ -20,21 +22,30 @@ int sends_and_receives(Collective collective, int ranks) {
 IterationModel::IterationModel(const Scenario& scenario, const Parameters& parameters)
     : scenario_(scenario), parameters_(parameters) {}
 
-std::vector<Timing> IterationModel::on_links(Stopwatch& stopwatch, Engine engine, const Launch& launch,
-                                             const std::vector<sim::Load>& loads) const {
+std::vector<sim::Load> IterationModel::overlapped(Engine engine, const Launch& launch,
+                                                  std::vector<sim::Load> loads) const {
   const int iterations = scenario_.job.blocking ? 1 : scenario_.job.iterations;
-  const GpuModel gpu(parameters_, scenario_.node.gpu);
-  std::vector<sim::Load> fewer = loads;
-  std::vector<sim::Load> more = loads;
+  const std::int64_t chain = scenario_.nodes * std::ssize(scenario_.job.devices);
   for (std::size_t job = 0; job < loads.size(); ++job) {
     const Collective collective = launch.operations[job].collective;
     if (iterations < 2 || loads[job].steps() == 0) continue;
     if (collective != Collective::Broadcast && collective != Collective::Reduce) continue;
-    more[job].repeats = static_cast<int>(
-        std::clamp<std::int64_t>(divide_up(kStepsToSettle, loads[job].steps()), 2, iterations));
-    fewer[job].repeats = more[job].repeats / 2;
-    more[job].pause = fewer[job].pause = gpu.kernel_overhead(scenario_.job.nccl, launch.shapes[job].channels);
+    // Repeats cost the fast engine nothing, and its bounds hold only for those that it has seen.
+    const std::int64_t wanted =
+        engine == Engine::Fast ? kMostRepeats : divide_up(kStepsToSettle + 4 * chain, loads[job].steps());
+    loads[job].repeats = static_cast<int>(std::clamp<std::int64_t>(wanted, 2, iterations));
+    loads[job].pause = GpuModel(parameters_, scenario_.node.gpu)
+                           .kernel_overhead(scenario_.job.nccl, launch.shapes[job].channels);
   }
+  return loads;
+}
+
+std::vector<Timing> IterationModel::on_links(Stopwatch& stopwatch, Engine engine, const Launch& launch,
+                                             const std::vector<sim::Load>& loads) const {
+  const int iterations = scenario_.job.iterations;
+  const std::vector<sim::Load> more = overlapped(engine, launch, loads);
+  std::vector<sim::Load> fewer = more;
+  for (sim::Load& load : fewer) load.repeats = std::max(1, load.repeats / 2);
   std::vector<Timing> timings = stopwatch.run(fewer, engine);
   if (more == loads) return timings;
 
@@ -64,10 +75,11 @@ Duration IterationModel::reported(Duration on_links, Operation operation, int ra
     return parameters_.duration("host.empty_call") * scenario_.job.gpus_per_thread;
   const Duration kernel = ranks == 1 ? operation.size / gpu.memory_copy_rate()
                                      : gpu.kernel_overhead(scenario_.job.nccl, channels) + on_links;
-  if (scenario_.job.blocking) return launch + kernel + parameters_.duration("host.synchronize");
-  // Only the first launch is not hidden behind a running kernel.
+  const Duration wait = parameters_.duration("host.synchronize");
+  if (scenario_.job.blocking) return launch + kernel + wait;
+  // Only the first launch is not hidden behind a running kernel, and the host waits once, at the end.
   const Duration longer = std::max(launch, kernel);
-  return longer + std::min(launch, kernel) / scenario_.job.iterations;
+  return longer + (std::min(launch, kernel) + wait) / scenario_.job.iterations;
 }
 
 }  // namespace collsim

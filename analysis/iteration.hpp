@@ -12,6 +12,9 @@ class IterationModel {
  public:
   IterationModel(const Scenario& scenario, const Parameters& parameters);
 
+  /// `loads`, repeated as often as `on_links` needs to see.
+  [[nodiscard]] std::vector<sim::Load> overlapped(Engine engine, const Launch& launch,
+                                                  std::vector<sim::Load> loads) const;
   /// Per job, the time on the links of one round of one iteration. A broadcast or reduce leaves its first
   /// ranks free to begin the next iteration, so those overlap; every other collective ends everywhere at
   /// once.

@@ -50,6 +50,18 @@ void warn_of_idle_sharp(const Simulator& simulator, SimulationResult& result) {
             : "NCCL_COLLNET_ENABLE is not 1"));
 }
 
+/// See "Where the model is off" in docs/accuracy.md.
+void warn_of_deep_trees(const Plan& plan, SimulationResult& result) {
+  constexpr std::size_t kDeepTreeNodes = 32;
+  const auto large_tree = [](const Row& row) {
+    const Algorithm algorithm = row.choice.algorithm;
+    return row.size >= kMiB * 128 && (algorithm == Algorithm::Tree || algorithm == Algorithm::NVLSTree);
+  };
+  if (plan.domains.size() < kDeepTreeNodes || std::ranges::none_of(result.rows, large_tree)) return;
+  result.notes.warn(
+      "measured trees over this many nodes were up to twice as slow as predicted from 128 MiB up");
+}
+
 }  // namespace
 
 SimulationResult simulate(const Scenario& scenario, const Options& options) {
@@ -65,6 +77,7 @@ SimulationResult simulate(const Scenario& scenario, const Options& options) {
   result.notes = simulator.notes();
   warn_of_sizes_above_memory(scenario, sweep.sizes, result.notes);
   warn_of_idle_sharp(simulator, result);
+  warn_of_deep_trees(simulator.plans().front(), result);
   return result;
 }
 

@@ -103,7 +103,8 @@ class LaunchTimer {
         const Launch& launch = launches_[batch[i]];
         const std::vector<sim::Load> loads = schedules.loads(launch);
         Tally& tally = tallies[i];
-        if (tally.engine == Engine::Auto) tally.engine = stopwatch.engine_for(loads);
+        if (tally.engine == Engine::Auto)
+          tally.engine = stopwatch.engine_for(iteration_.overlapped(Engine::Replay, launch, loads));
         const std::vector<Timing> timings = iteration_.on_links(stopwatch, tally.engine, launch, loads);
         for (std::size_t job = 0; job < timings.size(); ++job)
           tally.on_links[job] = tally.on_links[job] + timings[job] * weight;

@@ -19,7 +19,7 @@ CASES = {
     "broadcast": ("--collective", "broadcast"),
     "alltoall": ("--collective", "alltoall"),
 }
-SIZES = json.dumps([1 << shift for shift in (12, 16, 19, 22, 24, 26, 28, 31)])
+SIZES = [1 << shift for shift in (12, 16, 19, 22, 24, 26, 28, 31)]
 
 
 def errors(run: Run, reference: Run) -> list[float]:
@@ -28,7 +28,9 @@ def errors(run: Run, reference: Run) -> list[float]:
 
 def report(name: str, gpus: int, healthy: bool) -> None:
     nodes = gpus if name == "PAT" else gpus // 8
-    flags = (*CASES[name], "--set", f"/job/sizes={SIZES}", *([] if healthy else degraded(nodes)))
+    # With a node per GPU, and with every pair talking, a full replay of 2 GiB takes minutes.
+    sizes = json.dumps([*SIZES[:-1], 1 << 29] if name in ("PAT", "alltoall") else SIZES)
+    flags = (*CASES[name], "--set", f"/job/sizes={sizes}", *([] if healthy else degraded(nodes)))
     replay, auto, fast = (
         simulate("dgx-h100", nodes, engine, *flags) for engine in ("replay", "auto", "fast")
     )
@@ -44,7 +46,9 @@ def report(name: str, gpus: int, healthy: bool) -> None:
 
 
 def main(names: list[str]) -> None:
-    print("| algorithm | GPUs | fabric | `auto` worst | at 2 GiB | `fast` worst | at 2 GiB | within bounds |")
+    print(
+        "| algorithm | GPUs | fabric | `auto` worst | at the largest | `fast` worst | at the largest | within bounds |"
+    )
     print("| --- " * 8 + "|")
     for name in names or CASES:
         for gpus in (32, 128):

@@ -9,14 +9,13 @@
 #include "input/load.hpp"
 #include "report/csv.hpp"
 #include "report/json.hpp"
+#include "report/row_json.hpp"
 #include "report/table.hpp"
 
 namespace collsim {
 namespace {
 
 constexpr std::size_t kLinksInJson = 16;
-
-ResultJson node_or_null(int node) { return node >= 0 ? ResultJson(node) : ResultJson(); }
 
 ResultJson link_loads_json(const Accounting& accounting) {
   ResultJson links = ResultJson::array();
@@ -33,22 +32,13 @@ ResultJson link_loads_json(const Accounting& accounting) {
 std::string explanation_json(const Explanation& explanation) {
   const Row& row = explanation.load.row;
   const Bottleneck& limit = explanation.load.accounting.bottleneck;
-  ResultJson body = {
-      {"collective", name_of(explanation.collective)},
-      {"ranks", explanation.ranks},
-      {"nodes", explanation.nodes},
-      {"bytes", row.size.count()},
-      {"time_us", rounded(row.time.us())},
-      {"busbw_GBps", rounded(row.busbw.gbytes())},
-      {"algorithm", name_of(row.choice.algorithm)},
-      {"protocol", name_of(row.choice.protocol)},
-      {"channels", row.choice.channels},
-      {"sharp", row.sharp},
-      {"engine", name_of(row.engine)},
-      {"bottleneck",
-       {{"kind", name_of(limit.kind)}, {"where", limit.where}, {"node", node_or_null(limit.node)}}},
-      {"findings", explanation.findings},
-      {"links", link_loads_json(explanation.load.accounting)}};
+  ResultJson body = {{"collective", name_of(explanation.collective)},
+                     {"ranks", explanation.ranks},
+                     {"nodes", explanation.nodes}};
+  body.update(row_json(row));
+  body["bottleneck"] = bottleneck_json(limit);
+  body["findings"] = explanation.findings;
+  body["links"] = link_loads_json(explanation.load.accounting);
   for (const char* list : {"ruled_out", "alternatives", "suggestions"}) body[list] = ResultJson::array();
   for (const RuledOut& out : explanation.ruled_out) {
     body["ruled_out"].push_back({{"algorithm", name_of(out.algorithm)}, {"reason", out.reason}});

@@ -4,6 +4,7 @@
 
 #include "report/csv.hpp"
 #include "report/json.hpp"
+#include "report/row_json.hpp"
 
 namespace collsim {
 namespace {
@@ -14,15 +15,7 @@ double busbw_at_time(const Row& row, Duration time) {
 }
 
 ResultJson simulated_row_json(const Row& row) {
-  ResultJson json = {{"bytes", row.size.count()},
-                     {"time_us", rounded(row.time.us())},
-                     {"algbw_GBps", rounded(row.algbw.gbytes())},
-                     {"busbw_GBps", rounded(row.busbw.gbytes())},
-                     {"algorithm", name_of(row.choice.algorithm)},
-                     {"protocol", name_of(row.choice.protocol)},
-                     {"channels", row.choice.channels},
-                     {"sharp", row.sharp},
-                     {"engine", name_of(row.engine)}};
+  ResultJson json = row_json(row);
   json["transfers"] = row.transfers;
   if (row.bounds) {
     const auto [lower, upper] = *row.bounds;

@@ -10,6 +10,7 @@
 #include "input/load.hpp"
 #include "report/csv.hpp"
 #include "report/json.hpp"
+#include "report/row_json.hpp"
 #include "report/table.hpp"
 
 namespace collsim {
@@ -34,20 +35,10 @@ ResultJson study_scenario_json(const StudyRow& row) {
 }
 
 ResultJson study_measure_json(const StudyRow::Result& result) {
-  const Row& row = result.row;
-  const Bottleneck& limit = result.bottleneck;
-  return {{"collective", name_of(result.collective)},
-          {"bytes", row.size.count()},
-          {"time_us", rounded(row.time.us())},
-          {"algorithm", name_of(row.choice.algorithm)},
-          {"protocol", name_of(row.choice.protocol)},
-          {"channels", row.choice.channels},
-          {"sharp", row.sharp},
-          {"engine", name_of(row.engine)},
-          {"bottleneck",
-           {{"kind", name_of(limit.kind)},
-            {"where", limit.where},
-            {"node", limit.node < 0 ? ResultJson() : ResultJson(limit.node)}}}};
+  ResultJson json = {{"collective", name_of(result.collective)}};
+  json.update(row_json(result.row));
+  json["bottleneck"] = bottleneck_json(result.bottleneck);
+  return json;
 }
 
 ResultJson study_row_json(const Study& study, const StudyRow& row) {

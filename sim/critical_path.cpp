@@ -21,7 +21,7 @@ Spread operator*(const Spread& a, float b) {
   return {a.alone * b, a.lockstep * b, a.shared * b, a.unused * b};
 }
 
-void raise(Spread& value, const Spread& floor) {
+inline void raise(Spread& value, const Spread& floor) {
   value = {std::max(value.alone, floor.alone), std::max(value.lockstep, floor.lockstep),
            std::max(value.shared, floor.shared), std::max(value.unused, floor.unused)};
 }

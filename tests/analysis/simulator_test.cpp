@@ -1,6 +1,7 @@
 #include "analysis/simulator.hpp"
 
 #include "analysis/communicators.hpp"
+#include "analysis/simulate.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/systems.hpp"
 
@@ -116,4 +117,13 @@ TEST_CASE("a replay that would take hours says so first") {
   const Simulator simulator(preset_with("dgx-h100", 2048, {{"/job/env/NCCL_ALGO", "Ring"}}), options);
   CHECK_THROWS_AS(simulator.run({Collective::AllReduce, kGiB * 8}), Announced);
   CHECK_THAT(text, ContainsSubstring("hours"));
+}
+
+TEST_CASE("large messages on a deep tree are marked as optimistic") {
+  const auto warnings = [](int nodes) {
+    const Changes tree{{"/job/env/NCCL_ALGO", "Tree"}, {"/job/sizes", R"(["1G"])"}};
+    return simulate(preset_with("dgx-h100", nodes, tree), {.engine = Engine::Fast}).notes.warnings;
+  };
+  CHECK(warnings(4).empty());
+  CHECK_THAT(warnings(64).at(0), ContainsSubstring("as slow as predicted"));
 }
