@@ -46,9 +46,8 @@ def report(name: str, gpus: int, healthy: bool) -> None:
 
 
 def main(names: list[str]) -> None:
-    print(
-        "| algorithm | GPUs | fabric | `auto` worst | at the largest | `fast` worst | at the largest | within bounds |"
-    )
+    columns = "`auto` worst | at the largest | `fast` worst | at the largest | within bounds"
+    print(f"| algorithm | GPUs | fabric | {columns} |")
     print("| --- " * 8 + "|")
     for name in names or CASES:
         for gpus in (32, 128):
