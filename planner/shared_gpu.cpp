@@ -19,11 +19,11 @@ int most_multiprocessors(int sm) {
 
 }  // namespace
 
-bool crowds_gpu(int blocks, int sm) {
+int most_uncrowded_blocks(int sm) {
   // From Hopper on, blocks start in clusters of four, and a cluster cannot span two groups of
   // multiprocessors.
   constexpr int kLostToClusters = 12;
-  return blocks > most_multiprocessors(sm) - (sm >= 90 ? kLostToClusters : 0);
+  return most_multiprocessors(sm) - (sm >= 90 ? kLostToClusters : 0);
 }
 
 void note_shared_gpus(const Job& job, const Plan& plan, int sm, Notes& notes) {
@@ -38,7 +38,7 @@ void note_shared_gpus(const Job& job, const Plan& plan, int sm, Notes& notes) {
                     "so real NCCL can hang at large sizes; set NCCL_MAX_NCHANNELS={} or less",
                     job.ranks_per_gpu, blocks, most,
                     std::bit_floor(std::max(1U, static_cast<unsigned>(most / job.ranks_per_gpu)))));
-  } else if (crowds_gpu(blocks * job.ranks_per_gpu, sm)) {
+  } else if (blocks * job.ranks_per_gpu > most_uncrowded_blocks(sm)) {
     notes.warn(
         "blocks-crowd-gpu",
         fmt::format(

@@ -5,8 +5,8 @@
 
 namespace collsim::detail {
 
-/// Whether some of so many blocks may have to share a multiprocessor, which is not modelled.
-bool crowds_gpu(int blocks, int sm);
+/// Beyond so many, some blocks may have to share a multiprocessor, which is not modelled.
+int most_uncrowded_blocks(int sm);
 
 void note_shared_gpus(const Job& job, const Plan& plan, int sm, Notes& notes);
 

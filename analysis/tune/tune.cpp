@@ -89,12 +89,16 @@ class CollectiveTuner {
 
   /// Per cell. One sweep times them all, so that equal schedules are built once.
   [[nodiscard]] std::vector<std::vector<Trial>> try_all_rows() const {
+    const Scenario& scenario = simulator_.scenario();
+    // The row is bounded, not its launch: other sizes of the same rule may use more of its channels.
+    const int most_channels =
+        std::max(most_uncrowded_blocks(scenario.node.gpu.sm) / scenario.job.ranks_per_gpu, 1);
     std::vector<TunedCall> calls;
     std::vector<std::size_t> cell_of_call;
     for (std::size_t index = 0; index < cells_.size(); ++index) {
       const Bytes size = cells_[index].size;
       for (const TunerRow& row :
-           tuner_rows(simulator_.plans().front(), collective_, size, simulator_.scenario().job.dtype)) {
+           tuner_rows(simulator_.plans().front(), collective_, size, scenario.job.dtype, most_channels)) {
         calls.push_back({size, row});
         cell_of_call.push_back(index);
       }
@@ -106,13 +110,6 @@ class CollectiveTuner {
     return trials;
   }
 
-  [[nodiscard]] bool is_sure_gain(const Row& own, const Row& tuned) const {
-    const Scenario& scenario = simulator_.scenario();
-    const bool crowds = tuned.choice.channels > own.choice.channels &&
-                        crowds_gpu(tuned.choice.channels * scenario.job.ranks_per_gpu, scenario.node.gpu.sm);
-    return !crowds && gain_over(own, tuned).holds();
-  }
-
   /// Null if no row's gain holds.
   [[nodiscard]] const Trial* pick(const Row& own, const std::vector<Trial>& trials,
                                   const TunerRule* adjoining) const {
@@ -121,7 +118,7 @@ class CollectiveTuner {
     };
     const Trial* best = nullptr;
     for (const Trial& trial : trials) {
-      if (is_sure_gain(own, trial.outcome) && (best == nullptr || weighed(trial) < weighed(*best)))
+      if (gain_over(own, trial.outcome).holds() && (best == nullptr || weighed(trial) < weighed(*best)))
         best = &trial;
     }
     return best;
@@ -132,8 +129,9 @@ class CollectiveTuner {
   [[nodiscard]] Bytes reach(const TunerRow& row, Bytes size, Bytes end) const {
     constexpr int kHalvings = 4;
     const auto holds_at = [&](Bytes at) {
-      return is_sure_gain(simulator_.run({collective_, at}),
-                          simulator_.sweep_tuned(collective_, {{at, row}}).front());
+      return gain_over(simulator_.run({collective_, at}),
+                       simulator_.sweep_tuned(collective_, {{at, row}}).front())
+          .holds();
     };
     if (holds_at(end)) return end;
     for (int halving = 0; halving < kHalvings; ++halving) {

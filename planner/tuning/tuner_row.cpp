@@ -18,13 +18,15 @@ Choice choose_tuned(const Plan& plan, Collective collective, const TunedCall& ca
                  : allowed.front();
 }
 
-std::vector<TunerRow> tuner_rows(const Plan& plan, Collective collective, Bytes size, const DataType& dtype) {
+std::vector<TunerRow> tuner_rows(const Plan& plan, Collective collective, Bytes size, const DataType& dtype,
+                                 int most_channels) {
   std::vector<TunerRow> rows;
   for (const Choice& choice : candidates(plan, collective, size, dtype)) {
     std::set<int, std::greater<>> counts = {choice.channels};
     // The other algorithms' channels are tied to their heads and NICs.
     if (choice.algorithm == Algorithm::Ring || choice.algorithm == Algorithm::Tree) {
-      const int most = plan.detail->ring_channels;
+      const int most = std::min(plan.detail->ring_channels, most_channels);
+      counts = {std::min(choice.channels, most)};
       for (int power = 1; power < 2 * most; power *= 2) counts.insert(std::min(power, most));
     }
     // NCCL leaves channels idle that would get too little. The highest such count also suits larger sizes.

@@ -23,7 +23,9 @@ struct TunedCall {
 /// NCCL's own choice if the communicator cannot run the row.
 Choice choose_tuned(const Plan& plan, Collective collective, const TunedCall& call, const DataType& dtype);
 
-/// The rows that lead to different launches at this size. Each names its channels.
-std::vector<TunerRow> tuner_rows(const Plan& plan, Collective collective, Bytes size, const DataType& dtype);
+/// The rows that lead to different launches at this size. Each names its channels: for Ring and Tree,
+/// at most `most_channels`.
+std::vector<TunerRow> tuner_rows(const Plan& plan, Collective collective, Bytes size, const DataType& dtype,
+                                 int most_channels);
 
 }  // namespace collsim::detail

@@ -88,22 +88,9 @@ class TuneTest(ProgramTest):
         self.assertLessEqual({"tuner-threads", "tuner-release"}, {note["code"] for note in result["notes"]})
 
     def test_no_rule_crowds_a_gpu_that_ranks_share(self):
-        job = (
-            "--devices",
-            0,
-            "--nccl",
-            "2.30",
-            "--env",
-            "NCCL_MAX_NCHANNELS=16",
-            "-G",
-            1,
-            "-b",
-            "8K",
-            "-e",
-            "1M",
-        )
-        shared = ("--set", "/job/ranks_per_gpu=8", "--set", "/job/threads_per_process=8")
-        result = self.result("tune", "dgx-h100", *job, *shared)
-        self.assertIn("blocks-crowd-gpu", {note["code"] for note in result["notes"]})
-        widened = [size["channels"] for size in result["sizes"] if size["channels"] > size["nccl_channels"]]
-        self.assertLess(max(widened), 16)
+        job = ("dgx-h100", "--devices", 0, "--nccl", "2.30", "-G", 1, "-b", "8K", "-e", "4M")
+        for ranks in (2, 8):
+            shared = ("--set", f"/job/ranks_per_gpu={ranks}", "--set", f"/job/threads_per_process={ranks}")
+            result = self.result("tune", *job, *shared, "--env", f"NCCL_MAX_NCHANNELS={128 // ranks}")
+            self.assertIn("blocks-crowd-gpu", {note["code"] for note in result["notes"]})
+            self.assertEqual(max(rule["channels"] for rule in result["rules"]) * ranks, 120)
