@@ -16,7 +16,7 @@ class PresetsCommand : public Command {
   void declare(Flags& flags) override { declare_format(flags, format_); }
 
   Exit run() override {
-    print_result(format_, [&](Format format) { return catalogue_report(format); });
+    print_result(format_, catalogue_report);
     return Exit::Done;
   }
 

@@ -88,6 +88,10 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return result;
 }
 
+std::string count_of(std::size_t count, std::string_view what, std::string_view ending) {
+  return fmt::format("{} {}{}", count, what, count == 1 ? "" : ending);
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t kShown = 80;
   std::string shown(text.substr(0, kShown));

@@ -7,6 +7,7 @@
 #include "analysis/compare/statistics.hpp"
 #include "analysis/explain/devices.hpp"
 #include "analysis/faults/harm.hpp"
+#include "core/text.hpp"
 #include "planner/releases/defects.hpp"
 #include "planner/releases/release.hpp"
 #include "simulator/interval/gain.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "analysis/explain/devices.hpp"
+#include "core/text.hpp"
 
 namespace collsim::detail {
 

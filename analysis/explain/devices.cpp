@@ -23,10 +23,6 @@ std::string in_words(const std::vector<std::string>& names, std::ptrdiff_t most)
                      rest == 1 ? names.back() : fmt::format("{} more", rest));
 }
 
-std::string count_of(std::size_t count, std::string_view what) {
-  return fmt::format("{} {}{}", count, what, count == 1 ? "" : "s");
-}
-
 std::string gpus_in_words(const std::vector<int>& numbers) {
   std::vector<std::string> names;
   names.reserve(numbers.size());

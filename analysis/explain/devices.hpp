@@ -12,8 +12,6 @@ namespace collsim::detail {
 std::string device_label(const Vertex& vertex);
 /// "a", "a and b", "a, b and c"; a list of more than `most` ends "and 5 more".
 std::string in_words(const std::vector<std::string>& names, std::ptrdiff_t most = 5);
-/// "1 run", "2 runs".
-std::string count_of(std::size_t count, std::string_view what);
 std::string gpus_in_words(const std::vector<int>& numbers);
 /// The groups of `devices` that NVLink joins among themselves, largest first.
 std::vector<std::vector<int>> nvlink_islands(const NodeGraph& graph, const std::vector<int>& devices);

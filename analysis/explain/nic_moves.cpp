@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/explain/devices.hpp"
+#include "core/text.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -157,7 +158,7 @@ std::optional<NodeEdit> add_nics(const NodeSpec& node, const std::vector<int>& d
                               devices, is_counted_nic);
     if (std::ranges::count(neighbours, gpu) == 0) neighbours.push_back(gpu);
   }
-  edit.text = fmt::format("add {} NIC{} of {:g} Gb/s to each node, next to {}", added, added == 1 ? "" : "s",
+  edit.text = fmt::format("add {} of {:g} Gb/s to each node, next to {}", count_of(added, "NIC"),
                           speed.gbits(), gpus_in_words(neighbours));
   return edit;
 }

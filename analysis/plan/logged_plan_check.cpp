@@ -26,9 +26,8 @@ LoggedGraph as_logged(const GraphView& view) {
 /// Inside one node, the figures for the network mean nothing.
 std::string graph_words(const LoggedGraph& graph, bool networked) {
   if (graph.channels == 0) return "no channels";
-  std::string inside =
-      fmt::format("{} channel{} of {:.4g} GB/s over {}", graph.channels, graph.channels == 1 ? "" : "s",
-                  graph.speed_intra.gbytes(), graph.type_intra);
+  std::string inside = fmt::format("{} of {:.4g} GB/s over {}", count_of(graph.channels, "channel"),
+                                   graph.speed_intra.gbytes(), graph.type_intra);
   if (!networked) return inside;
   return fmt::format("{} and {:.4g} GB/s over {} to the NICs", inside, graph.speed_inter.gbytes(),
                      graph.type_inter);

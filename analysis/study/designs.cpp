@@ -60,8 +60,7 @@ class NicPlaces {
     // "8 NICs beside GPUs 0-7" needs no second count.
     const std::string where =
         places.size() == 1 ? places[0].substr(places[0].find(' ') + 1) : "(" + join(places, "; ") + ")";
-    return fmt::format("{} NIC{} of {:g} Gb/s {}", cards_, cards_ == 1 ? "" : "s", fmt::join(gbits_, " and "),
-                       where);
+    return fmt::format("{} of {:g} Gb/s {}", count_of(cards_, "NIC"), fmt::join(gbits_, " and "), where);
   }
 
  private:
@@ -111,7 +110,7 @@ std::vector<Design> distinct_designs(const StudyResult& result, std::size_t most
   /// Equality is measured from each design's first row, so that it does not drift.
   std::vector<const StudyRow*> firsts;
   const auto expense = [](const StudyRow& row) {
-    return std::pair(row.cost * row.scenario->nodes, leaves_sharp_unused(row));
+    return std::pair(row.cluster_cost(), leaves_sharp_unused(row));
   };
   for (const StudyRow& row : result.rows) {
     if (row.results.empty()) continue;

@@ -56,6 +56,9 @@ struct StudyRow {
   Notes notes;
   /// For the study's workloads.
   std::vector<Override> workload_changes;
+
+  /// Of all nodes. The row must have a scenario.
+  [[nodiscard]] double cluster_cost() const { return cost * scenario->nodes; }
 };
 
 inline constexpr std::array<std::string_view, 3> kStudyStatusNames = {"ok", "unmet", "failed"};

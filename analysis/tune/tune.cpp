@@ -21,7 +21,7 @@ constexpr std::size_t kMostTunedSizes = 256;
 /// Of rows this close, one that extends a rule keeps the file short.
 constexpr double kAsGood = 1.02;
 
-/// The sizes that one simulated size speaks for: halfway to its neighbours, or to half and twice itself.
+/// The sizes that one simulated size speaks for: halfway to its neighbours, or else half a doubling.
 struct SizeCell {
   Bytes min;
   Bytes size;

@@ -176,8 +176,8 @@ void check_stated_numa(const NodeDraft& draft, const NodeSpec& node, Notes& note
       draft.place, [](const NodeSpec& n) { check_numa_per_socket(numa_per_socket(n), n.cpu); }, node);
   if (with_stated_numa(node) == node) return;
   notes.assume("numa-regrouped",
-               fmt::format("each socket's root ports fall in order into {} NUMA domain{}, as node.bios asks",
-                           *domains, *domains == 1 ? "" : "s"));
+               fmt::format("each socket's root ports fall in order into {}, as node.bios asks",
+                           count_of(*domains, "NUMA domain")));
 }
 
 }  // namespace

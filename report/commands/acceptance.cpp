@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/explain/devices.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/load.hpp"

@@ -132,8 +132,8 @@ std::string run_title(const ComparedRun& run) {
 std::string test_title(const ComparedRun& run) {
   const Scenario& scenario = *run.scenario;
   const int gpus = scenario.nodes * scenario.job.ranks_per_node();
-  return fmt::format("{} on {} node{}, {}{} ranks", name_of(scenario.job.collective), scenario.nodes,
-                     scenario.nodes == 1 ? "" : "s",
+  return fmt::format("{} on {}, {}{} ranks", name_of(scenario.job.collective),
+                     count_of(scenario.nodes, "node"),
                      gpus > run.ranks ? fmt::format("{} x ", gpus / run.ranks) : "", run.ranks);
 }
 

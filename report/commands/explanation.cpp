@@ -158,13 +158,11 @@ std::string explanation_text(const Explanation& explanation) {
 
 std::string explanation_headline(const Explanation& explanation) {
   const Row& row = explanation.load.row;
-  const auto plural = [](int count) { return count == 1 ? "" : "s"; };
-  return fmt::format("{} of {} on {} {}{} in {} node{}: {:.4g} GB/s busbw ({:.1f} us; {}, {}, {} channel{})",
-                     name_of(explanation.collective), format_size(row.size), explanation.ranks,
-                     explanation.ranks_share_gpus ? "rank" : "GPU", plural(explanation.ranks),
-                     explanation.nodes, plural(explanation.nodes), row.busbw.gbytes(), row.time.us(),
-                     name_of(row.choice.algorithm), name_of(row.choice.protocol), row.choice.channels,
-                     plural(row.choice.channels));
+  return fmt::format(
+      "{} of {} on {} in {}: {:.4g} GB/s busbw ({:.1f} us; {}, {}, {})", name_of(explanation.collective),
+      format_size(row.size), count_of(explanation.ranks, explanation.ranks_share_gpus ? "rank" : "GPU"),
+      count_of(explanation.nodes, "node"), row.busbw.gbytes(), row.time.us(), name_of(row.choice.algorithm),
+      name_of(row.choice.protocol), count_of(row.choice.channels, "channel"));
 }
 
 std::string interval_sentence(const Row& row) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/text.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
 #include "report/formats/text.hpp"
@@ -125,15 +126,12 @@ Table parts_table(const FabricParts& parts) {
 }
 
 std::string fabric_counts(const FabricSummary& summary) {
-  const auto counted = [](std::size_t count, std::string_view one, std::string_view ending = "s") {
-    return fmt::format("{} {}{}", count, one, count == 1 ? "" : ending);
-  };
-  std::string text = counted(summary.cabling.graph->switches.size(), "switch", "es");
+  std::string text = count_of(summary.cabling.graph->switches.size(), "switch", "es");
   if (summary.levels > 1) text += fmt::format(" in {} levels", summary.levels);
-  text += ", " + counted(summary.hosts, "host");
-  if (!summary.blocks.empty()) text += " in " + counted(summary.blocks.size(), "block");
+  text += ", " + count_of(summary.hosts, "host");
+  if (!summary.blocks.empty()) text += " in " + count_of(summary.blocks.size(), "block");
   if (summary.links)
-    text += fmt::format(", {}, {}", counted(*summary.adapters, "adapter"), counted(*summary.links, "link"));
+    text += fmt::format(", {}, {}", count_of(*summary.adapters, "adapter"), count_of(*summary.links, "link"));
   return text;
 }
 

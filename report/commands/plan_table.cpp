@@ -15,14 +15,10 @@ namespace {
 constexpr std::array<std::string_view, 5> kGraphTitles = {"Ring", "Tree", "CollNetChain", "CollNetDirect",
                                                           "NVLS"};
 
-std::string plan_count(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string plan_heading(const Plan& plan) {
   std::string text =
-      fmt::format("NCCL {}: {} in {}\n", version_text(plan.nccl), plan_count(plan.ranks.size(), "rank"),
-                  plan_count(plan.domains.size(), "domain"));
+      fmt::format("NCCL {}: {} in {}\n", version_text(plan.nccl), count_of(plan.ranks.size(), "rank"),
+                  count_of(plan.domains.size(), "domain"));
   text += fmt::format("Channels: {} for collectives, {} for NVLS, {} for sends ({} per peer)\n",
                       plan.coll_channels, plan.nvls_channels, plan.p2p_channels, plan.p2p_channels_per_peer);
   if (plan.sockets && plan.domains.size() > 1) text += "Network: TCP sockets\n";
@@ -39,7 +35,7 @@ std::string plan_heading(const Plan& plan) {
 std::string graph_view_text(std::string_view title, const GraphView& graph, bool networked) {
   const GraphLimits& limits = graph.limits;
   std::string text = fmt::format("\n{}: {}, each {:g} GB/s between GPUs ({})", title,
-                                 plan_count(graph.order.size(), "channel"), limits.speed_intra.gbytes(),
+                                 count_of(graph.order.size(), "channel"), limits.speed_intra.gbytes(),
                                  name_of(limits.type_intra));
   if (networked)
     text +=
@@ -54,7 +50,7 @@ std::string graph_view_text(std::string_view title, const GraphView& graph, bool
 std::string domain_kind_text(const PlanSummary& summary, const DomainKind& kind) {
   std::string text;
   if (summary.domain_kinds.size() > 1) {
-    text += fmt::format("\n== {} like that of node {}: {}\n", plan_count(kind.count, "domain"), kind.node,
+    text += fmt::format("\n== {} like that of node {}: {}\n", count_of(kind.count, "domain"), kind.node,
                         join(kind.gpus, " "));
   }
   for (std::size_t i = 0; i < kGraphTitles.size(); ++i) {

@@ -9,6 +9,7 @@
 #include "analysis/study/bill.hpp"
 #include "analysis/study/designs.hpp"
 #include "core/quantities.hpp"
+#include "core/text.hpp"
 #include "report/commands/study_figure.hpp"
 #include "report/export/dot.hpp"
 #include "report/export/fabric_dot.hpp"
@@ -23,8 +24,6 @@ namespace {
 constexpr std::size_t kMostDesignsListed = 30;
 constexpr std::size_t kMostDesignsPlotted = 200;
 constexpr std::size_t kMostNodesDrawn = 3;
-
-double cluster_cost(const Design& design) { return design.row->cost * design.row->scenario->nodes; }
 
 class StudyPage {
  public:
@@ -75,8 +74,8 @@ class StudyPage {
     const Design& best = designs_.front();
     const StudyFigure figure = study_figure(objective(best));
     const std::string cost =
-        is_priced() ? fmt::format(", at a cost of {} for {} nodes", html::grouped_number(cluster_cost(best)),
-                                  best.row->scenario->nodes)
+        is_priced() ? fmt::format(", at a cost of {} for {} nodes",
+                                  html::grouped_number(best.row->cluster_cost()), best.row->scenario->nodes)
                     : "";
     return fmt::format("{} {}: {} {} in {}{}.",
                        best.row->status == StudyRow::Status::Ok
@@ -92,8 +91,8 @@ class StudyPage {
     for (const bool cheaper : {true, false}) {
       const Design* fastest = nullptr;
       for (const Design& design : designs_) {
-        const bool on_this_side =
-            cheaper ? cluster_cost(design) < cluster_cost(best) : cluster_cost(design) > cluster_cost(best);
+        const bool on_this_side = cheaper ? design.row->cluster_cost() < best.row->cluster_cost()
+                                          : design.row->cluster_cost() > best.row->cluster_cost();
         if (on_this_side && (fastest == nullptr || objective(design).speed() > objective(*fastest).speed()))
           fastest = &design;
       }
@@ -105,7 +104,7 @@ class StudyPage {
           row.rank == best.row->rank && row.rank > 0 ? "the ranking counts that as a tie" : row.reason;
       text += fmt::format("Design {} ({}) costs {} {} and has {:.0f}% of that speed{}. ",
                           fastest - designs_.data() + 1, words(*fastest),
-                          html::grouped_number(std::abs(cluster_cost(*fastest) - cluster_cost(best))),
+                          html::grouped_number(std::abs(row.cluster_cost() - best.row->cluster_cost())),
                           cheaper ? "less" : "more", 100 * ratio, remark.empty() ? "" : "; " + remark);
     }
     return text;
@@ -117,7 +116,7 @@ class StudyPage {
       const StudyFigure figure = study_figure(objective(design));
       const std::size_t number = points.size() + 1;
       const bool meets = design.row->status == StudyRow::Status::Ok;
-      points.push_back({is_priced() ? cluster_cost(design) : static_cast<double>(number), figure.value,
+      points.push_back({is_priced() ? design.row->cluster_cost() : static_cast<double>(number), figure.value,
                         figure.lower, figure.upper,
                         number <= kMostDesignsListed ? std::to_string(number) : "", words(design),
                         meets ? (number == 1 ? "#17663a" : "#1f5fbf") : "#98a1ae"});
@@ -141,7 +140,7 @@ class StudyPage {
     for (const Design& design : designs_) {
       if (rows.size() > kMostDesignsListed) break;
       auto& cells = rows.emplace_back(std::vector{std::to_string(rows.size()), words(design)});
-      if (is_priced()) cells.push_back(html::grouped_number(cluster_cost(design)));
+      if (is_priced()) cells.push_back(html::grouped_number(design.row->cluster_cost()));
       for (const StudyRow::Result& result : design.row->results) {
         const StudyFigure figure = study_figure(result);
         cells.push_back(fmt::format("{} ({})", figure.value_text(), figure.interval_text()));
@@ -166,7 +165,7 @@ class StudyPage {
     if (&design != designs_.data() && design.row->rank > 0 && design.row->rank == designs_.front().row->rank)
       remarks.emplace_back("ties with design 1");
     if (design.equals > 0) remarks.push_back(fmt::format("{} more like it", design.equals));
-    return fmt::format("{}", fmt::join(remarks, "; "));
+    return join(remarks, "; ");
   }
 
   [[nodiscard]] std::string bill() const {

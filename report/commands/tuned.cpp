@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/quantities.hpp"
+#include "core/text.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
 #include "report/formats/text.hpp"
@@ -50,8 +51,7 @@ Table tuned_size_rows(const Tuned& tuned) {
 }
 
 std::string tuned_text(const Tuned& tuned) {
-  const std::string job =
-      fmt::format("{} ranks on {} node{}", tuned.ranks, tuned.nodes, tuned.nodes == 1 ? "" : "s");
+  const std::string job = fmt::format("{} ranks on {}", tuned.ranks, count_of(tuned.nodes, "node"));
   if (tuned.rules.empty())
     return fmt::format(
         "For {}, nothing beats NCCL's own choice by more than the model's error. Load no tuner.\n{}", job,
