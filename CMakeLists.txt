@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(collsim VERSION 0.1.0 LANGUAGES CXX
+project(collsim VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Predicts NCCL collective performance from a GPU cluster's wiring")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,11 +13,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-# Assertions guard invariants of the model and stay on in every build.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2")
-set(CMAKE_CXX_FLAGS_SANITIZE "-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
-# With -DCMAKE_UNITY_BUILD=ON, each folder is compiled as one file.
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+include(cmake/Compiling.cmake)
 
 find_package(Boost REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -38,28 +35,25 @@ if(COLLSIM_FUZZ)
 endif()
 
 include(GNUInstallDirs)
-include(cmake/Precompiled.cmake)
 include(cmake/Layers.cmake)
 include(cmake/EmbedData.cmake)
 
-collsim_layer(core LIBRARIES Threads::Threads)
+collsim_layer(core PER simulation LIBRARIES Threads::Threads)
 collsim_embed_data(collsim_core ${PROJECT_SOURCE_DIR}/data)
-collsim_layer(spec USES core)
-collsim_layer(input USES spec LIBRARIES pugixml::pugixml ZLIB::ZLIB)
-collsim_layer(topology USES spec LIBRARIES Boost::headers)
-collsim_layer(planner USES topology)
-collsim_layer(algorithms USES planner)
-collsim_layer(sim USES core LIBRARIES ${CMAKE_DL_LIBS})
+collsim_layer(spec PER simulation USES core)
+collsim_layer(input PER command USES spec LIBRARIES pugixml::pugixml ZLIB::ZLIB
+              FOLDERS text parts fabric nccl_log node scenario nccl_tests workloads)
+collsim_layer(topology PER simulation USES spec LIBRARIES Boost::headers)
+collsim_layer(planner PER simulation USES topology)
+collsim_layer(algorithms PER simulation USES planner)
+collsim_layer(sim PER transfer USES core LIBRARIES ${CMAKE_DL_LIBS})
 include(cmake/SimgridModule.cmake)
-collsim_layer(models USES algorithms sim)
-collsim_layer(transport USES models)
-# The two layers that touch every flow and every transfer.
-target_compile_options(collsim_sim PRIVATE $<$<CONFIG:Release>:-O3>)
-target_compile_options(collsim_transport PRIVATE $<$<CONFIG:Release>:-O3>)
-collsim_layer(simulator USES transport)
-collsim_layer(analysis USES simulator input)
-collsim_layer(calib USES analysis LIBRARIES Eigen3::Eigen)
-collsim_layer(report USES calib LIBRARIES pugixml::pugixml)
+collsim_layer(models PER simulation USES algorithms sim)
+collsim_layer(transport PER transfer USES models)
+collsim_layer(simulator PER simulation USES transport)
+collsim_layer(analysis PER command USES simulator input)
+collsim_layer(calib PER command USES analysis LIBRARIES Eigen3::Eigen)
+collsim_layer(report PER output USES calib LIBRARIES pugixml::pugixml)
 
 include(cmake/Program.cmake)
 include(cmake/Install.cmake)

@@ -38,21 +38,17 @@ void warn_if_deep_tree(const Plan& plan, const Row& row, Notes& notes) {
 
 Notes merge_notes(const std::vector<const Notes*>& sources,
                   const std::function<std::string(const std::vector<std::size_t>&)>& name) {
+  Notes distinct;
+  std::map<std::pair<Note::Kind, std::string>, std::vector<std::size_t>> holders;
+  for (std::size_t source = 0; source < sources.size(); ++source) {
+    distinct.merge(*sources[source]);
+    for (const Note& note : sources[source]->all()) holders[{note.kind, note.text}].push_back(source);
+  }
   Notes merged;
-  for (const auto list : {&Notes::warnings, &Notes::assumptions}) {
-    std::map<std::string, std::vector<std::size_t>> holders;
-    for (std::size_t source = 0; source < sources.size(); ++source) {
-      for (const std::string& text : sources[source]->*list) {
-        if (!holders.contains(text)) (merged.*list).push_back(text);
-        holders[text].push_back(source);
-      }
-    }
-    for (std::string& text : merged.*list) {
-      const std::vector<std::size_t>& held_by = holders.at(text);
-      const std::string_view code = sources[held_by.front()]->code_of(text);
-      if (held_by.size() < sources.size()) text.insert(0, name(held_by) + ": ");
-      merged.codes.emplace(text, code);
-    }
+  for (Note& note : distinct.all()) {
+    const std::vector<std::size_t>& held_by = holders.at({note.kind, note.text});
+    if (held_by.size() < sources.size()) note.text.insert(0, name(held_by) + ": ");
+    merged.add(std::move(note));
   }
   return merged;
 }

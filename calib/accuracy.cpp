@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 
 namespace collsim::detail {
 namespace {

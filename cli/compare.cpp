@@ -7,7 +7,7 @@
 #include "cli/output_file.hpp"
 #include "cli/shared_flags.hpp"
 #include "core/error.hpp"
-#include "input/nccl_info/job_logs.hpp"
+#include "input/job_logs.hpp"
 #include "report/commands/comparison.hpp"
 #include "report/commands/html_report.hpp"
 

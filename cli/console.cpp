@@ -84,7 +84,7 @@ void print_text(std::string_view text, const Notes& notes) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw Error("standard output", std::generic_category().message(errno));
   }
-  for (const auto& warning : notes.warnings) print_message("warning: ", warning);
+  for (const Note& warning : notes.warnings) print_message("warning: ", warning.text);
 }
 
 void print_notice(const std::string& text) { print_message("", text); }

@@ -36,7 +36,7 @@ class ExportCommand : public Command {
     if (!output_.empty()) write_output(output_, form_, text);
     print_text(output_.empty() ? text : "", notes);
     // The export states them as facts, so this is the last chance to see them.
-    for (const auto& assumption : notes.assumptions) print_notice("Assumed: " + assumption);
+    for (const Note& assumption : notes.assumptions) print_notice("Assumed: " + assumption.text);
     return Exit::Done;
   }
 

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 #include "report/export/tuner_file.hpp"
 
 namespace collsim::detail::cli {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cli/flags.hpp"
-#include "input/load.hpp"
-#include "input/scenario/nccl_tests_flags.hpp"
+#include "input/nccl_tests/flags.hpp"
+#include "input/scenario/load.hpp"
 #include "report/format.hpp"
 #include "simulator/simulator.hpp"
 

@@ -7,7 +7,7 @@
 #include "cli/console.hpp"
 #include "cli/output_file.hpp"
 #include "cli/shared_flags.hpp"
-#include "input/step_input.hpp"
+#include "input/workloads/step_input.hpp"
 #include "report/export/step_timeline.hpp"
 
 namespace collsim::detail::cli {

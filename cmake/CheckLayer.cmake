@@ -1,4 +1,5 @@
-# A script: fails if a file in SOURCE/LAYER includes a header of a layer that is not in ALLOWED.
+# A script: fails if a file in SOURCE/LAYER includes a header of a layer that is not in ALLOWED, or breaks the
+# order of FOLDERS.
 cmake_minimum_required(VERSION 3.22)
 
 file(GLOB_RECURSE files RELATIVE ${SOURCE} ${SOURCE}/${LAYER}/*.[ch]pp)
@@ -9,6 +10,20 @@ foreach(file IN LISTS files)
     if(IS_DIRECTORY ${SOURCE}/${folder} AND NOT folder IN_LIST ALLOWED)
       list(JOIN ALLOWED ", " allowed)
       message(SEND_ERROR "${file}: ${line}, but ${LAYER} may use only ${allowed}")
+    endif()
+  endforeach()
+endforeach()
+
+set(below "")
+foreach(folder IN LISTS FOLDERS)
+  list(APPEND below ${folder})
+  list(JOIN below "|" allowed)
+  file(GLOB_RECURSE files RELATIVE ${SOURCE} ${SOURCE}/${LAYER}/${folder}/*.[ch]pp)
+  foreach(file IN LISTS files)
+    file(STRINGS ${SOURCE}/${file} includes REGEX "^#include \"${LAYER}/")
+    list(FILTER includes EXCLUDE REGEX "\"${LAYER}/(${allowed})/")
+    if(includes)
+      message(SEND_ERROR "${file}: ${includes}, but it may use only ${LAYER}/(${allowed})")
     endif()
   endforeach()
 endforeach()

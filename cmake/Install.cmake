@@ -25,7 +25,7 @@ add_custom_command(OUTPUT ${generated}/include/collsim/collsim.hpp
   COMMENT "Collecting the public headers"
   VERBATIM)
 add_custom_target(public_headers ALL DEPENDS ${generated}/include/collsim/collsim.hpp)
-add_dependencies(programs public_headers)
+add_dependencies(collsim public_headers)
 install(DIRECTORY ${generated}/include/collsim TYPE INCLUDE)
 
 add_library(collsim_library INTERFACE)
@@ -37,7 +37,7 @@ list(TRANSFORM layers PREPEND collsim_)
 install(TARGETS collsim_library ${layers} EXPORT collsimTargets ARCHIVE DESTINATION ${module_folder})
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/collsim)
-write_basic_package_version_file(${generated}/collsimConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(${generated}/collsimConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT collsimTargets NAMESPACE collsim:: DESTINATION ${package_folder})
 install(FILES cmake/collsimConfig.cmake ${generated}/collsimConfigVersion.cmake DESTINATION ${package_folder})
 

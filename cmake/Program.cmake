@@ -3,8 +3,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/*.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")
 add_library(collsim_cli STATIC ${cli_sources})
 target_link_libraries(collsim_cli PUBLIC collsim_report fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_options(collsim_cli PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
-collsim_precompile(collsim_cli layers)
+collsim_compile(collsim_cli output)
 add_executable(collsim cli/main.cpp)
 target_link_libraries(collsim PRIVATE collsim_cli)
 # Reading the arguments takes no time worth the optimiser's.
@@ -14,7 +13,7 @@ set_source_files_properties(cli/parser.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
   SKIP_UNITY_BUILD_INCLUSION ON)
 
-# What a user runs, without the tests.
+# What `collsim calibrate` needs.
 add_custom_target(programs DEPENDS collsim)
 
 option(COLLSIM_PROBE "Build collsim-probe, if nvcc is found" ON)

@@ -10,7 +10,7 @@ set(public_headers
   core/quantities.hpp
   core/units.hpp
   core/vocabulary.hpp
-  input/load.hpp
+  input/scenario/load.hpp
   input/profile.hpp
   models/link_info.hpp
   planner/choice.hpp
@@ -28,17 +28,6 @@ set(public_headers
   topology/cluster.hpp
   topology/node_graph.hpp)
 
-# Paths that a release installed, and the header that each stands for.
-set(forwarders
-  analysis/simulate.hpp=analysis/simulate/simulate.hpp
-  analysis/simulator.hpp=simulator/simulator.hpp
-  core/text.hpp=core/quantities.hpp
-  input/json_reader.hpp=spec/override.hpp
-  input/node_spec.hpp=spec/node.hpp
-  input/scenario.hpp=spec/scenario.hpp
-  transport/accounting.hpp=simulator/accounting.hpp
-  transport/timeline.hpp=simulator/timeline.hpp)
-
 # As a script, this copies them from SOURCE to OUTPUT.
 if(CMAKE_SCRIPT_MODE_FILE)
   cmake_policy(VERSION 3.22)
@@ -54,9 +43,5 @@ if(CMAKE_SCRIPT_MODE_FILE)
     string(REPLACE "#include \"" "#include \"collsim/" text "${text}")
     string(REGEX REPLACE "^collsim/" "" copy ${header})
     file(WRITE ${OUTPUT}/${copy} "${text}")
-  endforeach()
-  foreach(forwarder IN LISTS forwarders)
-    string(REGEX MATCH "(.+)=(.+)" matched ${forwarder})
-    file(WRITE ${OUTPUT}/${CMAKE_MATCH_1} "#pragma once\n\n#include \"collsim/${CMAKE_MATCH_2}\"\n")
   endforeach()
 endif()

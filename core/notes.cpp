@@ -1,37 +1,52 @@
 #include "core/notes.hpp"
 
 #include <algorithm>
+#include <ostream>
 
 namespace collsim {
-namespace {
 
-void add_once(Notes& notes, std::vector<std::string>& list, std::string_view code, const std::string& text) {
-  // A log can raise a note per line, so a text that is surely new is not searched for.
-  const bool surely_new = code != Notes::kOther && notes.codes.emplace(text, code).second;
-  if (surely_new || std::ranges::find(list, text) == list.end()) list.push_back(text);
+std::ostream& operator<<(std::ostream& stream, const Note& note) { return stream << note.text; }
+
+void Notes::add(Note note) {
+  if (!said_.emplace(note.kind, note.text).second) return;
+  switch (note.kind) {
+    case Note::Kind::Warning: warnings.push_back(std::move(note)); break;
+    case Note::Kind::Assumption: assumptions.push_back(std::move(note)); break;
+    case Note::Kind::Finding: findings.push_back(std::move(note)); break;
+  }
 }
 
-}  // namespace
+void Notes::warn(std::string_view code, std::string text) {
+  add({Note::Kind::Warning, std::string(code), std::move(text)});
+}
 
-void Notes::warn(std::string_view code, const std::string& text) { add_once(*this, warnings, code, text); }
+void Notes::assume(std::string_view code, std::string text) {
+  add({Note::Kind::Assumption, std::string(code), std::move(text)});
+}
 
-void Notes::assume(std::string_view code, const std::string& text) {
-  add_once(*this, assumptions, code, text);
+void Notes::conclude(std::string_view code, std::string text) {
+  add({Note::Kind::Finding, std::string(code), std::move(text)});
 }
 
 void Notes::merge(const Notes& other) {
-  for (const auto& text : other.warnings) warn(other.code_of(text), text);
-  for (const auto& text : other.assumptions) assume(other.code_of(text), text);
+  for (Note& note : other.all()) add(std::move(note));
 }
 
-std::string_view Notes::code_of(const std::string& text) const {
-  const auto found = codes.find(text);
-  return found == codes.end() ? kOther : found->second;
+void Notes::withdraw(std::string_view code) {
+  for (Note& note : std::exchange(*this, {}).all()) {
+    if (note.code != code) add(std::move(note));
+  }
 }
 
-bool Notes::has(std::string_view code) const {
-  const auto matches = [&](const std::string& text) { return code_of(text) == code; };
-  return std::ranges::any_of(warnings, matches) || std::ranges::any_of(assumptions, matches);
+std::vector<Note> Notes::all() const {
+  std::vector<Note> notes = warnings;
+  notes.insert(notes.end(), assumptions.begin(), assumptions.end());
+  notes.insert(notes.end(), findings.begin(), findings.end());
+  return notes;
 }
+
+bool Notes::has(std::string_view code) const { return std::ranges::count(all(), code, &Note::code) > 0; }
+
+std::vector<std::string> texts_of(std::span<const Note> notes) { return {notes.begin(), notes.end()}; }
 
 }  // namespace collsim

@@ -1,32 +1,55 @@
 #pragma once
 
-#include <map>
+#include <iosfwd>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace collsim {
 
-/// What a result must tell its reader: what is not modelled, and what was taken for granted. The text is for
-/// people and may be reworded; the code, such as "sharp-unused", is for programs and stays.
-struct Notes {
-  /// The code of a note that was given none.
-  static constexpr std::string_view kOther = "other";
+/// One thing that a result tells its reader. It reads and prints as its text.
+struct Note {
+  /// A warning says what is not modelled, an assumption what was taken for granted, and a finding what an
+  /// analysis concluded.
+  enum class Kind { Warning, Assumption, Finding };
 
-  std::vector<std::string> warnings;
-  std::vector<std::string> assumptions;
-  /// By text.
-  std::map<std::string, std::string> codes = {};
+  Kind kind = Kind::Warning;
+  /// For programs, such as "sharp-unused". It stays, while the text is for people and may be reworded.
+  std::string code;
+  std::string text;
 
-  /// Each text is kept once.
-  void warn(std::string_view code, const std::string& text);
-  void assume(std::string_view code, const std::string& text);
-  void warn(const std::string& text) { warn(kOther, text); }
-  void assume(const std::string& text) { assume(kOther, text); }
-  void merge(const Notes& other);
-
-  [[nodiscard]] std::string_view code_of(const std::string& text) const;
-  [[nodiscard]] bool has(std::string_view code) const;
+  operator const std::string&() const { return text; }
+  bool operator==(const Note&) const = default;
+  friend std::ostream& operator<<(std::ostream& stream, const Note& note);
 };
+
+/// Notes in the order in which they were raised, each text once. They report decisions and never make them.
+class Notes {
+ public:
+  std::vector<Note> warnings;
+  std::vector<Note> assumptions;
+  std::vector<Note> findings;
+
+  void add(Note note);
+  void warn(std::string_view code, std::string text);
+  void assume(std::string_view code, std::string text);
+  void conclude(std::string_view code, std::string text);
+  void merge(const Notes& other);
+  /// Takes back the notes of a code, which no longer hold.
+  void withdraw(std::string_view code);
+
+  /// The warnings, then the assumptions, then the findings.
+  [[nodiscard]] std::vector<Note> all() const;
+  [[nodiscard]] bool has(std::string_view code) const;
+
+ private:
+  /// A log can raise a note per line, so the lists are too long to search.
+  std::set<std::pair<Note::Kind, std::string>> said_;
+};
+
+std::vector<std::string> texts_of(std::span<const Note> notes);
 
 }  // namespace collsim

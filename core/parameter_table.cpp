@@ -44,11 +44,6 @@ void ParameterTable::take_fitted_values() {
   }
 }
 
-const ParameterTable::Retired* ParameterTable::find_retired(std::string_view name) const {
-  const auto found = retired_.find(name);
-  return found == retired_.end() ? nullptr : &found->second;
-}
-
 std::size_t ParameterTable::index_of(std::string_view name) const {
   const auto found = by_name_.find(name);
   if (found == by_name_.end()) throw no_such_parameter(name);

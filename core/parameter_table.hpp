@@ -47,27 +47,15 @@ struct Handle {
 
 class ParameterTable {
  public:
-  struct Retired {
-    double value = 0;
-    std::string_view fate;
-  };
-
   template <typename... Handles>
   void add(const Handles&... handles) {
     (add_one(handles), ...);
-  }
-  /// A parameter of an earlier release, which users may still set, to no effect. `value` is its last one, and
-  /// `fate` tells them what took its place.
-  void retire(const std::string& name, double value, std::string_view fate) {
-    retired_.emplace(name, Retired{value, fate});
   }
   /// Replaces priors by the values in data/default-profile.json.
   void take_fitted_values();
 
   [[nodiscard]] const std::vector<Parameter>& rows() const { return rows_; }
   [[nodiscard]] bool contains(std::string_view name) const { return by_name_.contains(name); }
-  /// Null unless the name is retired.
-  [[nodiscard]] const Retired* find_retired(std::string_view name) const;
   /// Throws Error for an unknown name.
   [[nodiscard]] std::size_t index_of(std::string_view name) const;
 
@@ -97,7 +85,6 @@ class ParameterTable {
 
   std::vector<Parameter> rows_;
   std::map<std::string, std::size_t, std::less<>> by_name_;
-  std::map<std::string, Retired, std::less<>> retired_;
   std::unordered_map<const void*, std::size_t> first_rows_;
 };
 

@@ -6,7 +6,6 @@
 
 #include "core/error.hpp"
 #include "core/parameter_table.hpp"
-#include "core/text.hpp"
 
 namespace collsim {
 
@@ -22,40 +21,21 @@ std::vector<Parameter> Parameters::all() const {
   return rows;
 }
 
-bool Parameters::contains(std::string_view name) const { return table_->contains(name) || is_retired(name); }
-
-bool Parameters::is_retired(std::string_view name) const { return table_->find_retired(name) != nullptr; }
-
-Notes Parameters::notes() const {
-  std::map<std::string_view, std::vector<std::string>> names_by_fate;
-  for (const auto& entry : retired_values_)
-    names_by_fate[table_->find_retired(entry.first)->fate].push_back(entry.first);
-  Notes notes;
-  for (const auto& [fate, names] : names_by_fate)
-    notes.warn("parameter-retired",
-               fmt::format("retired, and without effect: {}; {}", detail::join(names), fate));
-  return notes;
-}
+bool Parameters::contains(std::string_view name) const { return table_->contains(name); }
 
 void Parameters::set(std::string_view name, double value) {
-  const bool retired = is_retired(name);
-  const double maximum =
-      retired ? std::numeric_limits<double>::infinity() : table_->rows()[table_->index_of(name)].maximum;
+  const std::size_t index = table_->index_of(name);
+  const double maximum = table_->rows()[index].maximum;
   if (!std::isfinite(value) || value <= 0 || value > maximum) {
     throw Error(fmt::format("parameter {} is {}; it must be above 0{}", name, value,
                             std::isfinite(maximum) ? fmt::format(" and at most {}", maximum) : ""));
   }
-  (retired ? retired_values_[std::string(name)] : values_[table_->index_of(name)]) = value;
+  values_[index] = value;
 }
 
 void Parameters::keep(std::string_view name) { kept_.push_back(table_->index_of(name)); }
 
-double Parameters::value(std::string_view name) const {
-  const auto* retired = table_->find_retired(name);
-  if (retired == nullptr) return at(table_->index_of(name));
-  const auto set = retired_values_.find(name);
-  return set == retired_values_.end() ? retired->value : set->second;
-}
+double Parameters::value(std::string_view name) const { return at(table_->index_of(name)); }
 
 double Parameters::at(std::size_t index) const {
   if (reads_) reads_->insert(table_->rows()[index].name);

@@ -39,11 +39,7 @@ class Parameters {
 
   /// Every parameter with its current value, in the table's order.
   [[nodiscard]] std::vector<Parameter> all() const;
-  /// Also true for a retired parameter: one of an earlier release, which can be set but has no effect.
   [[nodiscard]] bool contains(std::string_view name) const;
-  [[nodiscard]] bool is_retired(std::string_view name) const;
-  /// Says what became of the retired parameters that were set.
-  [[nodiscard]] Notes notes() const;
   /// Throws Error for an unknown name, or a value that is not in (0, maximum].
   void set(std::string_view name, double value);
 
@@ -51,10 +47,6 @@ class Parameters {
   void keep(std::string_view name);
 
   [[nodiscard]] double value(std::string_view name) const;
-  [[nodiscard]] Duration duration(std::string_view name) const { return Duration::from_us(value(name)); }
-  [[nodiscard]] Bandwidth bandwidth(std::string_view name) const {
-    return Bandwidth::from_gbytes(value(name));
-  }
 
   /// By the path of an ErrorTerm, the share of its built-in spread that calibration has left.
   [[nodiscard]] const std::map<std::string, double>& narrowed_paths() const { return narrowed_paths_; }
@@ -72,7 +64,6 @@ class Parameters {
   const detail::ParameterTable* table_;
   std::vector<double> values_;
   std::vector<std::size_t> kept_;
-  std::map<std::string, double, std::less<>> retired_values_;
   std::map<std::string, double> narrowed_paths_;
   std::shared_ptr<std::set<std::string>> reads_;
 };

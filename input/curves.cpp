@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "input/scenario/reader.hpp"
 #include "spec/limits.hpp"
 

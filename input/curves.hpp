@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "input/json/value.hpp"
-#include "input/nccl_logs/measured_run.hpp"
+#include "input/nccl_tests/measured_run.hpp"
+#include "input/text/json/value.hpp"
 
 namespace collsim::detail {
 

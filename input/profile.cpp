@@ -1,12 +1,13 @@
 #include "input/profile.hpp"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 
 #include "core/error_sources.hpp"
 #include "core/text.hpp"
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 
 namespace collsim {
 using namespace detail;
@@ -16,6 +17,40 @@ namespace {
 /// Far beyond any real latency or rate, and safe to compute with.
 constexpr double kLeastProfileValue = 1e-6;
 constexpr double kMostProfileValue = 1e6;
+
+/// Parameters that saved profiles may name and no model reads. The names are shell patterns.
+struct Retired {
+  std::vector<const char*> names;
+  std::string_view fate;
+};
+
+const std::vector<Retired>& retired_parameters() {
+  static const std::vector<Retired> retired = {
+      {{"gpu.*.ll_block_rate", "gpu.*.ll128_block_rate", "gpu.*.simple_block_rate"},
+       "a block's rate now follows from gpu.*.store_rate and gpu.*.round_trip, so calibrate again"},
+      {{"block.reduce_share", "block.tree_share", "block.peer_cost", "block.chain_share",
+        "block.nvls_copy_share", "block.nvls_switch_share", "block.direct_scatter_share",
+        "block.direct_reduce_share", "block.direct_fan_out_share", "block.send_recv_share",
+        "nvlink.rack_multimem_share"},
+       "a step's cost now follows from its loads, stores and threads"},
+      {{"block.ll_gap_share", "block.ll128_gap_share", "block.simple_gap_share"},
+       "the time between two steps is now block.*_gap"},
+      {{"cpu.numa_rate"},
+       "cpu.*.quadrant_rate now holds it for each design of EPYC, and a Xeon has no such limit"},
+      {{"block.local_gain"}, "gpu.*.peer_store_rate now says how fast a block stores to a peer"},
+      {{"block.lockstep_loops"},
+       "a ring's closing steps are now simulated, and blocks drift apart by block.speed_spread"},
+      {{"*.ll_message_cost"}, "*.message_cost now applies to every protocol"}};
+  return retired;
+}
+
+std::optional<std::string_view> fate_of(const std::string& name) {
+  const auto matches = [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; };
+  for (const auto& [names, fate] : retired_parameters()) {
+    if (std::ranges::any_of(names, matches)) return fate;
+  }
+  return std::nullopt;
+}
 
 const Parameter& profile_parameter(const std::string& name, const JsonValue& entry,
                                    const std::vector<Parameter>& table) {
@@ -64,11 +99,11 @@ void apply_profile(const std::filesystem::path& path, Parameters& parameters, No
   const auto table = parameters.all();
   const auto entries = profile.at("parameters").members();
   Parameters changed = parameters;
+  std::map<std::string_view, std::vector<std::string>> retired_by_fate;
   std::size_t in_effect = entries.size();
   for (const auto& [name, entry] : entries) {
-    if (parameters.is_retired(to_lower(name))) {
-      const JsonValue value = entry.is_object() ? entry.at("value") : entry;
-      changed.set(to_lower(name), value.as_number(kLeastProfileValue, kMostProfileValue));
+    if (const auto fate = fate_of(to_lower(name))) {
+      retired_by_fate[*fate].push_back(to_lower(name));
       --in_effect;
       continue;
     }
@@ -77,7 +112,8 @@ void apply_profile(const std::filesystem::path& path, Parameters& parameters, No
   }
   if (const auto paths = profile.find("narrows")) read_narrowed_paths(*paths, changed);
   parameters = changed;
-  notes.merge(parameters.notes());
+  for (const auto& [fate, names] : retired_by_fate)
+    notes.warn("parameter-retired", fmt::format("retired, and without effect: {}; {}", join(names), fate));
   notes.assume("profile", fmt::format("the profile {} sets {} of the parameters", path.string(), in_effect));
 }
 

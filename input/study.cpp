@@ -6,12 +6,12 @@
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
-#include "input/json/inline.hpp"
-#include "input/json/lists.hpp"
-#include "input/load.hpp"
 #include "input/parts/catalogue.hpp"
+#include "input/scenario/load.hpp"
 #include "input/scenario/reader.hpp"
-#include "input/training.hpp"
+#include "input/text/json/inline.hpp"
+#include "input/text/json/lists.hpp"
+#include "input/workloads/training.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 #include "spec/scenario.hpp"
 #include "spec/study.hpp"
 

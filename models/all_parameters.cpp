@@ -13,7 +13,6 @@
 #include "models/pcie/cpu.hpp"
 #include "models/pcie/links.hpp"
 #include "models/pcie/root_port.hpp"
-#include "models/retired_parameters.hpp"
 
 namespace collsim {
 using namespace detail;
@@ -38,7 +37,6 @@ const ParameterTable& all_parameters() {
     declare_proxy_parameters(table);
     declare_sharp_parameters(table);
     declare_link_tool_parameters(table);
-    declare_retired_parameters(table);
     table.take_fitted_values();
     return table;
   }();

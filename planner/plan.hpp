@@ -28,9 +28,6 @@ struct PlanDetail;
 class SearchCache;
 }  // namespace detail
 
-/// What the planner computes its answers from.
-using detail::PlanDetail;
-
 struct Plan {
   /// Where each rank runs.
   std::vector<GpuRef> ranks;
@@ -49,7 +46,8 @@ struct Plan {
   /// The modelled release that stands in for the job's.
   NcclVersion nccl;
   Notes notes;
-  std::shared_ptr<const PlanDetail> detail;
+  /// What the planner computes its answers from.
+  std::shared_ptr<const detail::PlanDetail> detail;
   /// NCCL_COLLNET_ENABLE is 1. SHARP may still be out of reach, or passed over.
   bool sharp_requested = false;
 

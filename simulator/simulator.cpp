@@ -87,7 +87,6 @@ const std::vector<Plan>& Simulator::plans() const { return setup_->plans; }
 Notes Simulator::notes() const {
   Notes notes = scenario().notes;
   notes.merge(cluster().notes);
-  notes.merge(options_.parameters.notes());
   for (const Plan& plan : plans()) notes.merge(plan.notes);
   for (const Plan& plan : plans()) add_bios_notes(cluster(), plan, notes);
   if (std::any_of(plans().begin(), plans().end(), [](const Plan& plan) { return plan.domains.size() > 1; })) {

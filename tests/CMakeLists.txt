@@ -18,8 +18,7 @@ foreach(layer IN LISTS layers)
     # Tests of any layer describe their systems as users do, and take the built-in parameters.
     target_link_libraries(test_${layer}
       PRIVATE collsim_${layer} collsim_input collsim_models collsim_test_main fmt::fmt nlohmann_json::nlohmann_json)
-    target_compile_options(test_${layer} PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
-    collsim_precompile(test_${layer} tests ${PROJECT_SOURCE_DIR}/tests/support/catch.hpp)
+    collsim_compile(test_${layer} test ${PROJECT_SOURCE_DIR}/tests/support/catch.hpp)
     add_test(NAME ${layer} COMMAND test_${layer} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${layer} PROPERTIES LABELS unit)
     add_dependencies(test_programs test_${layer})

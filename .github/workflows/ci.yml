@@ -10,9 +10,14 @@ permissions:
 
 jobs:
   check:
+    name: ${{ matrix.steps }}
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 60
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        steps: [format python, tests accuracy, install wheel, tidy, sanitize]
     steps:
       - name: Install git for the checkout
         run: |
@@ -20,10 +25,20 @@ jobs:
           apt-get install -y --no-install-recommends ca-certificates git
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.steps }}
       - name: Upload the plots
-        if: always()
+        if: always() && contains(matrix.steps, 'accuracy')
         uses: actions/upload-artifact@v4
         with:
           name: plots
           path: build/plots
+
+  probe:
+    runs-on: ubuntu-latest
+    container: nvidia/cuda:12.8.1-devel-ubuntu24.04
+    timeout-minutes: 30
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends cmake git ninja-build
+      - uses: actions/checkout@v4
+      # Naming the target fails the job if CMake finds no nvcc.
+      - run: cmake -S calib/probe -B build -G Ninja && cmake --build build --target collsim-probe

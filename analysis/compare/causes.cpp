@@ -126,9 +126,9 @@ Diagnosis diagnose(const Incident& incident, const IncidentEvidence& evidence,
               .hosts = incident.hosts,
               .subject = incident.hosts.empty() ? "the slow runs that no host accounts for"
                                                 : in_words(incident.hosts)});
-    for (const CandidateFault& other : candidates) {
-      if (&other != &each && look_alike(*each.fit, *other.fit))
-        cause.indistinguishable_from.push_back(cause_text(*other.fit, incident.hosts));
+    for (std::size_t other = 0; other < candidates.size(); ++other) {
+      if (&candidates[other] != &each && look_alike(*each.fit, *candidates[other].fit))
+        cause.look_alikes.push_back(other);
     }
   }
   return diagnosis;

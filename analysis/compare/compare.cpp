@@ -45,6 +45,9 @@ void explain_incident(const Incident& incident, const Suspicion& suspicion, cons
     result.notes.warn("too-many-suspects", fmt::format("causes are weighed for the first {} suspects only",
                                                        kMostIncidentsDiagnosed));
   }
+  for (Cause& cause : diagnosis.causes) {
+    for (std::size_t& position : cause.look_alikes) position += result.causes.size();
+  }
   result.causes.insert(result.causes.end(), diagnosis.causes.begin(), diagnosis.causes.end());
   if (incident.hosts.empty()) {
     describe_common_incident(incident, suspicion, result);
@@ -59,7 +62,8 @@ void explain_incident(const Incident& incident, const Suspicion& suspicion, cons
     result.notes.warn("no-fault-fits", fmt::format("no single modelled fault fits {} and the runs like it",
                                                    result.runs[incident.runs[0]].file));
   } else {
-    result.findings.emplace_back(
+    result.notes.conclude(
+        "no-fault-fits",
         "No single modelled fault fits. Check that the system describes this machine, and that nothing else "
         "ran on it.");
   }
@@ -120,7 +124,7 @@ Comparison compare(const Scenario& system, const JobLogs& logs, const CompareReq
   for (const Incident& incident : suspicion.incidents)
     explain_incident(incident, suspicion, logged, cabled, request, predictor, result);
   describe_failures(failed, suspicion, result);
-  result.findings.insert(result.findings.end(), logged.findings.begin(), logged.findings.end());
+  result.notes.merge(logged.notes);
   describe_release_defects(result, predictor);
   name_other_hosts(logged, suspicion, failed, result);
   result.undetected = blind_spots(system, result, request.peer_tolerance, predictor);

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "analysis/explain/node_load.hpp"
-#include "input/nccl_info/job_logs.hpp"
-#include "input/nccl_info/observed.hpp"
-#include "input/nccl_logs/measured_run.hpp"
+#include "input/job_logs.hpp"
+#include "input/nccl_log/observed.hpp"
+#include "input/nccl_tests/measured_run.hpp"
 #include "simulator/simulator.hpp"
 
 namespace collsim::detail {
@@ -98,8 +98,8 @@ struct Cause {
   std::vector<std::string> hosts;
   /// Those runs in a few words, equal for the causes that were weighed against each other.
   std::string subject;
-  /// The other listed causes that predict the same times, within the model's error.
-  std::vector<std::string> indistinguishable_from;
+  /// The positions of the other listed causes that predict the same times, within the model's error.
+  std::vector<std::size_t> look_alikes;
 };
 
 struct HostToPull {
@@ -128,8 +128,6 @@ struct Comparison {
   HostSets slow_pairs;
   /// For one set of runs after the other, the likeliest first.
   std::vector<Cause> causes;
-  /// The outcome in a few sentences.
-  std::vector<std::string> findings;
   /// The faults that these runs could not have shown.
   std::vector<std::string> undetected;
   /// The run that lies furthest below its prediction.
@@ -137,6 +135,7 @@ struct Comparison {
   /// On request: the predicted link loads of that run at its largest size.
   std::optional<NodeLoad> load;
   Observations observed;
+  /// The findings give the outcome in a few sentences, the verdict first.
   Notes notes;
 };
 

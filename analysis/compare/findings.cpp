@@ -52,21 +52,23 @@ void describe_groups(const CabledHosts& cabled, const Suspicion& suspicion, Comp
   constexpr std::size_t kMostGroupsNamed = 4;
   const HostSets& groups = result.host_groups;
   const double share = typical(suspicion.crossing, result.runs, &ComparedRun::peer_ratio).value();
-  result.findings.push_back(
+  result.notes.conclude(
+      "host-groups",
       fmt::format("The hosts fall into {} groups. Pairs between groups get {:.0f}% of the busbw of pairs "
                   "within one, so the fault is in the fabric and no host is to blame for it.",
                   groups.size(), 100 * share));
   for (std::size_t group = 0; group < groups.size() && group < kMostGroupsNamed; ++group) {
     const std::vector<std::string> leaves = cabled.leaves(groups[group]);
-    result.findings.push_back(
+    result.notes.conclude(
+        "host-group",
         fmt::format("Group {} has {}{}: {}.", group + 1, count_of(groups[group].size(), "host"),
                     leaves.empty() ? "" : " below " + in_words(leaves), in_words(groups[group])));
   }
   if (!suspicion.unplaced.empty()) {
-    result.findings.push_back(fmt::format(
-        "{} ran only at the speed between groups. A host does that if it is bad, or if it never met its own "
-        "group: run more pairs, or give --fabric.",
-        in_words(suspicion.unplaced)));
+    result.notes.conclude("hosts-unplaced", fmt::format("{} ran only at the speed between groups. A host "
+                                                        "does that if it is bad, or if it never met its own "
+                                                        "group: run more pairs, or give --fabric.",
+                                                        in_words(suspicion.unplaced)));
   }
   result.suspect_switches = leaves_to_check(cabled, hosts_cut_off(cabled, groups));
   const bool named = !result.suspect_switches.empty();
@@ -95,31 +97,35 @@ void describe_runs(Comparison& result) {
     return std::ranges::count(result.runs, verdict, &ComparedRun::verdict);
   };
   if (result.runs.empty()) {
-    result.findings.emplace_back(
+    result.notes.conclude(
+        "no-times",
         "The logs hold no times to judge; run nccl-tests' all_gather_perf -e 8G on the same hosts.");
   } else if (result.runs.size() == 1) {
-    result.findings.push_back(
-        fmt::format("The run is {}: {}.", name_of(result.runs[0].verdict), result.runs[0].reason));
+    result.notes.conclude(
+        "verdict", fmt::format("The run is {}: {}.", name_of(result.runs[0].verdict), result.runs[0].reason));
   } else {
-    result.findings.push_back(fmt::format("Of {} runs, {} healthy, {} degraded and {} inconclusive.",
-                                          result.runs.size(), count(Verdict::Healthy),
-                                          count(Verdict::Degraded), count(Verdict::Inconclusive)));
+    result.notes.conclude("verdict", fmt::format("Of {} runs, {} healthy, {} degraded and {} inconclusive.",
+                                                 result.runs.size(), count(Verdict::Healthy),
+                                                 count(Verdict::Degraded), count(Verdict::Inconclusive)));
   }
   if (const auto above = std::ranges::count(result.runs, true, &ComparedRun::above_prediction); above > 0) {
-    result.findings.push_back(fmt::format(
-        "{} well above the prediction: check the system's NICs, links and SHARP against the machine.",
-        result.runs.size() == 1 ? "It is" : fmt::format("{} of them", above)));
+    result.notes.conclude(
+        "above-prediction",
+        fmt::format(
+            "{} well above the prediction: check the system's NICs, links and SHARP against the machine.",
+            result.runs.size() == 1 ? "It is" : fmt::format("{} of them", above)));
   }
   const auto on_sockets = std::ranges::find_if(result.runs, &ComparedRun::fell_back_to_sockets);
   // What holds for the whole campaign is said with NCCL's other messages.
   const Observed& job = result.observed.job;
   if (on_sockets != result.runs.end() && !(job.uses_network() && job.network == "Socket")) {
-    result.findings.push_back(
-        fmt::format("NCCL's messages in {} show that it used TCP sockets.", on_sockets->file));
+    result.notes.conclude(
+        "sockets", fmt::format("NCCL's messages in {} show that it used TCP sockets.", on_sockets->file));
   }
   const auto noisiest = std::ranges::max_element(result.peer_sets, {}, &PeerSet::noise);
   if (noisiest != result.peer_sets.end() && noisiest->noise > kMuchNoise) {
-    result.findings.push_back(
+    result.notes.conclude(
+        "noisy-runs",
         fmt::format("Equal runs scatter by {:.0f}%. That is noise, and hides a host that lags by less than "
                     "about three times as much; check that nothing else runs on the fabric.",
                     100 * noisiest->noise));
@@ -138,7 +144,8 @@ void describe_suspect(const Incident& incident, Comparison& result) {
   for (const std::string& host : incident.hosts)
     pull_host(host, reason + (alone ? "" : ", or else a host that it never ran without"), result);
   if (listed_only) return;
-  result.findings.push_back(
+  result.notes.conclude(
+      "suspect-host",
       alone
           ? fmt::format("{} is suspect: it accounts for {}.", incident.hosts[0], reason)
           : fmt::format("{} account for {}, and never ran apart: run each with a healthy host to tell which "
@@ -148,9 +155,10 @@ void describe_suspect(const Incident& incident, Comparison& result) {
 
 void describe_leaf(const Incident& incident, const CabledHosts& cabled, Comparison& result) {
   const std::vector<std::string> leaves = leaves_to_check(cabled, incident.hosts);
-  result.findings.push_back(fmt::format(
-      "The runs of {} are slow, most likely through the switches above them{}{}.", in_words(incident.hosts),
-      leaves.empty() ? "" : ": ", in_words(leaves, kMostSwitchesNamed)));
+  result.notes.conclude(
+      "suspect-leaf", fmt::format("The runs of {} are slow, most likely through the switches above them{}{}.",
+                                  in_words(incident.hosts), leaves.empty() ? "" : ": ",
+                                  in_words(leaves, kMostSwitchesNamed)));
   for (const std::string& leaf : leaves) {
     if (std::ranges::count(result.suspect_switches, leaf) == 0) result.suspect_switches.push_back(leaf);
   }
@@ -163,17 +171,19 @@ void describe_common_incident(const Incident& incident, const Suspicion& suspici
   const bool others =
       suspicion.incidents.size() > 1 || !suspicion.crossing.empty() || !suspicion.stray.empty();
   if (with_peers > 1) {
-    result.findings.push_back(fmt::format(
-        "{}{} are slow alike, at {:.0f}% of the prediction: the cause is one that all their hosts share, or "
-        "the system is described as better than it is.",
-        others ? "Apart from that, " : "", count_of(incident.runs.size(), "run"),
-        100 * typical(incident.runs, result.runs, &ComparedRun::ratio).value()));
+    result.notes.conclude(
+        "slow-alike", fmt::format("{}{} are slow alike, at {:.0f}% of the prediction: the cause is one that "
+                                  "all their hosts share, or "
+                                  "the system is described as better than it is.",
+                                  others ? "Apart from that, " : "", count_of(incident.runs.size(), "run"),
+                                  100 * typical(incident.runs, result.runs, &ComparedRun::ratio).value()));
   } else if (first.hosts.size() > 1) {
     const bool paired = std::ranges::any_of(result.peer_sets, [&](const PeerSet& peers) {
       return peers.trials > 1 && result.runs[peers.runs.front()].scenario->nodes == 2;
     });
     const char* advice = first.hosts.size() > 2 ? "Run the hosts in pairs" : "Run each host with a third";
-    result.findings.push_back(
+    result.notes.conclude(
+        "unexplained-runs",
         paired && first.hosts.size() > 2
             ? fmt::format("The pairs do not account for {}, which points to the fabric.",
                           count_of(incident.runs.size(), "larger degraded run"))
@@ -184,7 +194,8 @@ void describe_common_incident(const Incident& incident, const Suspicion& suspici
     return row.measured <= row.predicted.interval.upper;
   };
   if (std::ranges::all_of(incident.runs, within_interval)) {
-    result.findings.emplace_back(
+    result.notes.conclude(
+        "within-interval",
         "The loss lies within the prediction's 80% interval, so it may be the model's error and no fault.");
   }
 }
@@ -194,11 +205,12 @@ void describe_paths(const CabledHosts& cabled, const Suspicion& suspicion, Compa
   if (!suspicion.stray.empty()) {
     std::vector<std::string> names;
     for (const auto& pair : result.slow_pairs) names.push_back(pair[0] + " with " + pair[1]);
-    result.findings.push_back(fmt::format(
-        "{} far below the peers, on hosts that do well with other partners{}{}.",
-        suspicion.stray.size() == 1 ? "1 run is"
-                                    : fmt::format("{} scattered runs are", suspicion.stray.size()),
-        names.empty() ? "" : ": ", in_words(names)));
+    result.notes.conclude(
+        "stray-runs", fmt::format("{} far below the peers, on hosts that do well with other partners{}{}.",
+                                  suspicion.stray.size() == 1
+                                      ? "1 run is"
+                                      : fmt::format("{} scattered runs are", suspicion.stray.size()),
+                                  names.empty() ? "" : ": ", in_words(names)));
     result.causes.push_back(
         {.code = "bad-path",
          .cause = "the paths of the scattered slow runs: a bad cable between switches, or colliding flows",
@@ -208,21 +220,25 @@ void describe_paths(const CabledHosts& cabled, const Suspicion& suspicion, Compa
          .subject = "the scattered slow runs"});
   }
   if (!suspicion.sporadic.empty()) {
-    result.findings.push_back(fmt::format(
-        "{} slow, such as {}, while repeats on the same hosts were not: noise, or a fault that "
-        "comes and goes.",
-        suspicion.sporadic.size() == 1 ? "1 run was" : fmt::format("{} runs were", suspicion.sporadic.size()),
-        result.runs[suspicion.sporadic.front()].file));
+    result.notes.conclude(
+        "sporadic-runs",
+        fmt::format("{} slow, such as {}, while repeats on the same hosts were not: noise, or a fault that "
+                    "comes and goes.",
+                    suspicion.sporadic.size() == 1 ? "1 run was"
+                                                   : fmt::format("{} runs were", suspicion.sporadic.size()),
+                    result.runs[suspicion.sporadic.front()].file));
   }
 }
 
 void describe_failures(const std::vector<FailedHost>& failed, const Suspicion& suspicion,
                        Comparison& result) {
   if (const auto wrong = std::ranges::count(result.runs, true, &ComparedRun::wrong_values); wrong > 0) {
-    result.findings.push_back(fmt::format(
-        "{} gave wrong values. Data is being corrupted: look for Xid and ECC errors in `dmesg` and "
-        "`nvidia-smi -q`.",
-        count_of(wrong, "run")));
+    result.notes.conclude(
+        "wrong-values",
+        fmt::format(
+            "{} gave wrong values. Data is being corrupted: look for Xid and ECC errors in `dmesg` and "
+            "`nvidia-smi -q`.",
+            count_of(wrong, "run")));
   }
   for (const Incident& incident : suspicion.corrupting) {
     for (const std::string& host : incident.hosts)
@@ -230,7 +246,8 @@ void describe_failures(const std::vector<FailedHost>& failed, const Suspicion& s
   }
   const auto refused = std::ranges::count(result.runs, true, &ComparedRun::refused);
   if (refused > 0)
-    result.findings.push_back(fmt::format("NCCL refused the settings of {}.", count_of(refused, "run")));
+    result.notes.conclude("settings-refused",
+                          fmt::format("NCCL refused the settings of {}.", count_of(refused, "run")));
   const auto died =
       std::ranges::count_if(result.runs, [](const ComparedRun& run) { return run.died && !run.refused; });
   if (died == 0) return;
@@ -240,10 +257,10 @@ void describe_failures(const std::vector<FailedHost>& failed, const Suspicion& s
     pull_host(host, fmt::format("in {} that died{}", count_of(runs, "run"), doubt), result);
     names.push_back(fmt::format("{} (in {}{})", host, runs, doubt));
   }
-  result.findings.push_back(fmt::format("{} died{}.", count_of(died, "run"),
-                                        names.empty()
-                                            ? ", and the logs do not tell through which host"
-                                            : fmt::format(", which counts against {}", in_words(names))));
+  result.notes.conclude(
+      "runs-died", fmt::format("{} died{}.", count_of(died, "run"),
+                               names.empty() ? ", and the logs do not tell through which host"
+                                             : fmt::format(", which counts against {}", in_words(names))));
 }
 
 void describe_release_defects(Comparison& result, Predictor& predictor) {
@@ -258,12 +275,14 @@ void describe_release_defects(Comparison& result, Predictor& predictor) {
                                   confirming_engine(predictor.options()), predictor);
       if (!mended || !gain_over(mended->rows.before, mended->rows.after).holds()) continue;
       named.insert(defect);
-      result.findings.push_back(fmt::format(
-          "A known defect of NCCL {} holds {} to {:.1f} GB/s even on sound hardware: {}. NCCL {} should give "
-          "{:.1f} GB/s; or set {}.",
-          version_text(run.scenario->job.nccl), name_of(run.scenario->job.collective),
-          mended->rows.before.busbw.gbytes(), defect->effect, version_text(defect->mended),
-          mended->rows.after.busbw.gbytes(), way_round_text(*defect)));
+      result.notes.conclude(
+          "release-defect",
+          fmt::format("A known defect of NCCL {} holds {} to {:.1f} GB/s even on sound hardware: {}. NCCL {} "
+                      "should give "
+                      "{:.1f} GB/s; or set {}.",
+                      version_text(run.scenario->job.nccl), name_of(run.scenario->job.collective),
+                      mended->rows.before.busbw.gbytes(), defect->effect, version_text(defect->mended),
+                      mended->rows.after.busbw.gbytes(), way_round_text(*defect)));
     }
   }
 }

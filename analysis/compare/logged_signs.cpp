@@ -38,8 +38,8 @@ class SignReader {
     compare_gdr();
     compare_channels_and_releases();
     for (const auto& [difference, hosts] : differences_)
-      result_.findings.push_back(
-          fmt::format("NCCL's messages show that {} {}.", in_words(hosts), difference));
+      result_.notes.conclude("hosts-differ",
+                             fmt::format("NCCL's messages show that {} {}.", in_words(hosts), difference));
     if (result_.lacking.empty()) describe_job();
     describe_warnings(troubles);
     return std::move(result_);
@@ -102,8 +102,9 @@ class SignReader {
     }
     if (usual->nics.size() >= described) return;
     result_.signs.push_back({kNicDownCode, ""});
-    result_.findings.push_back(fmt::format(
-        "NCCL's messages list {} NIC(s) on a host, where the system has {}.", usual->nics.size(), described));
+    result_.notes.conclude("nic-count",
+                           fmt::format("NCCL's messages list {} NIC(s) on a host, where the system has {}.",
+                                       usual->nics.size(), described));
   }
 
   void compare_gdr() {
@@ -142,11 +143,12 @@ class SignReader {
   void describe_job() {
     if (!job_.uses_network() || system_.fabric.kind == FabricSpec::Kind::Tcp) return;
     if (job_.network == "Socket") {
-      result_.findings.emplace_back(
-          "NCCL's messages show that it used TCP sockets, though the system has RDMA.");
+      result_.notes.conclude("sockets",
+                             "NCCL's messages show that it used TCP sockets, though the system has RDMA.");
     } else if (system_.node.gdr && job_.gdr_connections < job_.connections) {
-      result_.findings.push_back(fmt::format("NCCL's messages show GPUDirect RDMA on {} of {} connections.",
-                                             job_.gdr_connections, job_.connections));
+      result_.notes.conclude("gdr-partial",
+                             fmt::format("NCCL's messages show GPUDirect RDMA on {} of {} connections.",
+                                         job_.gdr_connections, job_.connections));
     }
   }
 
@@ -163,16 +165,20 @@ class SignReader {
     if (sharp != nullptr) {
       result_.signs.push_back({kSharpUnusedCode, ""});
       result_.lost_sharp = system_.fabric.sharp;
-      result_.findings.push_back(
+      result_.notes.conclude(
+          "sharp-failed",
           fmt::format("SHARP failed to start in {}, whatever the lines 'via COLLNET' say: \"{}\". Check that "
                       "sharp_am runs.",
                       sharp->file, sharp->sharp_failure));
     }
     for (std::size_t named = 0; const auto& [text, hosts] : warnings) {
       const std::size_t left = warnings.size() - ++named;
-      result_.findings.push_back(fmt::format(
-          "NCCL warned{}{}: \"{}\"{}.", hosts.empty() ? "" : " on ", in_words({hosts.begin(), hosts.end()}),
-          text, named == kMostWarningsNamed && left > 0 ? fmt::format(", and of {} more things", left) : ""));
+      result_.notes.conclude(
+          "nccl-warned",
+          fmt::format(
+              "NCCL warned{}{}: \"{}\"{}.", hosts.empty() ? "" : " on ",
+              in_words({hosts.begin(), hosts.end()}), text,
+              named == kMostWarningsNamed && left > 0 ? fmt::format(", and of {} more things", left) : ""));
       if (named == kMostWarningsNamed) break;
     }
   }
@@ -199,7 +205,7 @@ void add_cable_signs(const CabledHosts& cabled, const std::vector<std::string>& 
     if (flaw && must_be_sound) logged.lacking.push_back({host, flaw->text});
   }
   for (const std::string& flaw : cabled.flaws_in_words(hosts))
-    logged.findings.push_back("In the fabric's file, " + flaw + ".");
+    logged.notes.conclude("cable-flaw", "In the fabric's file, " + flaw + ".");
 }
 
 }  // namespace collsim::detail

@@ -19,7 +19,7 @@ struct LoggedSigns {
   std::vector<LoggedSign> signs;
   /// Hosts that lack what the rest have.
   std::vector<HostToPull> lacking;
-  std::vector<std::string> findings;
+  Notes notes;
   /// The system has SHARP, and a job could not get it.
   bool lost_sharp = false;
 };

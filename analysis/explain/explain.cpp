@@ -90,7 +90,8 @@ void describe_full_pcie(const std::vector<Change>& changes, const BestByPurpose&
       hoped.contains(kFasterPortsPurpose) || result.load.accounting.bottleneck.kind != ResourceKind::Nic ||
       pcie.empty() || pcie[0].utilization < kSaturated)
     return;
-  result.findings.push_back(
+  result.notes.conclude(
+      "pcie-as-full",
       fmt::format("PCIe is about as full ({}: {:.0f}%), so faster ports alone would gain little.",
                   pcie[0].link.where, 100 * pcie[0].utilization));
 }
@@ -109,9 +110,10 @@ void choose_suggestions(const std::vector<Change>& changes, const std::vector<Tr
   }
   if (const auto forced = best.find(kForcePurpose); forced != best.end()) {
     const Row& row = forced->second.row;
-    result.findings.push_back(fmt::format("Forcing {} with {} would beat NCCL's choice: {:.1f} GB/s.",
-                                          name_of(row.choice.algorithm), name_of(row.choice.protocol),
-                                          row.busbw.gbytes()));
+    result.notes.conclude(
+        "better-choice",
+        fmt::format("Forcing {} with {} would beat NCCL's choice: {:.1f} GB/s.",
+                    name_of(row.choice.algorithm), name_of(row.choice.protocol), row.busbw.gbytes()));
   }
   for (const auto& [purpose, suggestion] : best) result.suggestions.push_back(suggestion);
   for (const auto& [purpose, suggestion] : hoped) {
@@ -170,10 +172,10 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
   }
   std::ranges::stable_sort(result.alternatives, std::greater<>(), &Alternative::busbw);
 
-  for (const auto& sentences :
+  for (const Notes& findings :
        {limit_findings(scenario, result.load, options.parameters), plan_findings(simulator, result.load),
         path_findings(simulator, result.load), sharp_findings(simulator, result, predictor)}) {
-    result.findings.insert(result.findings.end(), sentences.begin(), sentences.end());
+    result.notes.merge(findings);
   }
   choose_suggestions(list.changes, tried, result);
 

@@ -32,8 +32,6 @@ struct Explanation {
   int ranks = 0;
   /// The prediction, its bottleneck and the load on each link.
   NodeLoad load;
-  /// A few sentences; the first says what limits the run.
-  std::vector<std::string> findings;
   std::vector<RuledOut> ruled_out;
   /// Fastest first.
   std::vector<Alternative> alternatives;
@@ -44,6 +42,7 @@ struct Explanation {
   std::vector<std::string> no_gain;
   /// On request: the job's whole sweep.
   std::vector<Row> curve;
+  /// The first finding says what limits the run.
   Notes notes;
   bool ranks_share_gpus = false;
 };

@@ -10,17 +10,15 @@ namespace collsim::detail {
 inline constexpr double kSaturated = 0.85;
 
 /// What limits the run, what shares it, and why the figure differs from the brochure's.
-std::vector<std::string> limit_findings(const Scenario& scenario, const NodeLoad& load,
-                                        const Parameters& parameters);
+Notes limit_findings(const Scenario& scenario, const NodeLoad& load, const Parameters& parameters);
 
 /// What NCCL makes of the node: hosts that it splits, NICs that it leaves idle, defects of its release.
-std::vector<std::string> plan_findings(const Simulator& simulator, const NodeLoad& load);
+Notes plan_findings(const Simulator& simulator, const NodeLoad& load);
 
 /// What the wiring does to the traffic: detours, hops that no ring avoids, a false topology.
-std::vector<std::string> path_findings(const Simulator& simulator, const NodeLoad& load);
+Notes path_findings(const Simulator& simulator, const NodeLoad& load);
 
 /// What SHARP brings, or why nothing; empty where neither the switches nor the variable offer it.
-std::vector<std::string> sharp_findings(const Simulator& simulator, const Explanation& explanation,
-                                        Predictor& predictor);
+Notes sharp_findings(const Simulator& simulator, const Explanation& explanation, Predictor& predictor);
 
 }  // namespace collsim::detail

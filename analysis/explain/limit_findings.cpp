@@ -9,8 +9,6 @@
 namespace collsim::detail {
 namespace {
 
-using Sentences = std::vector<std::string>;
-
 /// The end of an uplink or port that is further from the CPU: parents have lower ids than their children.
 VertexId lower_end(const LinkInfo& link) { return std::max(link.from, link.to); }
 
@@ -19,7 +17,7 @@ bool is_uplink(const NodeGraph& graph, const LinkInfo& link) {
   return graph.vertex(link.from).parent == link.to || graph.vertex(link.to).parent == link.from;
 }
 
-void describe_sharers(const NodeLoad& load, const LinkLoad& limit, Sentences& sentences) {
+void describe_sharers(const NodeLoad& load, const LinkLoad& limit, Notes& notes) {
   std::vector<std::string> busy;
   std::vector<std::string> idle_nics;
   for (VertexId id = 0; is_uplink(load.graph, limit.link) && id < std::ssize(load.graph.vertices()); ++id) {
@@ -29,46 +27,48 @@ void describe_sharers(const NodeLoad& load, const LinkLoad& limit, Sentences& se
     if (!load.is_used(id) && vertex.kind == Vertex::Kind::Nic) idle_nics.push_back(device_label(vertex));
   }
   if (!idle_nics.empty() && !load.used_ports().empty()) {
-    sentences.push_back(
-        fmt::format("It is filled by {}, so NCCL gains nothing from {}, which would share it.",
-                    in_words(busy), in_words(idle_nics)));
+    notes.conclude("link-filled",
+                   fmt::format("It is filled by {}, so NCCL gains nothing from {}, which would share it.",
+                               in_words(busy), in_words(idle_nics)));
   } else if (busy.size() > 1) {
-    sentences.push_back(fmt::format("{} share that link.", in_words(busy)));
+    notes.conclude("link-shared", fmt::format("{} share that link.", in_words(busy)));
   } else if (limit.user_count > 1 && !limit.users.empty() && limit.link.kind != ResourceKind::Nvlink) {
-    sentences.push_back(
-        fmt::format("{} connections share it, such as {}.", limit.user_count, limit.users[0]));
+    notes.conclude("link-shared",
+                   fmt::format("{} connections share it, such as {}.", limit.user_count, limit.users[0]));
   }
 }
 
-void describe_weakness(const Scenario& scenario, const NodeLoad& load, const LinkInfo& link,
-                       Sentences& sentences) {
+void describe_weakness(const Scenario& scenario, const NodeLoad& load, const LinkInfo& link, Notes& notes) {
   if (link.node != load.node || lower_end(link) == kNoVertex) return;
   const Vertex& device = load.graph.vertex(lower_end(link));
   const std::string name =
       device_label(device) + (scenario.nodes > 1 ? fmt::format(" on node {}", load.node) : "");
   if (device.slowdown > 1) {
-    sentences.push_back(fmt::format(
-        "{} is {:g} times slower than it reports. NCCL cannot see that and gives it a full share, "
-        "so every rank waits for it.",
-        name, device.slowdown));
+    notes.conclude(
+        "slow-device",
+        fmt::format(
+            "{} is {:g} times slower than it reports. NCCL cannot see that and gives it a full share, "
+            "so every rank waits for it.",
+            name, device.slowdown));
   }
   if (is_uplink(load.graph, link) && !device.uplink.c2c && device.uplink.lanes < Uplink{}.lanes) {
-    sentences.push_back(fmt::format("The link of {} is only x{} wide ({}).", name, device.uplink.lanes,
-                                    name_of(device.uplink)));
+    notes.conclude("narrow-link", fmt::format("The link of {} is only x{} wide ({}).", name,
+                                              device.uplink.lanes, name_of(device.uplink)));
   }
 }
 
 void describe_link_limit(const Scenario& scenario, const NodeLoad& load, const LinkLoad& limit,
-                         Sentences& sentences) {
+                         Notes& notes) {
   const LinkInfo& link = limit.link;
   const int equals = load.equal_limits();
   const bool name_node = scenario.nodes > 1 && link.node >= 0 && !scenario.faults.empty();
-  sentences.push_back(fmt::format(
-      "Limit: {}{}, busy {:.0f}% of the time at {:.1f} GB/s{}.", link.where,
-      name_node ? fmt::format(" on node {}", link.node) : "", 100 * limit.utilization, link.capacity.gbytes(),
-      equals > 1 ? fmt::format("; it is one of {} that are as busy", equals) : ""));
-  describe_sharers(load, limit, sentences);
-  describe_weakness(scenario, load, link, sentences);
+  notes.conclude("link-limit",
+                 fmt::format("Limit: {}{}, busy {:.0f}% of the time at {:.1f} GB/s{}.", link.where,
+                             name_node ? fmt::format(" on node {}", link.node) : "", 100 * limit.utilization,
+                             link.capacity.gbytes(),
+                             equals > 1 ? fmt::format("; it is one of {} that are as busy", equals) : ""));
+  describe_sharers(load, limit, notes);
+  describe_weakness(scenario, load, link, notes);
 }
 
 std::string latency_sentence(const NodeLoad& load) {
@@ -81,7 +81,7 @@ std::string latency_sentence(const NodeLoad& load) {
 }
 
 /// Brochures quote a rate for NVLink that no payload reaches.
-void describe_nvlink_rate(const NodeLoad& load, const Parameters& parameters, Sentences& sentences) {
+void describe_nvlink_rate(const NodeLoad& load, const Parameters& parameters, Notes& notes) {
   const auto links = load.links(ResourceKind::Nvlink);
   if (links.empty() ||
       (links[0].utilization < kSaturated && load.accounting.bottleneck.kind != ResourceKind::Nvlink))
@@ -93,22 +93,25 @@ void describe_nvlink_rate(const NodeLoad& load, const Parameters& parameters, Se
   const bool switched = lower_end(link) == load.graph.nvswitch();
   const Bandwidth payload = switched ? nvlink_switched_rate(parameters, gpu, count) : link.capacity;
   if (switched && count < gpu.nvlinks) {
-    sentences.push_back(fmt::format("That GPU has only {} of its {} NVLinks.", count, gpu.nvlinks));
+    notes.conclude("nvlinks-missing",
+                   fmt::format("That GPU has only {} of its {} NVLinks.", count, gpu.nvlinks));
   } else {
-    sentences.push_back(
+    notes.conclude(
+        "nvlink-overhead",
         fmt::format("The brochure's {:.0f} GB/s per direction includes packet overhead; a healthy machine "
                     "moves {:.0f} GB/s of data "
                     "over these NVLinks.",
                     link.nominal.gbytes(), payload.gbytes()));
   }
   if (load.row.busbw > payload && traits_of(load.row.choice.algorithm).nvswitch) {
-    sentences.emplace_back(
+    notes.conclude(
+        "above-nvlink-rate",
         "busbw is above NVLink's data rate because the NVSwitch reduces: that traffic is slower, but each "
         "GPU sends about half of what the busbw formula counts.");
   }
 }
 
-void describe_busbw_above_nics(const Scenario& scenario, const NodeLoad& load, Sentences& sentences) {
+void describe_busbw_above_nics(const Scenario& scenario, const NodeLoad& load, Notes& notes) {
   Bandwidth line_rate;
   for (const NetPort& port : load.used_ports()) line_rate += port.speed;
   Bytes sent;
@@ -116,36 +119,39 @@ void describe_busbw_above_nics(const Scenario& scenario, const NodeLoad& load, S
     if (port.link.to == kNoVertex) sent = sent + port.carried;
   }
   if (sent == Bytes(0) || load.row.busbw <= line_rate) return;
-  sentences.push_back(fmt::format(
-      "busbw is above the {:.0f} GB/s of the node's NICs, as expected: with {} on {} nodes a node "
-      "sends {:.2f} times the "
-      "buffer over the network, where the busbw formula counts {:.2f}. The NICs carry {:.1f} GB/s.",
-      line_rate.gbytes(), name_of(load.row.choice.algorithm), scenario.nodes,
-      sent.as_double() / load.row.size.as_double(), load.row.busbw / load.row.algbw,
-      (sent / load.row.time).gbytes()));
+  notes.conclude(
+      "above-nic-rate",
+      fmt::format(
+          "busbw is above the {:.0f} GB/s of the node's NICs, as expected: with {} on {} nodes a node "
+          "sends {:.2f} times the "
+          "buffer over the network, where the busbw formula counts {:.2f}. The NICs carry {:.1f} GB/s.",
+          line_rate.gbytes(), name_of(load.row.choice.algorithm), scenario.nodes,
+          sent.as_double() / load.row.size.as_double(), load.row.busbw / load.row.algbw,
+          (sent / load.row.time).gbytes()));
 }
 
 }  // namespace
 
-std::vector<std::string> limit_findings(const Scenario& scenario, const NodeLoad& load,
-                                        const Parameters& parameters) {
-  Sentences sentences;
+Notes limit_findings(const Scenario& scenario, const NodeLoad& load, const Parameters& parameters) {
+  Notes notes;
   const Accounting& accounting = load.accounting;
   if (const LinkLoad* limit = load.limiting_link()) {
-    describe_link_limit(scenario, load, *limit, sentences);
+    describe_link_limit(scenario, load, *limit, notes);
   } else if (accounting.bottleneck.kind == ResourceKind::Latency) {
-    sentences.push_back(latency_sentence(load));
+    notes.conclude("latency-limit", latency_sentence(load));
   } else {
-    sentences.push_back(fmt::format("Limit: {}. The busiest is at work {:.0f}% of the time.",
-                                    accounting.bottleneck.where, 100 * accounting.block_utilization));
+    notes.conclude("block-limit",
+                   fmt::format("Limit: {}. The busiest is at work {:.0f}% of the time.",
+                               accounting.bottleneck.where, 100 * accounting.block_utilization));
     if (!accounting.links.empty()) {
-      sentences.push_back(fmt::format("The busiest link ({}) is at {:.0f}%.", accounting.links[0].link.where,
-                                      100 * accounting.links[0].utilization));
+      notes.conclude("busiest-link",
+                     fmt::format("The busiest link ({}) is at {:.0f}%.", accounting.links[0].link.where,
+                                 100 * accounting.links[0].utilization));
     }
   }
-  describe_nvlink_rate(load, parameters, sentences);
-  describe_busbw_above_nics(scenario, load, sentences);
-  return sentences;
+  describe_nvlink_rate(load, parameters, notes);
+  describe_busbw_above_nics(scenario, load, notes);
+  return notes;
 }
 
 }  // namespace collsim::detail

@@ -87,34 +87,36 @@ std::optional<std::string> island_sentence(const Scenario& scenario, const NodeL
 
 }  // namespace
 
-std::vector<std::string> path_findings(const Simulator& simulator, const NodeLoad& load) {
+Notes path_findings(const Simulator& simulator, const NodeLoad& load) {
   const Scenario& scenario = simulator.scenario();
-  std::vector<std::string> sentences;
+  Notes notes;
   const ResourceKind limit = load.accounting.bottleneck.kind;
-  if (limit == ResourceKind::Latency && !simulator.plans().front().sockets) return sentences;
-  if (const auto sentence = island_sentence(scenario, load)) sentences.push_back(*sentence);
+  if (limit == ResourceKind::Latency && !simulator.plans().front().sockets) return notes;
+  if (const auto sentence = island_sentence(scenario, load)) notes.conclude("nvlink-islands", *sentence);
 
   const Detours detours = detours_at(simulator.plans().front(), load);
   if (!detours.nics_on_other_socket.empty()) {
-    sentences.push_back(
+    notes.conclude(
+        "nic-on-other-socket",
         fmt::format("Traffic reaches {} from a GPU on the other socket, over the link between the CPUs.",
                     nics_in_words(load.graph, detours.nics_on_other_socket)));
   }
   if (!detours.staged_nics.empty())
-    sentences.push_back(staging_sentence(simulator, load, detours.staged_nics));
+    notes.conclude("staged", staging_sentence(simulator, load, detours.staged_nics));
   if (detours.shared_memory) {
-    sentences.push_back(
-        fmt::format("Some GPUs exchange data through host memory, because {}.",
-                    load.graph.spec().p2p ? "NCCL does not use P2P between them" : "P2P is off"));
+    notes.conclude("shared-memory",
+                   fmt::format("Some GPUs exchange data through host memory, because {}.",
+                               load.graph.spec().p2p ? "NCCL does not use P2P between them" : "P2P is off"));
   }
   if (load.graph.spec().acs && !load.links(ResourceKind::Pcie).empty()) {
-    sentences.emplace_back(
-        "ACS is on: PCIe peer traffic goes up to the CPU and back, which NCCL cannot see.");
+    notes.conclude("acs-on",
+                   "ACS is on: PCIe peer traffic goes up to the CPU and back, which NCCL cannot see.");
   }
   if (scenario.advertised && *scenario.advertised != scenario.node) {
-    sentences.emplace_back("NCCL plans on an advertised topology that differs from the wiring.");
+    notes.conclude("advertised-topology",
+                   "NCCL plans on an advertised topology that differs from the wiring.");
   }
-  return sentences;
+  return notes;
 }
 
 }  // namespace collsim::detail

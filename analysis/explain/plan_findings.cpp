@@ -10,7 +10,7 @@
 namespace collsim::detail {
 namespace {
 
-void describe_split_host(const Plan& plan, const NodeLoad& load, std::vector<std::string>& sentences) {
+void describe_split_host(const Plan& plan, const NodeLoad& load, Notes& notes) {
   std::map<int, std::vector<int>> gpus_by_domain;
   for (Rank rank = 0; rank < plan.size(); ++rank) {
     if (plan.ranks[rank].node == load.node)
@@ -20,13 +20,14 @@ void describe_split_host(const Plan& plan, const NodeLoad& load, std::vector<std
   std::vector<std::string> parts;
   parts.reserve(gpus_by_domain.size());
   for (const auto& [domain, gpus] : gpus_by_domain) parts.push_back("(" + gpus_in_words(gpus) + ")");
-  sentences.push_back(
+  notes.conclude(
+      "host-split",
       fmt::format("NCCL splits the host into {} nodes, {}, and sends their traffic through the NICs.",
                   parts.size(), in_words(parts)));
 }
 
 /// Slower NICs are taken to be for storage or management.
-void describe_idle_nics(const NodeLoad& load, std::vector<std::string>& sentences) {
+void describe_idle_nics(const NodeLoad& load, Notes& notes) {
   const auto used = load.used_ports();
   // A small operation has few channels, and the fewer NICs do not hold it back.
   if (used.empty() || load.accounting.bottleneck.kind == ResourceKind::Latency) return;
@@ -40,31 +41,31 @@ void describe_idle_nics(const NodeLoad& load, std::vector<std::string>& sentence
     if (!load.is_used(id) && nic.ports[0].speed >= slowest) idle.push_back(device_label(nic));
   }
   if (idle.empty()) return;
-  sentences.push_back(
-      fmt::format("NCCL uses {} of {} NICs, and leaves {} idle.", busy, busy + idle.size(), in_words(idle)));
+  notes.conclude("nics-idle", fmt::format("NCCL uses {} of {} NICs, and leaves {} idle.", busy,
+                                          busy + idle.size(), in_words(idle)));
 }
 
 /// The others are simulated, and their remedies are among the suggestions.
-void describe_unmodelled_defects(const Simulator& simulator, const NodeLoad& load,
-                                 std::vector<std::string>& sentences) {
+void describe_unmodelled_defects(const Simulator& simulator, const NodeLoad& load, Notes& notes) {
   Job job = simulator.scenario().job;
   job.sizes = std::vector{load.row.size};
   for (const Defect* defect : defects_met(simulator.plans().front(), job)) {
     if (!defect->reported_busbw) continue;
-    sentences.push_back(fmt::format("To get this figure, use NCCL {} or later, or set {}: in NCCL {}, {}.",
-                                    version_text(defect->mended), way_round_text(*defect),
-                                    version_text(job.nccl), defect->effect));
+    notes.conclude("release-defect",
+                   fmt::format("To get this figure, use NCCL {} or later, or set {}: in NCCL {}, {}.",
+                               version_text(defect->mended), way_round_text(*defect), version_text(job.nccl),
+                               defect->effect));
   }
 }
 
 }  // namespace
 
-std::vector<std::string> plan_findings(const Simulator& simulator, const NodeLoad& load) {
-  std::vector<std::string> sentences;
-  describe_split_host(simulator.plans().front(), load, sentences);
-  describe_idle_nics(load, sentences);
-  describe_unmodelled_defects(simulator, load, sentences);
-  return sentences;
+Notes plan_findings(const Simulator& simulator, const NodeLoad& load) {
+  Notes notes;
+  describe_split_host(simulator.plans().front(), load, notes);
+  describe_idle_nics(load, notes);
+  describe_unmodelled_defects(simulator, load, notes);
+  return notes;
 }
 
 }  // namespace collsim::detail

@@ -59,26 +59,29 @@ std::string sharp_passed_over(const Explanation& explanation) {
 
 }  // namespace
 
-std::vector<std::string> sharp_findings(const Simulator& simulator, const Explanation& explanation,
-                                        Predictor& predictor) {
+Notes sharp_findings(const Simulator& simulator, const Explanation& explanation, Predictor& predictor) {
   const Scenario& scenario = simulator.scenario();
   const bool enabled = requests_sharp(scenario.job);
+  Notes notes;
   if (!scenario.fabric.sharp) {
-    if (!enabled) return {};
-    return {"NCCL_COLLNET_ENABLE=1 does nothing here: the switches have no SHARP."};
+    if (enabled)
+      notes.conclude("sharp-absent", "NCCL_COLLNET_ENABLE=1 does nothing here: the switches have no SHARP.");
+  } else if (explanation.load.row.sharp) {
+    notes.conclude("sharp-in-use", sharp_in_use(scenario, explanation.load, predictor));
+  } else if (simulator.plans().front().domains.size() == 1) {
+    notes.conclude(
+        "sharp-idle",
+        fmt::format(
+            "SHARP is not used: the job is on a single {}, so nothing crosses the network's switches.",
+            scenario.nodes == 1 ? "node" : "NVLink domain"));
+  } else {
+    notes.conclude("sharp-idle",
+                   enabled ? sharp_passed_over(explanation)
+                           : "SHARP is not used: the switches have it, but NCCL_COLLNET_ENABLE is not 1.");
+    if (is_nvlink_full(explanation.load))
+      notes.conclude("nvlink-full", "NVLink is already the limit, and SHARP only relieves the NICs.");
   }
-  if (explanation.load.row.sharp) return {sharp_in_use(scenario, explanation.load, predictor)};
-  if (simulator.plans().front().domains.size() == 1) {
-    return {fmt::format(
-        "SHARP is not used: the job is on a single {}, so nothing crosses the network's switches.",
-        scenario.nodes == 1 ? "node" : "NVLink domain")};
-  }
-  std::vector<std::string> sentences{
-      enabled ? sharp_passed_over(explanation)
-              : "SHARP is not used: the switches have it, but NCCL_COLLNET_ENABLE is not 1."};
-  if (is_nvlink_full(explanation.load))
-    sentences.emplace_back("NVLink is already the limit, and SHARP only relieves the NICs.");
-  return sentences;
+  return notes;
 }
 
 }  // namespace collsim::detail

@@ -73,17 +73,17 @@ Notes check_logged_plan(const Scenario& scenario, const LoggedPlan& logged) {
   try {
     const Plan plan =
         plan_together(scenario, build_cluster(scenario), communicators_of(scenario), {}).front();
-    for (const std::string& difference : plan_differences(plan, logged))
+    const std::vector<std::string> differences = plan_differences(plan, logged);
+    for (const std::string& difference : differences)
       notes.warn("plan-differs-from-log",
                  fmt::format("the plan differs from that of {}: {}", logged.place, difference));
+    if (differences.empty())
+      notes.assume("plan-as-logged",
+                   fmt::format("the planned channels are those that NCCL logged after {}", logged.place));
   } catch (const Error& error) {
     // A command that needs the plan reports this itself.
     if (error.kind() != Error::Kind::BadInput) throw;
-    return notes;
   }
-  if (notes.warnings.empty())
-    notes.assume("plan-as-logged",
-                 fmt::format("the planned channels are those that NCCL logged after {}", logged.place));
   return notes;
 }
 

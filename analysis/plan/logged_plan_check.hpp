@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/notes.hpp"
-#include "input/nccl_info/logged_plan.hpp"
+#include "input/nccl_log/logged_plan.hpp"
 #include "spec/scenario.hpp"
 
 namespace collsim::detail {

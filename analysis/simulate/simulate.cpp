@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "planner/tuning/eligibility.hpp"
 #include "simulator/interval/error_model.hpp"
 
 namespace collsim {
@@ -41,7 +42,10 @@ std::string why_sharp_is_passed_over(const Plan& plan, const Job& job, const Row
 /// Planning says so where SHARP cannot work at all. This covers SHARP that could work, but that no size uses.
 void warn_of_idle_sharp(const Simulator& simulator, SimulationResult& result) {
   const Scenario& scenario = simulator.scenario();
-  const bool said = result.notes.has("sharp-unused") || result.notes.has("sharp-trees-taken");
+  const bool said = std::ranges::any_of(simulator.plans(), [&](const Plan& plan) {
+    return plan.sharp_requested &&
+           !sharp_hindrance(*plan.detail, scenario.job.collective, scenario.job.dtype).empty();
+  });
   if (!scenario.fabric.sharp || scenario.nodes == 1 || result.rows.empty() ||
       std::ranges::any_of(result.rows, &Row::sharp) || said) {
     return;

@@ -121,9 +121,9 @@ Notes CallTimes::notes_of_group(std::size_t group, const Simulator& simulator) c
   warn_of_unmeasured_paths(errors, notes);
   // Nobody expects these to use SHARP.
   if (only_sends || stays_in_domain_of_larger_job(simulator)) {
-    for (auto* list : {&notes.warnings, &notes.assumptions})
-      std::erase_if(*list,
-                    [&](const std::string& text) { return notes.code_of(text).starts_with("sharp-"); });
+    for (const char* code :
+         {"sharp-unused", "sharp-data-type", "sharp-trees-taken", "sharp-needs-infiniband"})
+      notes.withdraw(code);
   }
   return notes;
 }

@@ -6,7 +6,7 @@
 
 #include "analysis/step/calls.hpp"
 #include "analysis/step/graph.hpp"
-#include "input/workload.hpp"
+#include "input/workloads/workload.hpp"
 #include "models/gpu/compute.hpp"
 #include "simulator/simulator.hpp"
 

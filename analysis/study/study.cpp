@@ -98,15 +98,16 @@ Notes study_notes(const std::vector<StudyRow>& rows) {
   for (const StudyRow& row : rows) {
     if (row.status != StudyRow::Status::Failed) sources.push_back(&row.notes);
   }
-  Notes notes = merge_notes(sources, [&](const std::vector<std::size_t>& holders) {
+  const Notes merged = merge_notes(sources, [&](const std::vector<std::size_t>& holders) {
     return fmt::format("in {} of {} variants", holders.size(), rows.size());
   });
-  for (auto* list : {&notes.warnings, &notes.assumptions}) {
+  Notes notes;
+  for (const auto* list : {&merged.warnings, &merged.assumptions}) {
+    for (std::size_t at = 0; at < std::min(list->size(), kMostStudyNotes); ++at) notes.add((*list)[at]);
     if (list->size() <= kMostStudyNotes) continue;
-    const std::size_t more = list->size() - kMostStudyNotes;
-    list->resize(kMostStudyNotes);
-    list->push_back(fmt::format("{} more are listed with their rows by --format json", more));
-    notes.codes.emplace(list->back(), "more-notes");
+    notes.add(
+        {list->front().kind, "more-notes",
+         fmt::format("{} more are listed with their rows by --format json", list->size() - kMostStudyNotes)});
   }
   if (sources.size() < rows.size()) {
     notes.warn("variants-cannot-run", fmt::format("{} of {} variants cannot run; their rows say why",

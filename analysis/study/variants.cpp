@@ -8,7 +8,7 @@
 #include "analysis/study/placements.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
-#include "input/json/text.hpp"
+#include "input/text/json/text.hpp"
 #include "spec/validate.hpp"
 
 namespace collsim::detail {

@@ -77,7 +77,7 @@ class EvidenceReader {
                       passed_over_.size() > 1 ? fmt::format(" and {} more", passed_over_.size() - 1) : ""));
     }
     if (evidence_.observations.empty()) {
-      throw Error("nothing in these files can be used: " + join(evidence_.notes.warnings, "; "));
+      throw Error("nothing in these files can be used: " + join(texts_of(evidence_.notes.warnings), "; "));
     }
     return std::move(evidence_);
   }
@@ -87,11 +87,11 @@ class EvidenceReader {
   void merge_curve_notes(const std::vector<Notes>& notes) {
     std::set<std::string> raised;
     for (std::size_t i = 0; i < notes.size(); ++i) {
-      for (const auto& text : notes[i].assumptions) evidence_.notes.assume(notes[i].code_of(text), text);
-      for (const auto& text : notes[i].warnings) {
+      for (const Note& note : notes[i].assumptions) evidence_.notes.add(note);
+      for (const auto& [kind, code, text] : notes[i].warnings) {
         if (!raised.insert(text).second) continue;
         const bool placed = notes.size() == 1 || text.starts_with(curves_[i].source);
-        evidence_.notes.warn(notes[i].code_of(text), placed ? text : curves_[i].id + ": " + text);
+        evidence_.notes.warn(code, placed ? text : curves_[i].id + ": " + text);
       }
     }
   }

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/text.hpp"
-#include "input/text_scan.hpp"
+#include "input/text/scan.hpp"
 
 namespace collsim::detail::dump {
 namespace {

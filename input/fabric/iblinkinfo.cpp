@@ -8,7 +8,7 @@
 #include "input/fabric/descriptions.hpp"
 #include "input/fabric/formats.hpp"
 #include "input/fabric/listing.hpp"
-#include "input/text_scan.hpp"
+#include "input/text/scan.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail::dump {

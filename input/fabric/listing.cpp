@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/fabric/descriptions.hpp"
-#include "input/json/text.hpp"
+#include "input/text/json/text.hpp"
 #include "spec/cables.hpp"
 #include "spec/hosts.hpp"
 #include "spec/limits.hpp"

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "input/fabric/formats.hpp"
-#include "input/text_scan.hpp"
+#include "input/text/scan.hpp"
 #include "spec/validate.hpp"
 #include "spec/validate_fabric.hpp"
 

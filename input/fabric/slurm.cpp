@@ -9,9 +9,9 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/fabric/formats.hpp"
-#include "input/fabric/host_list.hpp"
-#include "input/json/text.hpp"
-#include "input/text_scan.hpp"
+#include "input/text/host_list.hpp"
+#include "input/text/json/text.hpp"
+#include "input/text/scan.hpp"
 #include "spec/hosts.hpp"
 #include "spec/limits.hpp"
 

@@ -6,9 +6,9 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "input/launcher/output_prefix.hpp"
 #include "input/link_tools/link_samples.hpp"
 #include "input/link_tools/rate_matrix.hpp"
+#include "input/text/output_prefix.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {

@@ -7,10 +7,10 @@
 #include <map>
 #include <numeric>
 
-#include "input/json/text.hpp"
 #include "input/parts/catalogue.hpp"
 #include "input/scenario/job_reader.hpp"
 #include "input/scenario/reader.hpp"
+#include "input/text/json/text.hpp"
 
 namespace collsim::detail {
 namespace {

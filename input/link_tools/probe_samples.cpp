@@ -2,9 +2,9 @@
 #include <array>
 
 #include "core/text.hpp"
-#include "input/json/value.hpp"
 #include "input/link_tools/link_samples.hpp"
 #include "input/parts/catalogue.hpp"
+#include "input/text/json/value.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 #include "spec/node.hpp"
 
 namespace collsim::detail {

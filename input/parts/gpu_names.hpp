@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/units.hpp"
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 
 namespace collsim::detail {
 

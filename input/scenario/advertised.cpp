@@ -161,8 +161,7 @@ NodeSpec complete_advertised(NodeDraft shown, const NodeDraft& wired_draft, cons
   if (!shown.gdr) shown.gdr = wired.gdr;
   Notes own;
   NodeSpec node = complete_node(shown, own);
-  own.assumptions.clear();
-  notes.merge(own);
+  for (const Note& warning : own.warnings) notes.add(warning);
   return node;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/notes.hpp"
-#include "input/scenario/node_draft.hpp"
+#include "input/node/draft.hpp"
 
 namespace collsim::detail {
 

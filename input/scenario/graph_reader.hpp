@@ -1,6 +1,6 @@
 #pragma once
 
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 #include "spec/switch_graph.hpp"
 
 namespace collsim::detail {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "input/fabric/host_list.hpp"
+#include "input/text/host_list.hpp"
 #include "spec/limits.hpp"
 #include "spec/switch_graph.hpp"
 

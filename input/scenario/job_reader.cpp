@@ -195,11 +195,7 @@ std::optional<Bytes> element_size(std::string_view type) {
   return std::nullopt;
 }
 
-void forget_default_release(Notes& notes) {
-  std::erase_if(notes.assumptions,
-                [&](const std::string& text) { return notes.code_of(text) == kDefaultRelease; });
-  std::erase_if(notes.codes, [](const auto& entry) { return entry.second == kDefaultRelease; });
-}
+void forget_default_release(Notes& notes) { notes.withdraw(kDefaultRelease); }
 
 Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes) {
   value.allow_keys({"collective", "devices", "gpus_per_node", "gpus_per_thread", "threads_per_process",

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "core/notes.hpp"
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 #include "spec/scenario.hpp"
 
 namespace collsim::detail {

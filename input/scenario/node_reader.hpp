@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "input/json/value.hpp"
-#include "input/scenario/node_draft.hpp"
+#include "input/node/draft.hpp"
+#include "input/text/json/value.hpp"
 
 namespace collsim::detail {
 

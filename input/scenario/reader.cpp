@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "input/json/text.hpp"
 #include "input/scenario/advertised.hpp"
 #include "input/scenario/fabric_reader.hpp"
 #include "input/scenario/fault_reader.hpp"
@@ -13,6 +12,7 @@
 #include "input/scenario/job_reader.hpp"
 #include "input/scenario/node_reader.hpp"
 #include "input/scenario/writer.hpp"
+#include "input/text/json/text.hpp"
 #include "spec/switch_graph.hpp"
 #include "spec/validate.hpp"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "input/json/value.hpp"
-#include "input/load.hpp"
-#include "input/nccl_info/logged_plan.hpp"
+#include "input/nccl_log/logged_plan.hpp"
+#include "input/scenario/load.hpp"
+#include "input/text/json/value.hpp"
 
 namespace collsim::detail {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/text.hpp"
-#include "input/scenario/node_draft.hpp"
+#include "input/node/draft.hpp"
 #include "input/scenario/sockets_reader.hpp"
 #include "spec/device_number.hpp"
 #include "spec/limits.hpp"

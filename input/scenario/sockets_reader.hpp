@@ -3,12 +3,12 @@
 
 #include <vector>
 
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 #include "spec/node.hpp"
 
 namespace collsim::detail {
 
-/// Links and speeds that an item does not state stay open (input/scenario/node_draft.hpp).
+/// Links and speeds that an item does not state stay open (input/node/draft.hpp).
 std::vector<std::vector<Item>> read_sockets(const JsonValue& value);
 
 }  // namespace collsim::detail

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "input/json/document.hpp"
+#include "input/node/nvlink_layout.hpp"
 #include "input/parts/catalogue.hpp"
-#include "input/scenario/nvlink_layout.hpp"
+#include "input/text/json/document.hpp"
 #include "spec/cables.hpp"
 #include "spec/faults.hpp"
 #include "spec/hosts.hpp"

@@ -46,7 +46,7 @@ py::dict run(const std::string& command, const std::vector<NamedValue>& values) 
     formats[py::str(kFormatNames.at(static_cast<std::size_t>(format)))] = decoded(text);
   answer["formats"] = formats;
   py::list warnings;
-  for (const std::string& warning : outcome.result->notes.warnings) warnings.append(decoded(warning));
+  for (const collsim::Note& warning : outcome.result->notes.warnings) warnings.append(decoded(warning.text));
   answer["warnings"] = warnings;
   return answer;
 }

@@ -6,7 +6,7 @@
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "report/commands/row_json.hpp"
 #include "report/export/slurm.hpp"
 #include "report/formats/json.hpp"

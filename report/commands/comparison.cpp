@@ -52,9 +52,12 @@ ResultJson observed_json(const Observed& seen) {
 }
 
 std::string comparison_json(const Comparison& comparison) {
-  ResultJson body = {{"verdict", name_of(comparison.verdict)}, {"tolerance", comparison.tolerance},
-                     {"findings", comparison.findings},        {"suspect_hosts", comparison.suspect_hosts},
-                     {"causes", ResultJson::array()},          {"runs", ResultJson::array()}};
+  ResultJson body = {{"verdict", name_of(comparison.verdict)},
+                     {"tolerance", comparison.tolerance},
+                     {"findings", texts_of(comparison.notes.findings)},
+                     {"suspect_hosts", comparison.suspect_hosts},
+                     {"causes", ResultJson::array()},
+                     {"runs", ResultJson::array()}};
   body["observed"] = observed_json(comparison.observed.job);
   body["host_groups"] = comparison.host_groups;
   body["suspect_switches"] = comparison.suspect_switches;
@@ -65,6 +68,9 @@ std::string comparison_json(const Comparison& comparison) {
     body["hosts_to_pull"].push_back({{"host", host}, {"reason", reason}});
   body["undetected"] = comparison.undetected;
   for (const Cause& cause : comparison.causes) {
+    std::vector<std::string> look_alikes;
+    look_alikes.reserve(cause.look_alikes.size());
+    for (const std::size_t other : cause.look_alikes) look_alikes.push_back(comparison.causes[other].cause);
     body["causes"].push_back({{"cause", cause.cause},
                               {"code", cause.code},
                               {"likelihood", rounded(cause.likelihood)},
@@ -72,7 +78,7 @@ std::string comparison_json(const Comparison& comparison) {
                               {"confirm", cause.confirm},
                               {"hosts", cause.hosts},
                               {"subject", cause.subject},
-                              {"indistinguishable_from", cause.indistinguishable_from}});
+                              {"indistinguishable_from", look_alikes}});
   }
   for (const ComparedRun& run : comparison.runs) body["runs"].push_back(compared_run_json(run));
   return json_result("compare", body, comparison.notes);
@@ -142,12 +148,10 @@ std::string standard_text(const Comparison& comparison) {
                                : fmt::format("tolerance {:g}%", 100 * comparison.tolerance);
 }
 
-std::string twin_numbers(const Cause& cause, const std::vector<Cause>& causes) {
+std::string twin_numbers(const Cause& cause) {
   std::vector<std::string> numbers;
-  for (std::size_t at = 0; at < causes.size(); ++at) {
-    if (std::ranges::count(cause.indistinguishable_from, causes[at].cause) > 0)
-      numbers.push_back(std::to_string(at + 1));
-  }
+  numbers.reserve(cause.look_alikes.size());
+  for (const std::size_t other : cause.look_alikes) numbers.push_back(std::to_string(other + 1));
   return join(numbers);
 }
 

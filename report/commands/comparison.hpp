@@ -26,6 +26,6 @@ std::string test_title(const ComparedRun& run);
 std::string run_title(const ComparedRun& run);
 
 /// The positions among `causes`, counted from 1, of those that cannot be told from `cause`: "2, 3".
-std::string twin_numbers(const Cause& cause, const std::vector<Cause>& causes);
+std::string twin_numbers(const Cause& cause);
 
 }  // namespace collsim::detail

@@ -81,7 +81,7 @@ std::string causes_text(const std::vector<Cause>& causes) {
     if (rank > 0 && (rank + 1) * subjects.size() > kMostCausesListed) continue;
     if (rank == 0)
       text += wrapped(subjects.size() > 1 ? "Causes for " + cause.subject + ":" : "Causes, likeliest first:");
-    const std::string twins = twin_numbers(cause, causes);
+    const std::string twins = twin_numbers(cause);
     text += wrapped(fmt::format("{}. {} ({:.0f}%{})", at + 1, cause.cause, 100 * cause.likelihood,
                                 twins.empty() ? "" : "; cannot be told from " + twins),
                     "  ");
@@ -141,11 +141,11 @@ std::string comparison_text(const Comparison& comparison) {
   if (!comparison.notes.assumptions.empty()) text += assumption_lines(comparison.notes) + '\n';
   text += observed_text(comparison.observed);
   text += fmt::format("Verdict: {} ({})\n", name_of(comparison.verdict), standard_text(comparison));
-  const std::size_t listed = std::min(comparison.findings.size(), kMostFindingsListed);
-  for (std::size_t at = 0; at < listed; ++at) text += wrapped(comparison.findings[at]);
-  if (listed < comparison.findings.size())
+  const std::size_t listed = std::min(comparison.notes.findings.size(), kMostFindingsListed);
+  for (std::size_t at = 0; at < listed; ++at) text += wrapped(comparison.notes.findings[at].text);
+  if (listed < comparison.notes.findings.size())
     text += fmt::format("({} more findings in --format json and --report)\n",
-                        comparison.findings.size() - listed);
+                        comparison.notes.findings.size() - listed);
   text += names_line("Suspect hosts: ", comparison.suspect_hosts) +
           names_line("Failed hosts: ", comparison.failed_hosts) +
           names_line("Suspect switches: ", comparison.suspect_switches);

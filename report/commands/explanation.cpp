@@ -7,7 +7,7 @@
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "report/commands/row_json.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
@@ -58,7 +58,7 @@ std::string explanation_json(const Explanation& explanation) {
                      {"nodes", explanation.nodes}};
   body.update(row_json(row));
   body["bottleneck"] = bottleneck_json(limit);
-  body["findings"] = explanation.findings;
+  body["findings"] = texts_of(explanation.notes.findings);
   body["links"] = link_loads_json(explanation.load.accounting);
   body["ruled_out"] = rows_json(ruled_out_table(explanation.ruled_out));
   body["alternatives"] = ResultJson::array();
@@ -87,7 +87,7 @@ Table explanation_rows(const Explanation& explanation) {
                               {},
                               row.busbw_at(row.interval.upper).gbytes(),
                               row.busbw_at(row.interval.lower).gbytes()}};
-  for (const std::string& finding : explanation.findings) lines.push_back({"finding", {}, finding});
+  for (const std::string& finding : explanation.notes.findings) lines.push_back({"finding", {}, finding});
   for (const auto* list : {&explanation.suggestions, &explanation.uncertain}) {
     for (const auto& [change, scenario, changed, gain] : *list) {
       lines.push_back({gain.holds() ? "suggestion" : "uncertain",
@@ -135,7 +135,7 @@ std::string suggestions_text(const std::vector<Suggestion>& suggestions) {
 std::string explanation_text(const Explanation& explanation) {
   std::string text =
       explanation_headline(explanation) + '\n' + interval_sentence(explanation.load.row) + "\n\n";
-  for (const std::string& finding : explanation.findings) text += printable(finding) + '\n';
+  for (const std::string& finding : explanation.notes.findings) text += printable(finding) + '\n';
 
   text += explanation.suggestions.empty()
               ? fmt::format("\nNo change that was simulated raises it{}.\n",

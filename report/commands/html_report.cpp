@@ -107,8 +107,7 @@ std::string cause_section(const std::vector<Cause>& causes) {
   for (const Cause& cause : causes) {
     const bool goes_on = rows.size() > 1 && causes[rows.size() - 2].subject == cause.subject;
     rows.push_back({std::to_string(rows.size()), goes_on ? "" : cause.subject, cause.cause,
-                    fmt::format("{:.0f}%", 100 * cause.likelihood), twin_numbers(cause, causes),
-                    cause.confirm});
+                    fmt::format("{:.0f}%", 100 * cause.likelihood), twin_numbers(cause), cause.confirm});
   }
   return html::section("Causes", html::table(rows));
 }
@@ -147,7 +146,8 @@ std::string html_report(const Explanation& explanation, Notes& notes) {
   std::string body =
       html::element("h1", headline) +
       html::element("p", "Simulated by collsim, not measured. " + interval_sentence(row), "aside");
-  body += html::section("Findings", html::list(explanation.findings)) + suggestion_sections(explanation);
+  body += html::section("Findings", html::list(texts_of(explanation.notes.findings))) +
+          suggestion_sections(explanation);
   body += load_sections(explanation.load,
                         fmt::format("Node {} at {}.", explanation.load.node, format_size(row.size)), notes);
   body += html::section(
@@ -166,10 +166,10 @@ std::string html_report(const Comparison& comparison, Notes& notes) {
   body += html::element(
       "p",
       fmt::format("{} Runs are judged against each other and against collsim's prediction ({}).",
-                  comparison.findings.front(), standard_text(comparison)),
+                  comparison.notes.findings.front().text, standard_text(comparison)),
       "aside");
   body += pull_section(comparison) + html::section("Pairs of hosts", html::pair_maps(comparison));
-  body += html::section("Findings", html::list({comparison.findings.begin() + 1, comparison.findings.end()}));
+  body += html::section("Findings", html::list(texts_of(std::span(comparison.notes.findings).subspan(1))));
   body += cause_section(comparison.causes);
   body += html::section("What these runs could not have shown", html::list(comparison.undetected));
   body += html::section("Bus bandwidth", comparison_curves(comparison));

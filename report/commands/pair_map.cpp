@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "input/json/text.hpp"
+#include "input/text/json/text.hpp"
 #include "report/commands/comparison.hpp"
 #include "report/formats/html/markup.hpp"
 #include "spec/hosts.hpp"

@@ -9,7 +9,7 @@
 
 #include "analysis/study/designs.hpp"
 #include "core/text.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "report/commands/row_json.hpp"
 #include "report/commands/step.hpp"
 #include "report/commands/study_figure.hpp"
@@ -77,8 +77,8 @@ ResultJson study_row_json(const Study& study, const StudyRow& row) {
        {"measures", measures},
        {"placements", row.placements},
        {"confirmed", row.confirmed},
-       {"warnings", row.notes.warnings},
-       {"assumptions", row.notes.assumptions},
+       {"warnings", texts_of(row.notes.warnings)},
+       {"assumptions", texts_of(row.notes.assumptions)},
        {"scenario", study_scenario_json(row)}});
   return json;
 }

@@ -183,7 +183,8 @@ class StudyPage {
         {fmt::format("All {} nodes", row.scenario->nodes), "", "", html::grouped_number(total_of(lines))});
     const bool is_whole =
         std::ranges::all_of(lines, [](const BillLine& line) { return line.price.has_value(); });
-    return html::table(rows) + html::list(of_parts.warnings) + html::list(of_parts.assumptions) +
+    return html::table(rows) + html::list(texts_of(of_parts.warnings)) +
+           html::list(texts_of(of_parts.assumptions)) +
            html::element(
                "p",
                fmt::format("Prices are the study's, and the costs on its axes count once per node.{}",

@@ -12,8 +12,8 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "input/json/text.hpp"
 #include "input/parts/catalogue.hpp"
+#include "input/text/json/text.hpp"
 #include "spec/names.hpp"
 #include "topology/node_graph.hpp"
 

@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "core/text.hpp"
-#include "input/load.hpp"
-#include "input/nccl_info/trouble.hpp"
+#include "input/nccl_log/trouble.hpp"
+#include "input/scenario/load.hpp"
 #include "spec/hosts.hpp"
 
 namespace collsim::detail {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "input/json/text.hpp"
+#include "input/text/json/text.hpp"
 #include "report/export/trace_events.hpp"
 
 namespace collsim::detail {

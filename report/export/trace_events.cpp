@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "input/json/text.hpp"
+#include "input/text/json/text.hpp"
 
 namespace collsim::detail {
 

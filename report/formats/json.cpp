@@ -29,12 +29,12 @@ ResultJson cell_json(const Cell& cell) {
 std::string json_result(std::string_view command, const ResultJson& body, const Notes& notes) {
   ResultJson result = {{"version", kResultVersion}, {"command", command}};
   result.update(body);
-  result["warnings"] = notes.warnings;
-  result["assumptions"] = notes.assumptions;
+  result["warnings"] = texts_of(notes.warnings);
+  result["assumptions"] = texts_of(notes.assumptions);
   result["notes"] = ResultJson::array();
-  for (const auto* list : {&notes.warnings, &notes.assumptions}) {
-    for (const std::string& text : *list)
-      result["notes"].push_back({{"code", notes.code_of(text)}, {"text", text}});
+  for (const Note& note : notes.all()) {
+    result[note.kind == Note::Kind::Finding ? "finding_notes" : "notes"].push_back(
+        {{"code", note.code}, {"text", note.text}});
   }
   return dump_as_utf8(result, 2) + '\n';
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/notes.hpp"
-#include "input/json/text.hpp"
+#include "input/text/json/text.hpp"
 #include "report/formats/table.hpp"
 
 namespace collsim::detail {
@@ -14,7 +14,8 @@ namespace collsim::detail {
 /// Keeps keys in the order in which they were written.
 using ResultJson = nlohmann::ordered_json;
 
-/// The text of a result: "version", "command", the keys of `body`, "warnings", "assumptions" and "notes".
+/// The text of a result: "version", "command", the keys of `body`, "warnings", "assumptions", and with
+/// their codes "notes" and any "finding_notes".
 std::string json_result(std::string_view command, const ResultJson& body, const Notes& notes);
 
 /// An object per row, of the columns that have a key.

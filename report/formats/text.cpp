@@ -66,7 +66,8 @@ std::string wrapped(std::string_view text, std::string_view indent) {
 
 std::string assumption_lines(const Notes& notes, std::string_view prefix) {
   std::string lines;
-  for (const auto& text : notes.assumptions) lines += fmt::format("{}Assumed: {}\n", prefix, printable(text));
+  for (const Note& note : notes.assumptions)
+    lines += fmt::format("{}Assumed: {}\n", prefix, printable(note.text));
   return lines;
 }
 

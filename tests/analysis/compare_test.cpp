@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;
@@ -63,7 +63,7 @@ TEST_CASE("compare: the verdict rests on large sizes and the tolerance") {
 
   const Comparison fast = compared(system, {slowed_run(run, 0.5)});
   CHECK(fast.runs[0].above_prediction);
-  CHECK_THAT(join(fast.notes.warnings), ContainsSubstring("100% above the prediction"));
+  CHECK_THAT(join(texts_of(fast.notes.warnings)), ContainsSubstring("100% above the prediction"));
 }
 
 TEST_CASE("compare: a run that failed is never passed as healthy") {
@@ -77,7 +77,8 @@ TEST_CASE("compare: a run that failed is never passed as healthy") {
   MeasuredRun unnamed = good;
   unnamed.possible = {{Collective::Gather}, {Collective::Scatter}};
   CHECK_THROWS_WITH(compared(system, {unnamed}), ContainsSubstring("--collective"));
-  CHECK_THAT(join(compared(system, {good, unnamed}).notes.warnings), ContainsSubstring("--collective"));
+  CHECK_THAT(join(texts_of(compared(system, {good, unnamed}).notes.warnings)),
+             ContainsSubstring("--collective"));
 }
 
 TEST_CASE("compare: a simulated fault is found again") {
@@ -117,8 +118,7 @@ TEST_CASE("compare: a simulated fault is found again") {
     return each.cause.find(part) != std::string::npos;
   });
   REQUIRE(found != result.causes.end());
-  CHECK((found == result.causes.begin() ||
-         std::ranges::count(found->indistinguishable_from, result.causes[0].cause) == 1));
+  CHECK((found == result.causes.begin() || std::ranges::count(found->look_alikes, 0) == 1));
   CHECK_THAT(found->confirm, ContainsSubstring("`"));
   CHECK(std::ranges::is_sorted(result.causes, std::greater<>(), &Cause::likelihood));
 }
@@ -128,7 +128,7 @@ TEST_CASE("compare: causes that look alike are named so, and none is made up") {
   MeasuredRun halved = slowed_run(run_of_machine(system), 2);
   const auto causes = compared(system, {halved}).causes;
   REQUIRE(causes.size() > 1);
-  CHECK(!causes[0].indistinguishable_from.empty());
+  CHECK(!causes[0].look_alikes.empty());
 
   const Scenario one_node = load_scenario("dgx-a100");
   CHECK(compared(one_node, {slowed_run(run_of_machine(one_node), 2000)}).causes.empty());
@@ -160,7 +160,7 @@ TEST_CASE("compare: TCP over a management interface is recognised") {
   const Comparison result = compared(load_scenario("scenarios/nics_flat.json"), {run});
   REQUIRE(result.causes.size() == 1);
   CHECK_THAT(result.causes[0].cause, ContainsSubstring("one interface of about 10 Gb/s"));
-  CHECK_THAT(join(result.findings), ContainsSubstring("show that it used TCP sockets"));
+  CHECK_THAT(join(texts_of(result.notes.findings)), ContainsSubstring("show that it used TCP sockets"));
 }
 
 TEST_CASE("compare: pairwise runs over 64 hosts name the suspects") {

@@ -6,7 +6,7 @@
 
 #include "analysis/simulate/simulate.hpp"
 #include "core/text.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;
@@ -30,7 +30,7 @@ Explanation explained_pair(const std::string& sockets, const std::vector<Overrid
   return explain(parse_scenario(json, overrides), {}, {.engine = Engine::Fast});
 }
 
-std::string said(const Explanation& explanation) { return join(explanation.findings, "\n"); }
+std::string said(const Explanation& explanation) { return join(texts_of(explanation.notes.findings), "\n"); }
 
 /// Fails unless such a change is suggested.
 double gain_of(const Explanation& explanation, const std::string& change) {

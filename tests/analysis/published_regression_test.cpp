@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/simulate/simulate.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;

@@ -102,7 +102,7 @@ TEST_CASE("a short job slows a long one only while it runs") {
 TEST_CASE("a leaf that serves every rail has too few aggregation trees") {
   const Simulator simulator(preset_with("dgx-a100", 4, with_sharp({{"/fabric/layout", "tor"}})));
   CHECK_FALSE(simulator.run({Collective::AllReduce, kGiB}).sharp);
-  CHECK_THAT(simulator.notes().warnings.at(0), ContainsSubstring("aggregation trees"));
+  CHECK_THAT(simulator.notes().warnings.at(0).text, ContainsSubstring("aggregation trees"));
 }
 
 TEST_CASE("one rank and zero bytes have a time") {
@@ -130,7 +130,7 @@ TEST_CASE("a replay that would take hours says so first") {
 TEST_CASE("large messages on a deep tree are marked as optimistic") {
   const auto warnings = [](int nodes) {
     const Changes tree{{"/job/env/NCCL_ALGO", "Tree"}, {"/job/sizes", R"(["1G"])"}};
-    return simulate(preset_with("dgx-h100", nodes, tree), {.engine = Engine::Fast}).notes.warnings;
+    return texts_of(simulate(preset_with("dgx-h100", nodes, tree), {.engine = Engine::Fast}).notes.warnings);
   };
   CHECK(warnings(4).empty());
   CHECK_THAT(warnings(64).at(0), ContainsSubstring("as slow as predicted"));

@@ -1,6 +1,6 @@
 #include "analysis/step/step.hpp"
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;
@@ -45,7 +45,7 @@ TEST_CASE("no more hides than there is compute", "[step]") {
   const StepResult result = simulate_step(step_cluster(), small_workload({{"/compute_ms", "5"}}));
   CHECK(result.timing.step.ms() ==
         Approx((result.timing.ops.at(0).total + result.timing.ops.at(1).total).ms()));
-  CHECK_THAT(result.notes.warnings.back(), ContainsSubstring("the rest is exposed"));
+  CHECK_THAT(result.notes.warnings.back().text, ContainsSubstring("the rest is exposed"));
 }
 
 TEST_CASE("the groups of an axis contend for NICs and for the spine", "[step]") {
@@ -97,7 +97,7 @@ TEST_CASE("groups beyond a switch's limit on trees go without SHARP, and the ste
 
 TEST_CASE("a buffer larger than the GPU's memory gets a warning", "[step]") {
   const StepResult result = simulate_step(step_cluster(), small_workload({{"/ops/0/size", "128G"}}));
-  CHECK_THAT(result.notes.warnings.at(0), ContainsSubstring("128 GiB does not fit"));
+  CHECK_THAT(result.notes.warnings.at(0).text, ContainsSubstring("128 GiB does not fit"));
 }
 
 TEST_CASE("a workload must have a rank for every GPU", "[step]") {

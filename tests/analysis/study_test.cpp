@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/simulate/simulate.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;

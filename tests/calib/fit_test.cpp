@@ -7,7 +7,7 @@
 #include "calib/evidence/link_model.hpp"
 #include "calib/evidence/link_observations.hpp"
 #include "core/files.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;
@@ -46,8 +46,9 @@ Observation sum_observation(const std::string& site, double us, const std::strin
           .site = site,
           .points = {{.measured = Duration::from_us(us), .tolerance = 0.05}},
           .predict = [second](const Parameters& parameters, Fidelity, const std::vector<std::size_t>&) {
-            const Duration rest = second.empty() ? Duration() : parameters.duration(second) * 1e-3;
-            return std::vector<Prediction>{{parameters.duration("host.synchronize") + rest}};
+            const Duration rest =
+                second.empty() ? Duration() : Duration::from_us(parameters.value(second)) * 1e-3;
+            return std::vector<Prediction>{{Duration::from_us(parameters.value("host.synchronize")) + rest}};
           }};
 }
 

@@ -5,7 +5,7 @@
 #include "calib/evidence/evidence.hpp"
 #include "calib/probe/nccl/suite.hpp"
 #include "input/link_tools/probe_curves.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -137,7 +137,7 @@ TEST_CASE("Every run across eight GPUs becomes a curve on one node of the system
         planned_curves(kEightGpus) - 1);
   CHECK(notes.has("samples-unused"));
   CHECK(curves_on(std::nullopt, notes) == 0);
-  CHECK_THAT(notes.warnings.at(0), ContainsSubstring("name the SYSTEM"));
+  CHECK_THAT(notes.warnings.at(0).text, ContainsSubstring("name the SYSTEM"));
 }
 
 TEST_CASE("Without a system, the wiring is NCCL's own, and GPUs are found by their bus ids") {

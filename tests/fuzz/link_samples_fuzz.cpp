@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "input/json/value.hpp"
 #include "input/link_tools/link_samples.hpp"
+#include "input/text/json/value.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "input/lspci/reader.hpp"
+#include "input/node/lspci/reader.hpp"
 #include "tests/fuzz/system_fuzz.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name

@@ -2,7 +2,7 @@
 #include <cassert>
 #include <cstdint>
 
-#include "input/model_config.hpp"
+#include "input/workloads/model_config.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,9 +1,9 @@
 #include <array>
 
-#include "input/nccl_info/info_log.hpp"
-#include "input/nccl_info/observed.hpp"
-#include "input/nccl_info/reader.hpp"
-#include "input/nccl_info/trouble.hpp"
+#include "input/nccl_log/info_log.hpp"
+#include "input/nccl_log/observed.hpp"
+#include "input/nccl_log/trouble.hpp"
+#include "input/node/graph_log/reader.hpp"
 #include "tests/fuzz/system_fuzz.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "input/load.hpp"
-#include "input/nccl_logs/measured_run.hpp"
+#include "input/nccl_tests/measured_run.hpp"
+#include "input/scenario/load.hpp"
 #include "spec/validate.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name

@@ -1,5 +1,5 @@
 // Seeds: tests/input/topologies/dump.xml tests/input/topologies/skeleton.xml
-#include "input/nccl_xml/reader.hpp"
+#include "input/node/nccl_xml/reader.hpp"
 #include "tests/fuzz/system_fuzz.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name

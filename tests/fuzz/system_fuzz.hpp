@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "input/load.hpp"
-#include "input/scenario/node_draft.hpp"
+#include "input/node/draft.hpp"
+#include "input/scenario/load.hpp"
 #include "spec/hosts.hpp"
 #include "topology/cluster.hpp"
 #include "topology/fabric/switch_faults.hpp"

@@ -1,5 +1,5 @@
 // Seeds: tests/input/topologies/matrix.txt
-#include "input/topo_matrix/reader.hpp"
+#include "input/node/topo_matrix/reader.hpp"
 #include "tests/fuzz/system_fuzz.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -74,15 +74,15 @@ TEST_CASE("a dump's oddities are read, and named") {
   CHECK_FALSE(import_text(edited_text(kDumpFile, {{R"(131072" gdr="1")", R"(131072" gdr="0")"}})).node.gdr);
   const Scenario unknown = import_text(edited_text(kDumpFile, {{"0x20b5", "0x1234"}}));
   CHECK(unknown.node.gpu.name == "a100-pcie-80gb");
-  CHECK(any_note_has(unknown.notes.warnings, "--gpu"));
+  CHECK(any_note_has(texts_of(unknown.notes.warnings), "--gpu"));
   const Scenario looped = import_text(edited_text(
       kDumpFile, {{"0000:9A", "SELF"}, {R"(target="0000:12)", R"(target="0000:9a)"}, {"SELF", "0000:12"}}));
   CHECK(looped.node.nvlinks.empty());
-  CHECK(any_note_has(looped.notes.warnings, "back to itself"));
+  CHECK(any_note_has(texts_of(looped.notes.warnings), "back to itself"));
   const Scenario partial = import_text(edited_text(
       kDumpFile, {{"</gpu>", R"(<nvlink target="0000:50:00.0" count="2" tclass="0x030200"/></gpu>)"}}));
   CHECK(partial.node.nvlinks.size() == 1);
-  CHECK(any_note_has(partial.notes.warnings, "only some"));
+  CHECK(any_note_has(texts_of(partial.notes.warnings), "only some"));
   const Scenario grace =
       import_text(edited_text(kDumpFile, {{"</gpu>", R"(<c2c bw="40000" count="5"/></gpu>)"}}));
   CHECK(grace.node.gpu.c2c_rate.gbytes() == 200);
@@ -117,8 +117,8 @@ TEST_CASE("a skeleton's devices are known by class and numbered in bus order") {
   CHECK(devices[2].ports.at(0).speed.gbits() == 200);
   CHECK(scenario.node.nvlinks.at(1) == NvlinkBundle{1, NvlinkBundle::kSwitch, 8});
   CHECK(scenario.node.cpu.model_id == 173);
-  CHECK(any_note_has(scenario.notes.assumptions, "NIC speed: 200 Gb/s"));
-  CHECK(any_note_has(scenario.notes.assumptions, "NVLink: nvswitch"));
+  CHECK(any_note_has(texts_of(scenario.notes.assumptions), "NIC speed: 200 Gb/s"));
+  CHECK(any_note_has(texts_of(scenario.notes.assumptions), "NVLink: nvswitch"));
 }
 
 TEST_CASE("bare bus ids in a flat tree are taken for a virtual machine") {
@@ -127,7 +127,7 @@ TEST_CASE("bare bus ids in a flat tree are taken for a virtual machine") {
                                         "t4");
   CHECK(scenario.job.devices == std::vector{0, 1});
   CHECK(net_ports(scenario.node).size() == 1);
-  CHECK(any_note_has(scenario.notes.warnings, "\"advertised\""));
+  CHECK(any_note_has(texts_of(scenario.notes.warnings), "\"advertised\""));
 }
 
 TEST_CASE("NCCL_TOPO_FILE is shown to NCCL, with the devices that it leaves out") {
@@ -151,7 +151,7 @@ TEST_CASE("a matrix becomes a tree") {
         "name": "sw1"}, "gpu3"]]}})");
   CHECK(scenario.node == expected.node);
   for (const char* topic : {"GPU model", "CPU model", "PCIe links", "NIC speed", "mlx5_bond_0"}) {
-    CHECK(any_note_has(scenario.notes.assumptions, topic));
+    CHECK(any_note_has(texts_of(scenario.notes.assumptions), topic));
   }
   const Scenario mesh = import_text(edited_text(kMatrixFile, {{"NV18", "NV6"}}), "h200");
   CHECK(mesh.node.nvlinks.size() == 6);

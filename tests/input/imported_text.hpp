@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 

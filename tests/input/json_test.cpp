@@ -1,4 +1,4 @@
-#include "input/json/value.hpp"
+#include "input/text/json/value.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;

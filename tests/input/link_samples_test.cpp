@@ -51,7 +51,7 @@ TEST_CASE("ib_write_bw's settings change what its rows mean") {
   CHECK_THROWS_WITH(last("RDMA_Write", "RDMA_Read"), ContainsSubstring("run ib_write_bw"));
   CHECK_THROWS_WITH(last("44000.00    0.005500", "440"), ContainsSubstring("ib.txt:13: expected the five"));
   const auto loopback = read_ib_write_bw(with_swap(text, "0x22", "0x21"), "ib.txt");
-  CHECK_THAT(loopback.notes.warnings.at(0), ContainsSubstring("loopback"));
+  CHECK_THAT(loopback.notes.warnings.at(0).text, ContainsSubstring("loopback"));
 }
 
 TEST_CASE("nvbandwidth's one-way tables are read, and the others named as unused") {
@@ -65,7 +65,7 @@ TEST_CASE("nvbandwidth's one-way tables are read, and the others named as unused
   CHECK(gbytes_of(read.samples[1]) == Approx(50.2));
   CHECK(read.samples[2].operation == LinkSample::Operation::KernelWrite);
   CHECK(read.samples[2].peer == 0);
-  CHECK_THAT(read.notes.warnings.at(0), ContainsSubstring("1 of the tables"));
+  CHECK_THAT(read.notes.warnings.at(0).text, ContainsSubstring("1 of the tables"));
   CHECK_THROWS_WITH(read_nvbandwidth(with_swap(text, "50.20", "5O.2"), "nv.txt"),
                     ContainsSubstring("nv.txt:10"));
   CHECK_THROWS_WITH(read_nvbandwidth(with_swap(text, "50.20", ""), "nv.txt"), ContainsSubstring("cut off"));
@@ -157,7 +157,7 @@ TEST_CASE("ib_write_bw from GPU memory is kept apart, and not fitted where it is
   }
   CHECK(files["gpu.txt"].samples.at(0).test == "RDMA write from GPU memory");
   set_aside_slow_memory(files);
-  CHECK_THAT(files["gpu.txt"].notes.warnings.at(0),
+  CHECK_THAT(files["gpu.txt"].notes.warnings.at(0).text,
              ContainsSubstring("GPU memory reach 210 Gb/s, against 369"));
   CHECK(files["gpu.txt"].samples.size() + files["host.txt"].samples.size() == 4);
 }

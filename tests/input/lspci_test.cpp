@@ -30,7 +30,7 @@ TEST_CASE("lspci: bridges give the tree, with capable speeds and trained widths"
   CHECK(net_ports(node).size() == 2);
   CHECK(net_ports(node)[1].speed.gbits() == 100);
   CHECK(scenario.fabric.kind == FabricSpec::Kind::InfiniBand);
-  CHECK(scenario.notes.warnings ==
+  CHECK(texts_of(scenario.notes.warnings) ==
         std::vector<std::string>{"0000:41:00.0 trained to x8 of its x16, and is simulated so"});
   CHECK(parse_scenario(scenario_to_json(scenario)).node == node);
 }

@@ -1,7 +1,7 @@
 #include <array>
 
-#include "input/nccl_info/info_log.hpp"
-#include "input/nccl_info/observed.hpp"
+#include "input/nccl_log/info_log.hpp"
+#include "input/nccl_log/observed.hpp"
 #include "tests/input/imported_text.hpp"
 
 using namespace collsim;

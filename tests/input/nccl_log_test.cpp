@@ -1,4 +1,4 @@
-#include "input/nccl_logs/measured_run.hpp"
+#include "input/nccl_tests/measured_run.hpp"
 
 #include <fmt/format.h>
 
@@ -168,7 +168,7 @@ TEST_CASE("a row that cannot be used is named") {
   }));
   const MeasuredRun run = only_run(log_preamble({"alpha", "beta"}, 2) + kLogHeader + kLogRows + tail);
   CHECK(run.rows.size() == 2);
-  CHECK_THAT(join(run.notes.warnings), ContainsSubstring(warning));
+  CHECK_THAT(join(texts_of(run.notes.warnings)), ContainsSubstring(warning));
 }
 
 TEST_CASE("a file may hold several tests, and a table several sweeps") {
@@ -219,7 +219,8 @@ TEST_CASE("the log's version, variables, devices and groups reach the scenario")
   addressed.node.sockets[0][2].bus_id = "0000:1B:00.0";
   addressed.node.gpu = find_gpu("a100-sxm4-80gb")->part;
   CHECK(scenario_of_log(clean_log(), addressed).job.devices == std::vector{6, 2});
-  CHECK_THAT(scenario_of_log(clean_log(), addressed).notes.warnings.at(0), ContainsSubstring("NVIDIA H100"));
+  CHECK_THAT(scenario_of_log(clean_log(), addressed).notes.warnings.at(0).text,
+             ContainsSubstring("NVIDIA H100"));
 
   CHECK(scenario_of_log(log_preamble({"a", "b", "c", "d"}, 8, 8) + kLogRows).job.env.at("NCCL_TESTS_SPLIT") ==
         "MOD 8");
@@ -247,7 +248,7 @@ TEST_CASE("the JSON of -J is read, also when the run was killed") {
 
   const MeasuredRun killed = only_run(json.substr(0, json.find("26.2")));
   CHECK(killed.rows.size() == 1);
-  CHECK_THAT(join(killed.notes.warnings), ContainsSubstring("last whole result"));
+  CHECK_THAT(join(texts_of(killed.notes.warnings)), ContainsSubstring("last whole result"));
 }
 
 TEST_CASE("an echoed command line gives the registration") {
@@ -311,7 +312,8 @@ TEST_CASE("two GPU models in one job are named") {
   const auto warnings = [](const std::string& last) {
     std::string text = clean_log();
     const std::string model = "NVIDIA H100 80GB HBM3";
-    return join(scenario_of_log(text.replace(text.rfind(model), model.size(), last)).notes.warnings);
+    return join(
+        texts_of(scenario_of_log(text.replace(text.rfind(model), model.size(), last)).notes.warnings));
   };
   CHECK_THAT(warnings("NVIDIA H200"), ContainsSubstring("\"NVIDIA H200\" (rank 3 on \"7beta\")"));
   CHECK(warnings("NVIDIA H100 80GB H").empty());

@@ -1,4 +1,4 @@
-#include "input/scenario/nccl_tests_flags.hpp"
+#include "input/nccl_tests/flags.hpp"
 
 #include "tests/support/catch.hpp"
 

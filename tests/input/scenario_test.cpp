@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "input/load.hpp"
+#include "input/node/nvlink_layout.hpp"
 #include "input/parts/catalogue.hpp"
-#include "input/scenario/nvlink_layout.hpp"
+#include "input/scenario/load.hpp"
 #include "input/scenario/reader.hpp"
 #include "spec/validate.hpp"
 #include "tests/support/catch.hpp"

@@ -1,5 +1,5 @@
 #include "input/study.hpp"
-#include "input/workload.hpp"
+#include "input/workloads/workload.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;
@@ -83,7 +83,7 @@ TEST_CASE("the first axis varies fastest, and groups are cut out of axes", "[wor
 TEST_CASE("without an order the axes take the usual one, whatever the order of the keys", "[workload]") {
   const Workload workload = workload_changed({{"/order", "null"}});
   CHECK(ranks_of_group(workload, "dp") == ranks_of_group(workload_changed(), "dp"));
-  CHECK_THAT(workload.notes.assumptions.at(0), ContainsSubstring("tp, dp, pp"));
+  CHECK_THAT(workload.notes.assumptions.at(0).text, ContainsSubstring("tp, dp, pp"));
 }
 
 TEST_CASE("a broken workload names the place and the cause", "[workload]") {

@@ -1,4 +1,4 @@
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "models/infiniband/nic.hpp"
 #include "models/infiniband/sharp.hpp"
 #include "tests/support/catch.hpp"

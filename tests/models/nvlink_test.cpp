@@ -1,4 +1,4 @@
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "models/nvlink/links.hpp"
 #include "models/nvlink/nvls.hpp"
 #include "tests/models/segments.hpp"

@@ -27,17 +27,6 @@ TEST_CASE("a handle reads the value that a profile sets by name, and no other") 
   CHECK_THROWS_AS(memory_copy_rate(parameters, {.family = "kepler"}), Error);
 }
 
-TEST_CASE("a retired parameter can still be set and read, and says what became of it") {
-  Parameters parameters;
-  CHECK(parameters.notes().warnings.empty());
-  CHECK(parameters.value("block.tree_share") == 0.789);
-  parameters.set("block.tree_share", 0.5);
-  CHECK(parameters.value("block.tree_share") == 0.5);
-  CHECK(std::ranges::count(parameters.all(), "block.tree_share", &Parameter::name) == 0);
-  REQUIRE(parameters.notes().has("parameter-retired"));
-  CHECK_THAT(parameters.notes().warnings.front(), ContainsSubstring("block.tree_share"));
-}
-
 TEST_CASE("a kept parameter has no spread for a fit to use") {
   Parameters parameters;
   const auto spread = [&] {

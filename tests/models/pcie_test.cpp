@@ -1,4 +1,4 @@
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "models/pcie/links.hpp"
 #include "models/pcie/routes.hpp"
 #include "tests/models/segments.hpp"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "planner/channels/graph_view.hpp"
 #include "planner/choice.hpp"
 #include "planner/plan.hpp"

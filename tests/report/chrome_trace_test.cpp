@@ -47,8 +47,8 @@ TEST_CASE("a trace says what its caps cut off") {
   Notes notes;
   const std::string trace = chrome_trace(timeline, notes);
   REQUIRE(notes.warnings.size() == 2);
-  CHECK_THAT(notes.warnings[0], ContainsSubstring("first 1 of 9 transfers"));
-  CHECK_THAT(notes.warnings[1], ContainsSubstring("1 of 2 links"));
+  CHECK_THAT(notes.warnings[0].text, ContainsSubstring("first 1 of 9 transfers"));
+  CHECK_THAT(notes.warnings[1].text, ContainsSubstring("1 of 2 links"));
   CHECK(trace_events(trace, "C").at(0)["args"]["GB/s"] == 12);
   CHECK(trace_events(trace, "i").size() == 2);
 }

@@ -25,13 +25,15 @@ SimulationResult one_fast_row() {
 }  // namespace
 
 TEST_CASE("a JSON result is valid whatever bytes its notes hold") {
-  const auto json = nlohmann::json::parse(json_result("plan", {{"key", 1}}, {.warnings = {"caf\xe9"}}));
+  Notes notes;
+  notes.warn("latin-1", "caf\xe9");
+  const auto json = nlohmann::json::parse(json_result("plan", {{"key", 1}}, notes));
   CHECK(json == nlohmann::json{{"version", 1},
                                {"command", "plan"},
                                {"key", 1},
                                {"warnings", {"caf\uFFFD"}},
                                {"assumptions", nlohmann::json::array()},
-                               {"notes", {{{"code", "other"}, {"text", "caf\uFFFD"}}}}});
+                               {"notes", {{{"code", "latin-1"}, {"text", "caf\uFFFD"}}}}});
 }
 
 TEST_CASE("a simulated row is printed as nccl-tests prints it") {

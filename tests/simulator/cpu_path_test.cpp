@@ -28,8 +28,8 @@ Changes geforce_on(const std::string& cpu) {
 
 std::string bios_warning(const std::string& preset, int nodes, const Changes& changes = {}) {
   const Notes notes = Simulator(preset_with(preset, nodes, changes)).notes();
-  for (const std::string& text : notes.warnings) {
-    if (notes.code_of(text) == "check-bios") return text;
+  for (const Note& note : notes.warnings) {
+    if (note.code == "check-bios") return note.text;
   }
   return "";
 }

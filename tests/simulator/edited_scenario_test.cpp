@@ -1,7 +1,7 @@
 // Values that no file may hold, but that a program may set.
 #include <functional>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "simulator/simulator.hpp"
 #include "tests/support/catch.hpp"
 

@@ -78,7 +78,7 @@ TEST_CASE("a path that nothing has measured is named once") {
   for (const Bytes size : {kMiB, kGiB}) warn_of_unmeasured_paths(row_of(sharp, size).errors, notes);
   REQUIRE(notes.warnings.size() == 1);
   CHECK(notes.has("unfitted-path"));
-  CHECK_THAT(notes.warnings[0], ContainsSubstring("all_gather with SHARP"));
+  CHECK_THAT(notes.warnings[0].text, ContainsSubstring("all_gather with SHARP"));
 }
 
 TEST_CASE("narrowing a path changes only the rows that rest on it") {

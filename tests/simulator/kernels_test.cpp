@@ -89,7 +89,8 @@ TEST_CASE("many blocks on one GPU are held to its memory's rate") {
                                          {"/job/env/NCCL_MIN_NCHANNELS", "32"},
                                          {"/job/env/NCCL_MAX_NCHANNELS", "32"}});
   // Each of the four ranks loads and stores a quarter of the buffer ten times.
-  const Duration least = kGiB * 10 / Parameters().bandwidth("gpu.hopper.memory_copy_rate");
+  const Duration least =
+      kGiB * 10 / Bandwidth::from_gbytes(Parameters().value("gpu.hopper.memory_copy_rate"));
   const auto [row, accounting] = Simulator(scenario).account({Collective::AllReduce, kGiB});
   CHECK(row.time / least == Approx(1.05).margin(0.05));
   CHECK(accounting.bottleneck.where == "memory of gpu0");

@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "core/error.hpp"
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "simulator/simulator.hpp"
 #include "tests/support/catch.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "models/pcie/links.hpp"
 #include "simulator/simulator.hpp"
 #include "tests/support/catch.hpp"

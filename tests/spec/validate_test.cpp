@@ -3,7 +3,7 @@
 #include <functional>
 #include <limits>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "spec/limits.hpp"
 #include "tests/support/catch.hpp"
 

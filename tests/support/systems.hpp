@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "planner/plan.hpp"
 
 namespace collsim::detail::testing {

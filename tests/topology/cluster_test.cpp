@@ -1,6 +1,6 @@
 #include "topology/cluster.hpp"
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;

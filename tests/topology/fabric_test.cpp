@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "input/load.hpp"
+#include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;

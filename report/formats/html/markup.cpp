@@ -66,7 +66,8 @@ std::string section(std::string_view heading, const std::string& html) {
 }
 
 std::string note_sections(const Notes& notes) {
-  return section("Warnings", list(notes.warnings)) + section("Assumptions", list(notes.assumptions));
+  return section("Warnings", list(texts_of(notes.warnings))) +
+         section("Assumptions", list(texts_of(notes.assumptions)));
 }
 
 std::string page(std::string_view title, const std::string& html) {

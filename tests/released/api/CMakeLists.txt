@@ -6,10 +6,8 @@ set(CMAKE_CXX_STANDARD 20)
 find_package(collsim 0.1 REQUIRED)
 
 # Shared, so that it links only if collsim's code is position-independent.
-add_library(promises SHARED header_paths.cpp planning.cpp scenario.cpp simulation.cpp values.cpp)
+add_library(promises SHARED planning.cpp scenario.cpp simulation.cpp values.cpp)
 target_link_libraries(promises PRIVATE collsim::collsim)
-# A deprecated name still keeps its promise.
-target_compile_options(promises PRIVATE -Wno-deprecated-declarations)
 
 add_executable(released_api main.cpp)
 target_link_libraries(released_api PRIVATE promises)

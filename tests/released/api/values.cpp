@@ -69,15 +69,9 @@ void check_errors() {
 }
 
 void check_notes() {
-  expect(begins_with(member<std::vector<std::string>>(&Notes::warnings),
-                     member<std::vector<std::string>>(&Notes::assumptions)));
-  Notes notes;
-  notes.warn("a warning");
-  notes.assume(std::string("an assumption"));
-  Notes merged = notes;
-  merged.merge(notes);
-  expect(merged.warnings == std::vector<std::string>{"a warning"});
-  expect(merged.assumptions == std::vector<std::string>{"an assumption"});
+  const Scenario scenario = load_scenario("dgx-h100");
+  for (const std::string& text : scenario.notes.assumptions) expect(text.starts_with("NCCL"));
+  expect(scenario.notes.warnings.empty() && scenario.notes.has("default-release"));
 }
 
 void check_parameters() {
@@ -93,8 +87,6 @@ void check_parameters() {
   const auto reads = returns<std::shared_ptr<const std::set<std::string>>>(parameters.record_reads());
   expect(returns<double>(parameters.value("host.launch")) == 7);
   expect(*reads == std::set<std::string>{"host.launch"});
-  expect(returns<Duration>(parameters.duration("host.launch")).us() == 7);
-  expect(returns<Bandwidth>(parameters.bandwidth("gpu.hopper.memory_copy_rate")).gbytes() == 1000);
 
   const std::filesystem::path profile = "released-api-profile.json";
   std::ofstream(profile) << R"({"parameters": {"host.launch": 9}})";

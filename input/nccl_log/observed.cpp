@@ -1,0 +1,110 @@
+#include "input/nccl_log/observed.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "input/nccl_log/info_log.hpp"
+
+namespace collsim::detail {
+namespace {
+
+class ObservedTally {
+ public:
+  ObservedTally() = default;
+  explicit ObservedTally(bool keeps_first_channels) : keeps_first_channels_(keeps_first_channels) {}
+
+  void add(const info::Process& process) {
+    if (!process.nccl.empty()) ++releases_[process.nccl];
+    if (!process.network.empty()) ++networks_[process.network];
+    facts_.connections += process.connections;
+    facts_.gdr_connections += process.gdr_connections;
+    for (const auto& [number, device] : process.nets) {
+      if (!device.name.empty()) facts_.nics[device.name] = std::max(facts_.nics[device.name], device.speed);
+    }
+  }
+
+  void add(const info::Membership& member) {
+    if (member.ranks < facts_.ranks) return;
+    if (member.ranks > facts_.ranks) {
+      facts_.ranks = member.ranks;
+      facts_.nodes = facts_.coll_channels = std::nullopt;
+    }
+    if (!facts_.nodes) facts_.nodes = member.nodes;
+    if (!facts_.coll_channels || !keeps_first_channels_)
+      facts_.coll_channels = std::max(facts_.coll_channels, member.coll_channels);
+  }
+
+  [[nodiscard]] Observed result() const {
+    Observed facts = facts_;
+    facts.nccl = commonest(releases_);
+    facts.network = commonest(networks_);
+    return facts;
+  }
+
+ private:
+  using Votes = std::map<std::string, int>;
+
+  static std::optional<std::string> commonest(const Votes& votes) {
+    if (votes.empty()) return std::nullopt;
+    return std::ranges::max_element(votes, {}, &Votes::value_type::second)->first;
+  }
+
+  bool keeps_first_channels_ = false;
+  Observed facts_;
+  Votes releases_;
+  Votes networks_;
+};
+
+/// The host of each process. Output that lands in a host's name makes a rare spelling beside the usual one.
+std::vector<std::string_view> mended_hosts(const std::vector<info::Process>& processes) {
+  constexpr int kRarer = 5;
+  std::map<std::string_view, const info::Process*> busiest;
+  std::map<std::string_view, int> messages;
+  for (const info::Process& process : processes) {
+    const info::Process*& known = busiest[process.pid];
+    if (known == nullptr || known->messages < process.messages) known = &process;
+    messages[process.host] += process.messages;
+  }
+  std::vector<std::string_view> hosts;
+  for (const info::Process& process : processes) {
+    const std::string& usual = busiest[process.pid]->host;
+    const bool is_torn = process.messages <= kRarer && messages[process.host] * kRarer <= messages[usual];
+    hosts.emplace_back(is_torn ? usual : process.host);
+  }
+  return hosts;
+}
+
+}  // namespace
+
+std::optional<std::string_view> Observed::gdr() const {
+  if (connections == 0) return uses_network() && network == "Socket" ? std::optional("none") : std::nullopt;
+  if (gdr_connections == 0) return "none";
+  return gdr_connections == connections ? "all" : "partial";
+}
+
+Observations observe(std::span<const InfoLog> logs) {
+  ObservedTally job(true);
+  std::map<std::string_view, ObservedTally> by_host;
+  for (const InfoLog& log : logs) {
+    const std::vector<std::string_view> hosts = mended_hosts(log.processes);
+    for (std::size_t index = 0; index < hosts.size(); ++index) {
+      job.add(log.processes[index]);
+      by_host[hosts[index]].add(log.processes[index]);
+    }
+    for (const info::Membership& member : log.memberships) {
+      job.add(member);
+      by_host[hosts[member.process]].add(member);
+    }
+  }
+  Observations result{.job = job.result()};
+  for (const InfoLog& log : logs) {
+    if (!result.job.nccl && !log.nccl.empty()) result.job.nccl = log.nccl;
+    result.has_info_lines = result.has_info_lines || !log.processes.empty();
+  }
+  for (const auto& [host, tally] : by_host) {
+    if (!host.empty()) result.hosts.emplace(host, tally.result());
+  }
+  return result;
+}
+
+}  // namespace collsim::detail

@@ -1,0 +1,14 @@
+// Which GPUs of which nodes a logged run used.
+#pragma once
+
+#include "input/nccl_tests/measured_run.hpp"
+
+namespace collsim::detail::logs {
+
+/// The size of the first rank's communicator according to the device list; 0 without one.
+int listed_communicator_size(const MeasuredRun& run);
+
+/// Sets the scenario's nodes, devices and communicator split. Throws Error with the cause.
+void apply_layout(const MeasuredRun& run, const PossibleCollective& fit, Scenario& scenario);
+
+}  // namespace collsim::detail::logs

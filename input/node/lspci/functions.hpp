@@ -1,0 +1,55 @@
+// What `lspci -vvv` says of each PCI function, before any of it is interpreted.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "input/text/scan.hpp"
+
+namespace collsim::detail::lspci {
+
+using namespace scan;
+
+/// Each is 0 where the file does not tell.
+struct LinkState {
+  int generation = 0;
+  int lanes = 0;
+};
+
+/// Views of the text.
+struct Function {
+  enum class Role { Unknown, RootPort, Upstream, Downstream, Other };
+  std::int64_t bus_id = 0;
+  int line = 0;
+  /// "3D controller [0302]", or "0302" alone.
+  std::string_view kind;
+  /// "NVIDIA Corporation Device 2330 (rev a1)".
+  std::string_view description;
+  std::string_view subsystem;
+  /// From its Vital Product Data.
+  std::string_view product;
+  /// Anything follows its first line.
+  bool has_details = false;
+  Role role = Role::Unknown;
+  /// Of a bridge: the bus below it.
+  std::optional<int> secondary;
+  std::optional<int> numa_node;
+  LinkState capable;
+  LinkState trained;
+  /// ACS sends peer traffic up to the CPU.
+  std::optional<bool> redirects;
+  std::optional<bool> relaxed_ordering;
+};
+
+/// By bus id.
+using Functions = std::map<std::int64_t, Function>;
+
+/// Whether any line starts a function's block.
+bool lists_functions(std::string_view text);
+/// Takes time linear in the text. Throws Error, naming `origin` and the line.
+Functions list_functions(std::string_view text, const std::string& origin);
+
+}  // namespace collsim::detail::lspci

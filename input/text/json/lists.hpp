@@ -1,0 +1,27 @@
+// Lists and named entries of bounded length, as studies and workloads have them.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "input/text/json/value.hpp"
+
+namespace collsim::detail {
+
+/// The items of a list of 1 to `most`. Any other value stands for a list of itself.
+std::vector<JsonValue> one_or_more(const JsonValue& value, std::size_t most);
+
+/// The members of an object whose keys the user chooses, without "comment".
+std::vector<std::pair<std::string, JsonValue>> named_entries(const JsonValue& object, std::size_t least,
+                                                             std::size_t most);
+
+template <typename Named>
+std::vector<std::string> names_of(const std::vector<Named>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const Named& entry : entries) names.push_back(entry.name);
+  return names;
+}
+
+}  // namespace collsim::detail

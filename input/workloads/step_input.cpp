@@ -1,0 +1,46 @@
+#include "input/workloads/step_input.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/quantities.hpp"
+#include "core/text.hpp"
+#include "input/text/json/inline.hpp"
+#include "input/workloads/traces/gzip_file.hpp"
+#include "input/workloads/traces/reader.hpp"
+#include "input/workloads/workload.hpp"
+
+namespace collsim::detail {
+namespace {
+
+constexpr Bytes kLargestWorkload = kMiB * 64;
+
+bool begins_as_trace(std::string_view text) {
+  constexpr std::array kKeys = {R"("traceEvents")", R"("schemaVersion")", R"("deviceProperties")",
+                                R"("distributedInfo")"};
+  const auto has = [&](const char* key) { return text.find(key) != std::string_view::npos; };
+  return std::ranges::any_of(kKeys, has) || (trim(text).starts_with('[') && has(R"("ph")"));
+}
+
+}  // namespace
+
+std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path) {
+  if (is_inline_json(path.native())) return read_workload(JsonValue::parse(path.native(), "workload"), ".");
+  GzipFile file(path);
+  if (begins_as_trace(file.peek())) {
+    std::istream text(&file);
+    return read_profiler_trace(text, path.string());
+  }
+  if (std::filesystem::is_regular_file(path)) return load_workload(path);
+  // A pipe cannot be opened again.
+  std::string text;
+  for (std::string_view piece = file.peek(); !piece.empty(); piece = file.peek()) {
+    text.resize(text.size() + piece.size());
+    file.sgetn(text.data() + text.size() - piece.size(), std::ssize(piece));
+    if (std::ssize(text) > kLargestWorkload.count())
+      throw Error(path.string(), "is no trace, and a workload has at most " + format_size(kLargestWorkload));
+  }
+  return read_workload(JsonValue::parse(text, path.string()), path.parent_path());
+}
+
+}  // namespace collsim::detail

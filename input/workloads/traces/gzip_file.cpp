@@ -1,0 +1,54 @@
+#include "input/workloads/traces/gzip_file.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/parallel.hpp"
+#include "core/quantities.hpp"
+
+namespace collsim::detail {
+namespace {
+
+constexpr Bytes kGzipBuffer = kKiB * 256;
+constexpr Bytes kMostUnpacked = kGiB * 16;
+/// A JSON parser holds on to a whole string, and to the blanks before a value.
+constexpr Bytes kLongestWithoutQuote = kMiB * 16;
+
+}  // namespace
+
+GzipFile::GzipFile(const std::filesystem::path& path)
+    : origin_(path.string()), file_(gzopen(path.c_str(), "rb"), &gzclose), buffer_(kGzipBuffer.count()) {
+  if (!file_) throw Error(origin_, "cannot be read: " + std::generic_category().message(errno));
+  note_input(path);
+}
+
+std::string_view GzipFile::peek() {
+  sgetc();
+  return {gptr(), egptr()};
+}
+
+GzipFile::int_type GzipFile::underflow() {
+  throw_if_stopped();
+  const int count = gzread(file_.get(), buffer_.data(), buffer_.size());
+  int status = Z_OK;
+  gzerror(file_.get(), &status);
+  if (status == Z_ERRNO) throw Error(origin_, "cannot be read: " + std::generic_category().message(errno));
+  if (status == Z_BUF_ERROR) throw Error(origin_, "the file is cut off: its gzip data ends early");
+  if (status != Z_OK) throw Error(origin_, "its gzip data is damaged");
+  if (count == 0) return traits_type::eof();
+
+  setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
+  if (++buffers_read_ > kMostUnpacked / kGzipBuffer)
+    throw Error(origin_, "holds more than the limit of " + format_size(kMostUnpacked));
+  buffers_without_quote_ = std::find(gptr(), egptr(), '"') == egptr() ? buffers_without_quote_ + 1 : 0;
+  if (buffers_without_quote_ > kLongestWithoutQuote / kGzipBuffer)
+    throw Error(origin_, "has a value that is longer than the limit of " + format_size(kLongestWithoutQuote));
+  return traits_type::to_int_type(buffer_.front());
+}
+
+}  // namespace collsim::detail
