@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/statistics.hpp"
 #include "input/text/json/value.hpp"
 
 namespace collsim::detail {
@@ -16,11 +17,6 @@ constexpr double kBaselineSlack = 0.002;
 constexpr double kCoverageSlack = 0.02;
 /// An error is clearly worse once it rises by half of its band's median target, and by this much.
 constexpr double kLeastWorsening = 0.02;
-
-double median_of(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 double mean_error(const std::vector<double>& errors) {
   if (errors.empty()) return 0;

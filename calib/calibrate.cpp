@@ -9,8 +9,8 @@
 #include "calib/interval/estimate.hpp"
 #include "calib/interval/narrowing.hpp"
 #include "core/error.hpp"
+#include "core/in_words.hpp"
 #include "core/parallel.hpp"
-#include "core/text.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -81,17 +81,14 @@ void judge_unseen(UnseenPredictions unseen, Calibration& result) {
 }
 
 void warn_of_worsened(Calibration& result) {
-  constexpr std::size_t kMostNamed = 5;
+  if (result.made_worse.empty()) return;
   std::vector<std::string> names;
-  for (const Worsening& each : result.made_worse) {
-    if (names.size() == kMostNamed) break;
+  names.reserve(result.made_worse.size());
+  for (const Worsening& each : result.made_worse)
     names.push_back(result.evidence.observations[each.observation].name);
-  }
-  if (names.empty()) return;
-  const std::size_t more = result.made_worse.size() - names.size();
   result.notes.warn("fit-made-worse",
-                    fmt::format("the fit made {}{} worse; if some runs had a fault, fit again without them",
-                                join(names), more > 0 ? fmt::format(" and {} more", more) : ""));
+                    fmt::format("the fit made {} worse; if some runs had a fault, fit again without them",
+                                in_words(names)));
 }
 
 void check_calibration_request(const Evidence& evidence, const CalibrationSettings& settings) {

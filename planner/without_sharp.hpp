@@ -11,4 +11,7 @@ namespace collsim::detail {
 Plan make_plan_without_sharp(const Cluster& cluster, const Job& job, std::vector<GpuRef> ranks,
                              SearchCache* cache, const std::string& cause);
 
+/// What a run with SHARP is compared with. NCCL_ALGO stays, unless it asks for SHARP.
+Scenario scenario_without_sharp(Scenario scenario, Notes& notes);
+
 }  // namespace collsim::detail

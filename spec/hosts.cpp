@@ -1,9 +1,8 @@
 #include "spec/hosts.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
+#include "core/in_words.hpp"
 #include "core/text.hpp"
 
 namespace collsim::detail {
@@ -60,10 +59,10 @@ std::vector<std::string> job_hosts(const Scenario& scenario) {
 }
 
 std::string some_names(const std::vector<std::string>& names) {
-  constexpr std::size_t kShown = 8;
-  std::vector<std::string> shown;
-  for (std::size_t i = 0; i < std::min(kShown, names.size()); ++i) shown.push_back(quote(names[i]));
-  return join(shown) + (names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
+  constexpr std::ptrdiff_t kMostListed = 9;
+  std::vector<std::string> quoted(names.size());
+  std::ranges::transform(names, quoted.begin(), quote);
+  return in_words(quoted, kMostListed);
 }
 
 bool natural_less(std::string_view a, std::string_view b) {

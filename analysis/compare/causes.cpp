@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "analysis/compare/likelihood.hpp"
-#include "analysis/explain/devices.hpp"
+#include "core/in_words.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 

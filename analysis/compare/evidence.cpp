@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "analysis/compare/statistics.hpp"
+#include "core/statistics.hpp"
 
 namespace collsim::detail {
 namespace {

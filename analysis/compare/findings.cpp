@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "analysis/compare/statistics.hpp"
-#include "analysis/explain/devices.hpp"
 #include "analysis/faults/harm.hpp"
+#include "core/in_words.hpp"
+#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "planner/releases/defects.hpp"
 #include "planner/releases/release.hpp"

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "analysis/compare/peers.hpp"
-#include "analysis/compare/statistics.hpp"
+#include "core/statistics.hpp"
 #include "spec/hosts.hpp"
 
 namespace collsim::detail {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "analysis/explain/devices.hpp"
 #include "analysis/faults/catalog.hpp"
+#include "core/in_words.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "analysis/compare/statistics.hpp"
+#include "core/statistics.hpp"
 
 namespace collsim::detail {
 namespace {

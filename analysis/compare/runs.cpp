@@ -7,9 +7,9 @@
 #include <set>
 
 #include "analysis/compare/shared_notes.hpp"
-#include "analysis/compare/statistics.hpp"
 #include "core/error.hpp"
 #include "core/quantities.hpp"
+#include "core/statistics.hpp"
 
 namespace collsim::detail {
 namespace {

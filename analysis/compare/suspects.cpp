@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "analysis/compare/peers.hpp"
-#include "analysis/compare/statistics.hpp"
+#include "core/statistics.hpp"
 #include "spec/hosts.hpp"
 
 namespace collsim::detail {

@@ -5,22 +5,12 @@
 #include <algorithm>
 #include <functional>
 
-#include "core/text.hpp"
-
 namespace collsim::detail {
 
 std::string device_label(const Vertex& vertex) {
   if (vertex.kind != Vertex::Kind::Nic) return vertex.name;
   const std::string number = fmt::format("nic{}", vertex.ports.front().number);
   return number == vertex.name ? number : fmt::format("{} ({})", number, vertex.name);
-}
-
-std::string in_words(const std::vector<std::string>& names, std::ptrdiff_t most) {
-  if (names.size() < 2) return join(names);
-  const std::ptrdiff_t listed = std::min(std::ssize(names), most) - 1;
-  const std::ptrdiff_t rest = std::ssize(names) - listed;
-  return fmt::format("{} and {}", join({names.begin(), names.begin() + listed}),
-                     rest == 1 ? names.back() : fmt::format("{} more", rest));
 }
 
 std::string gpus_in_words(const std::vector<int>& numbers) {

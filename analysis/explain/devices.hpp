@@ -4,14 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "core/in_words.hpp"
 #include "topology/node_graph.hpp"
 
 namespace collsim::detail {
 
 /// "gpu3", "switch inner" or "nic2 (mlx5_6)".
 std::string device_label(const Vertex& vertex);
-/// "a", "a and b", "a, b and c"; a list of more than `most` ends "and 5 more".
-std::string in_words(const std::vector<std::string>& names, std::ptrdiff_t most = 5);
 std::string gpus_in_words(const std::vector<int>& numbers);
 /// The groups of `devices` that NVLink joins among themselves, largest first.
 std::vector<std::vector<int>> nvlink_islands(const NodeGraph& graph, const std::vector<int>& devices);

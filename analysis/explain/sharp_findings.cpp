@@ -4,6 +4,7 @@
 
 #include "analysis/explain/findings.hpp"
 #include "planner/settings.hpp"
+#include "planner/without_sharp.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -17,9 +18,8 @@ bool is_nvlink_full(const NodeLoad& load) {
 }
 
 std::string sharp_in_use(const Scenario& scenario, const NodeLoad& load, Predictor& predictor) {
-  Scenario without = scenario;
-  without.job.env.erase("NCCL_COLLNET_ENABLE");
-  without.job.env.erase("NCCL_ALGO");
+  Notes unused;
+  const Scenario without = scenario_without_sharp(scenario, unused);
   const auto row = predictor.try_run(without, load.row.size, confirming_engine(predictor.options()));
   if (!row) return "SHARP is in use.";
   const Gain gain = gain_over(*row, load.row);

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "analysis/explain/devices.hpp"
 #include "analysis/fabric/summary.hpp"
 #include "analysis/faults/catalog.hpp"
+#include "core/in_words.hpp"
 #include "topology/fabric/graph/bundles.hpp"
 #include "topology/fabric/switch_faults.hpp"
 

@@ -9,25 +9,10 @@
 #include "analysis/step/step_interval.hpp"
 #include "core/text.hpp"
 #include "planner/settings.hpp"
+#include "planner/without_sharp.hpp"
 
 namespace collsim::detail {
 namespace {
-
-Scenario step_without_sharp(Scenario scenario, Notes& notes) {
-  scenario.fabric.sharp = false;
-  auto& env = scenario.job.env;
-  env.erase("NCCL_COLLNET_ENABLE");
-  if (const auto forced = env.find("NCCL_ALGO"); forced != env.end()) {
-    const std::string algorithms = to_lower(forced->second);
-    const bool needs_sharp = algorithms.find("collnet") != std::string::npos || algorithms.ends_with("nvls");
-    if (needs_sharp && algorithms.find('^') == std::string::npos) {
-      notes.assume("sharp-setting-left-out",
-                   "NCCL_ALGO asks for SHARP, so the run without SHARP leaves it unset");
-      env.erase(forced);
-    }
-  }
-  return scenario;
-}
 
 void warn_if_groups_share_sharp(StepResult& result) {
   std::set<std::string> users;
@@ -64,7 +49,7 @@ void time_step(const Scenario& scenario, const Options& options, CallTimes::Scop
   warn_if_groups_share_sharp(result);
   if (!compares) return;
   GraphRun unused;
-  time_on(step_without_sharp(scenario, result.notes), 0.5, result.without_sharp.emplace(), unused);
+  time_on(scenario_without_sharp(scenario, result.notes), 0.5, result.without_sharp.emplace(), unused);
   result.sharp_difference_holds = difference_holds(result.timing, *result.without_sharp);
 }
 

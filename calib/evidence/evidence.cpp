@@ -9,10 +9,12 @@
 #include "calib/evidence/curve_observation.hpp"
 #include "calib/evidence/link_observations.hpp"
 #include "core/files.hpp"
+#include "core/in_words.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "input/link_tools/probe_curves.hpp"
 #include "input/link_tools/rdma_memory.hpp"
+#include "input/text/output_prefix.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -37,16 +39,12 @@ std::vector<std::filesystem::path> evidence_in_folder(const std::filesystem::pat
 }
 
 /// Text pasted from a page has no-break spaces, and runs of blanks where the tool printed one.
-std::string with_single_blanks(std::string_view text) {
-  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-  std::string plain;
-  while (!text.empty()) {
-    const bool no_break = text.starts_with(kNoBreakSpace);
-    const char next = no_break || text.front() == '\t' ? ' ' : text.front();
-    if (next != ' ' || !plain.ends_with(' ')) plain += next;
-    text.remove_prefix(no_break ? kNoBreakSpace.size() : 1);
-  }
-  return plain;
+std::string with_single_blanks(std::string text) {
+  replace_no_break_spaces(text);
+  std::ranges::replace(text, '\t', ' ');
+  text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
+             text.end());
+  return text;
 }
 
 class EvidenceReader {
@@ -71,10 +69,8 @@ class EvidenceReader {
     merge_curve_notes(notes);
     evidence_.observations.insert(evidence_.observations.end(), observed.begin(), observed.end());
     if (!passed_over_.empty()) {
-      evidence_.notes.warn(
-          "curves-unused",
-          fmt::format("curves with another grade than \"scored\" are not used: {}{}", passed_over_.front(),
-                      passed_over_.size() > 1 ? fmt::format(" and {} more", passed_over_.size() - 1) : ""));
+      evidence_.notes.warn("curves-unused", "curves with another grade than \"scored\" are not used: " +
+                                                in_words(passed_over_, 2));
     }
     if (evidence_.observations.empty()) {
       throw Error("nothing in these files can be used: " + join(texts_of(evidence_.notes.warnings), "; "));

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "core/error.hpp"
+#include "core/statistics.hpp"
 #include "input/parts/catalogue.hpp"
 #include "models/pcie/links.hpp"
 #include "models/pcie/root_port.hpp"
@@ -70,11 +71,7 @@ void find_wired_peer(const NodeGraph& node, const LinkSample& sample, SampledLin
 
 }  // namespace
 
-Duration typical_time(const LinkSample& sample) {
-  auto times = sample.times;
-  std::sort(times.begin(), times.end());
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-}
+Duration typical_time(const LinkSample& sample) { return median_of(sample.times); }
 
 LinkFinder::LinkFinder(const LinkSamples& samples, const std::optional<Scenario>& system, Notes& notes)
     : samples_(samples), notes_(notes) {

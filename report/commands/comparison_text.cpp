@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/compare/statistics.hpp"
+#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "report/commands/comparison.hpp"
 #include "report/formats/text.hpp"

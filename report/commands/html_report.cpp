@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/explain/devices.hpp"
+#include "core/in_words.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "report/commands/comparison.hpp"

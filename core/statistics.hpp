@@ -14,8 +14,9 @@ inline double quantile_of(std::vector<double> values, double share) {
   return values[place];
 }
 
-inline double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
+template <typename Value>
+Value median_of(std::vector<Value> values) {
+  std::sort(values.begin(), values.end());
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
