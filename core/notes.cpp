@@ -38,6 +38,12 @@ void Notes::withdraw(std::string_view code) {
   }
 }
 
+void Notes::set_aside(std::string_view code) {
+  for (auto* list : {&warnings, &assumptions}) {
+    for (Note& note : *list) note.minor = note.minor || note.code == code;
+  }
+}
+
 std::vector<Note> Notes::all() const {
   std::vector<Note> notes = warnings;
   notes.insert(notes.end(), assumptions.begin(), assumptions.end());

@@ -20,6 +20,8 @@ struct Note {
   /// For programs, such as "sharp-unused". It stays, while the text is for people and may be reworded.
   std::string code;
   std::string text;
+  /// It is unlikely to change the answer, so a terminal shows it only on request.
+  bool minor = false;
 
   operator const std::string&() const { return text; }
   bool operator==(const Note&) const = default;
@@ -40,6 +42,8 @@ class Notes {
   void merge(const Notes& other);
   /// Takes back the notes of a code, which no longer hold.
   void withdraw(std::string_view code);
+  /// Makes the notes of a code minor, for a result that does not depend on their subject.
+  void set_aside(std::string_view code);
 
   /// The warnings, then the assumptions, then the findings.
   [[nodiscard]] std::vector<Note> all() const;

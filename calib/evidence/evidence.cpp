@@ -84,7 +84,7 @@ class EvidenceReader {
     std::set<std::string> raised;
     for (std::size_t i = 0; i < notes.size(); ++i) {
       for (const Note& note : notes[i].assumptions) evidence_.notes.add(note);
-      for (const auto& [kind, code, text] : notes[i].warnings) {
+      for (const auto& [kind, code, text, minor] : notes[i].warnings) {
         if (!raised.insert(text).second) continue;
         const bool placed = notes.size() == 1 || text.starts_with(curves_[i].source);
         evidence_.notes.warn(code, placed ? text : curves_[i].id + ": " + text);
