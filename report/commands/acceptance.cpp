@@ -6,7 +6,6 @@
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
-#include "input/scenario/load.hpp"
 #include "report/commands/row_json.hpp"
 #include "report/export/slurm.hpp"
 #include "report/formats/json.hpp"
@@ -29,23 +28,20 @@ Table acceptance_rows(const AcceptancePlan& plan) {
       .add({"command"}, &command_line_of)
       .add({"nodes"}, [](const Test& test) { return test.scenario.nodes; })
       .add({"runs"}, &run_count)
-      .add({"bytes"}, [](const Test& test) { return test.expected.size.count(); })
-      .add({"expected_busbw", "GBps"}, [](const Test& test) { return rounded(test.expected.busbw.gbytes()); })
-      .add({"min_busbw", "GBps"}, [](const Test& test) { return rounded(test.least.gbytes()); })
-      .add({"detects"}, [](const Test& test) { return join(test.detects, "; "); })
+      .add({"bytes"}, [](const Test& test) { return test.expected.size; })
+      .add({"expected_busbw", "GBps"}, [](const Test& test) { return test.expected.busbw; })
+      .add({"min_busbw", "GBps"}, &Test::least)
+      .add({"detects"}, &Test::detects)
+      .add(ColumnKey::json("interval_busbw", "GBps"),
+           [](const Test& test) { return busbw_range(test.expected); })
+      .add(ColumnKey::json("rounds"), [](const Test& test) { return ResultJson(test.rounds); })
+      .add(ColumnKey::json("scenario"), [](const Test& test) { return scenario_cell(test.scenario); })
       .finish();
 }
 
 std::string acceptance_json(const AcceptancePlan& plan) {
-  ResultJson tests = rows_json(acceptance_rows(plan));
-  for (std::size_t at = 0; at < plan.tests.size(); ++at) {
-    const AcceptanceTest& test = plan.tests[at];
-    tests[at]["detects"] = test.detects;
-    tests[at]["interval_busbw_GBps"] = interval_busbw_json(test.expected);
-    tests[at]["rounds"] = test.rounds;
-    tests[at]["scenario"] = ResultJson::parse(scenario_to_json(test.scenario));
-  }
-  return json_result("accept", {{"tests", tests}, {"undetected", plan.undetected}}, plan.notes);
+  return json_result("accept", {{"tests", rows_json(acceptance_rows(plan))}, {"undetected", plan.undetected}},
+                     plan.notes);
 }
 
 std::string acceptance_text(const AcceptancePlan& plan) {

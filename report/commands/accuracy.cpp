@@ -21,7 +21,7 @@ ResultJson observation_row_json(const Point& point, std::size_t observation, std
     if (const auto time = named.score->times[observation][row]) json[named.key + "_us"] = rounded(time->us());
     if (named.score->intervals.empty()) continue;
     const Interval interval = named.score->intervals[observation][row];
-    if (interval.upper > Duration()) json[named.key + "_interval_us"] = interval_us_json(interval);
+    if (interval.upper > Duration()) json[named.key + "_interval_us"] = cell_json(time_range(interval));
   }
   return json;
 }

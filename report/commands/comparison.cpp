@@ -13,116 +13,129 @@
 namespace collsim::detail {
 namespace {
 
-ResultJson compared_run_json(const ComparedRun& run) {
-  ResultJson json = {
-      {"file", run.file},
-      {"line", run.line > 0 ? ResultJson(run.line) : ResultJson()},
-      {"collective", run.scenario ? ResultJson(name_of(run.scenario->job.collective)) : ResultJson()},
-      {"ranks", run.scenario ? ResultJson(run.ranks) : ResultJson()},
-      {"nodes", run.scenario ? ResultJson(run.scenario->nodes) : ResultJson()},
-      {"hosts", run.hosts},
-      {"verdict", name_of(run.verdict)},
-      {"reason", run.reason},
-      {"busbw_ratio", run.ratio ? ResultJson(rounded(*run.ratio)) : ResultJson()},
-      {"above_prediction", run.above_prediction},
-      {"peer_ratio", run.peer_ratio ? ResultJson(rounded(*run.peer_ratio)) : ResultJson()},
-      {"died", run.died},
-      {"rows", ResultJson::array()}};
-  for (const ComparedRow& row : run.rows) {
-    json["rows"].push_back({{"bytes", row.size.count()},
-                            {"measured_us", row.measured.us()},
-                            {"predicted_us", rounded(row.predicted.time.us())},
-                            {"measured_busbw_GBps", rounded(row.measured_busbw.gbytes())},
-                            {"predicted_busbw_GBps", rounded(row.predicted.busbw.gbytes())},
-                            {"interval_busbw_GBps", interval_busbw_json(row.predicted)},
-                            {"algorithm", name_of(row.predicted.choice.algorithm)},
-                            {"protocol", name_of(row.predicted.choice.protocol)},
-                            {"judged", row.judged}});
-  }
-  return json;
-}
-
 ResultJson observed_json(const Observed& seen) {
-  const auto or_null = [](const auto& value) { return value ? ResultJson(*value) : ResultJson(); };
-  return {{"nccl", or_null(seen.nccl)},
-          {"ranks", or_null(seen.ranks)},
-          {"network", or_null(seen.network)},
-          {"gdr", or_null(seen.gdr())},
-          {"coll_channels", or_null(seen.coll_channels)}};
+  return {{"nccl", cell_json(seen.nccl)},
+          {"ranks", cell_json(seen.ranks)},
+          {"network", cell_json(seen.network)},
+          {"gdr", cell_json(seen.gdr())},
+          {"coll_channels", cell_json(seen.coll_channels)}};
 }
 
 std::string comparison_json(const Comparison& comparison) {
-  ResultJson body = {{"verdict", name_of(comparison.verdict)},
-                     {"tolerance", comparison.tolerance},
-                     {"findings", texts_of(comparison.notes.findings)},
-                     {"suspect_hosts", comparison.suspect_hosts},
-                     {"causes", ResultJson::array()},
-                     {"runs", ResultJson::array()}};
-  body["observed"] = observed_json(comparison.observed.job);
-  body["host_groups"] = comparison.host_groups;
-  body["suspect_switches"] = comparison.suspect_switches;
-  body["slow_pairs"] = comparison.slow_pairs;
-  body["failed_hosts"] = comparison.failed_hosts;
-  body["hosts_to_pull"] = ResultJson::array();
-  for (const auto& [host, reason] : comparison.hosts_to_pull)
-    body["hosts_to_pull"].push_back({{"host", host}, {"reason", reason}});
-  body["undetected"] = comparison.undetected;
-  for (const Cause& cause : comparison.causes) {
-    std::vector<std::string> look_alikes;
-    look_alikes.reserve(cause.look_alikes.size());
-    for (const std::size_t other : cause.look_alikes) look_alikes.push_back(comparison.causes[other].cause);
-    body["causes"].push_back({{"cause", cause.cause},
-                              {"code", cause.code},
-                              {"likelihood", rounded(cause.likelihood)},
-                              {"error", rounded(cause.error)},
-                              {"confirm", cause.confirm},
-                              {"hosts", cause.hosts},
-                              {"subject", cause.subject},
-                              {"indistinguishable_from", look_alikes}});
-  }
-  for (const ComparedRun& run : comparison.runs) body["runs"].push_back(compared_run_json(run));
+  const Table runs =
+      TableBuilder(comparison.runs)
+          .add(compared_run_table(pointers_to(comparison.runs)))
+          .add({"rows"},
+               [](const ComparedRun& run) { return rows_json(compared_row_table(pointers_to(run.rows))); })
+          .finish();
+  const ResultJson body = {{"verdict", name_of(comparison.verdict)},
+                           {"tolerance", comparison.tolerance},
+                           {"findings", texts_of(comparison.notes.findings)},
+                           {"suspect_hosts", comparison.suspect_hosts},
+                           {"causes", rows_json(cause_table(comparison.causes))},
+                           {"runs", rows_json(runs)},
+                           {"observed", observed_json(comparison.observed.job)},
+                           {"host_groups", comparison.host_groups},
+                           {"suspect_switches", comparison.suspect_switches},
+                           {"slow_pairs", comparison.slow_pairs},
+                           {"failed_hosts", comparison.failed_hosts},
+                           {"hosts_to_pull", rows_json(hosts_to_pull_table(comparison))},
+                           {"undetected", comparison.undetected}};
   return json_result("compare", body, comparison.notes);
 }
 
+/// A line for each row of each run. A run that could not be simulated has one line, without a row.
 Table comparison_rows(const Comparison& comparison) {
-  /// A run that could not be simulated has one line, without a row.
-  struct Line {
-    const ComparedRun& run;
-    const ComparedRow* row = nullptr;
-  };
-  std::vector<Line> lines;
+  std::vector<const ComparedRun*> runs;
+  std::vector<const ComparedRow*> rows;
   for (const ComparedRun& run : comparison.runs) {
-    if (!run.scenario) {
-      lines.push_back({run});
-      continue;
+    for (const ComparedRow* row : run.scenario ? pointers_to(run.rows) : std::vector<const ComparedRow*>(1)) {
+      runs.push_back(&run);
+      rows.push_back(row);
     }
-    for (const ComparedRow& row : run.rows) lines.push_back({run, &row});
   }
-  const auto of_row = [](auto cell_of) {
-    return [cell_of](const Line& line) { return line.row != nullptr ? Cell(cell_of(*line.row)) : Cell(); };
-  };
-  return TableBuilder(lines)
-      .add({"file"}, [](const Line& line) { return line.run.file; })
-      .add({"line"}, [](const Line& line) { return line.run.line > 0 ? Cell(line.run.line) : Cell(); })
-      .add({"hosts"}, [](const Line& line) { return join(line.run.hosts, " "); })
-      .add({"verdict"}, [](const Line& line) { return name_of(line.run.verdict); })
-      .add({"collective"},
-           [](const Line& line) {
-             return line.run.scenario ? name_of(line.run.scenario->job.collective) : "";
-           })
-      .add({"ranks"}, [](const Line& line) { return line.run.scenario ? Cell(line.run.ranks) : Cell(); })
-      .add({"bytes"}, of_row([](const ComparedRow& row) { return row.size.count(); }))
-      .add({"measured", "us"}, of_row([](const ComparedRow& row) { return row.measured.us(); }))
-      .add({"predicted", "us"}, of_row([](const ComparedRow& row) { return row.predicted.time.us(); }))
-      .add({"measured_busbw", "GBps"},
-           of_row([](const ComparedRow& row) { return row.measured_busbw.gbytes(); }))
-      .add({"predicted_busbw", "GBps"},
-           of_row([](const ComparedRow& row) { return row.predicted.busbw.gbytes(); }))
-      .add({"judged"}, of_row([](const ComparedRow& row) { return row.judged; }))
-      .finish();
+  return TableBuilder(runs).add(compared_run_table(runs)).add(compared_row_table(rows)).finish();
 }
 
 }  // namespace
+
+Table compared_row_table(const std::vector<const ComparedRow*>& rows) {
+  using Line = ComparedRow;
+  return TableBuilder(rows)
+      .add({"bytes"}, Heading::right("size"), &Line::size)
+      // JSON gives back every digit that was measured.
+      .add(ColumnKey::json("measured", "us"), [](const Line& row) { return ResultJson(row.measured.us()); })
+      .add(ColumnKey::csv("measured", "us"), Heading::right("measured us", "{:.1f}"), &Line::measured)
+      .add({"predicted", "us"}, Heading::right("predicted us", "{:.1f}"),
+           [](const Line& row) { return row.predicted.time; })
+      .add({"measured_busbw", "GBps"}, Heading::right("measured GB/s", "{:.2f}"), &Line::measured_busbw)
+      .add({"predicted_busbw", "GBps"}, Heading::right("predicted GB/s", "{:.2f}"),
+           [](const Line& row) { return row.predicted.busbw; })
+      .add(ColumnKey::json("interval_busbw", "GBps"),
+           [](const Line& row) { return busbw_range(row.predicted); })
+      .add(Heading::right("ratio", "{:.2f}"),
+           [](const Line& row) { return row.predicted.time / row.measured; })
+      .add(ColumnKey::json("algorithm"), [](const Line& row) { return row.predicted.choice.algorithm; })
+      .add(ColumnKey::json("protocol"), [](const Line& row) { return row.predicted.choice.protocol; })
+      .add(Heading::left("predicted as"), [](const Line& row) { return choice_text(row.predicted.choice); })
+      .add({"judged"}, &Line::judged)
+      .add(Heading::left(), [](const Line& row) { return row.judged ? "judged" : ""; })
+      .finish();
+}
+
+Table compared_run_table(const std::vector<const ComparedRun*>& runs) {
+  using Run = ComparedRun;
+  return TableBuilder(runs)
+      .add({"file"}, &Run::file)
+      .add({"line"}, [](const Run& run) { return run.line > 0 ? Cell(run.line) : Cell(); })
+      .add({.name = "hosts", .separator = " "}, &Run::hosts)
+      .add({"verdict"}, Heading::page("Verdict"), &Run::verdict)
+      .add(Heading::page("Run"), &run_title)
+      .add({"collective"},
+           [](const Run& run) { return run.scenario ? name_of(run.scenario->job.collective) : Cell(); })
+      .add({"ranks"}, [](const Run& run) { return run.scenario ? run.ranks : Cell(); })
+      .add(ColumnKey::json("nodes"),
+           [](const Run& run) { return run.scenario ? run.scenario->nodes : Cell(); })
+      .add(ColumnKey::json("reason"), Heading::page("Because"), &Run::reason)
+      .add(ColumnKey::json("busbw_ratio"), &Run::ratio)
+      .add(ColumnKey::json("above_prediction"), &Run::above_prediction)
+      .add(ColumnKey::json("peer_ratio"), &Run::peer_ratio)
+      .add(ColumnKey::json("died"), &Run::died)
+      .finish();
+}
+
+Table cause_table(const std::vector<Cause>& causes) {
+  const auto number = [&](const Cause& cause) { return &cause - causes.data() + 1; };
+  const auto new_subject = [&](const Cause& cause) {
+    return number(cause) > 1 && (&cause - 1)->subject == cause.subject ? "" : cause.subject;
+  };
+  const auto look_alikes = [&](const Cause& cause) {
+    std::vector<std::string> texts;
+    texts.reserve(cause.look_alikes.size());
+    for (const std::size_t other : cause.look_alikes) texts.push_back(causes[other].cause);
+    return texts;
+  };
+  return TableBuilder(causes)
+      .add(Heading::page(""), number)
+      .add(Heading::page("For"), new_subject)
+      .add({"cause"}, Heading::page("Cause"), &Cause::cause)
+      .add({"code"}, &Cause::code)
+      .add({"likelihood"}, Heading::page("Likelihood", "{:.0f}%"), &Cause::likelihood)
+      .add({"error"}, &Cause::error)
+      .add(Heading::page("Looks like"), &twin_numbers)
+      .add({"confirm"}, Heading::page("To confirm"), &Cause::confirm)
+      .add({"hosts"}, &Cause::hosts)
+      .add({"subject"}, &Cause::subject)
+      .add({"indistinguishable_from"}, look_alikes)
+      .finish();
+}
+
+Table hosts_to_pull_table(const Comparison& comparison) {
+  return TableBuilder(comparison.hosts_to_pull)
+      .add({"host"}, Heading::page("Host"), &HostToPull::host)
+      .add({"reason"}, Heading::page("Because"), &HostToPull::reason)
+      .finish();
+}
 
 std::string run_title(const ComparedRun& run) {
   constexpr std::size_t kMostHostsNamed = 4;

@@ -13,6 +13,12 @@ std::string write_comparison(const Comparison& comparison, Format format);
 
 std::string comparison_text(const Comparison& comparison);
 
+/// The cells of a null row are left out.
+Table compared_row_table(const std::vector<const ComparedRow*>& rows);
+Table compared_run_table(const std::vector<const ComparedRun*>& runs);
+Table cause_table(const std::vector<Cause>& causes);
+Table hosts_to_pull_table(const Comparison& comparison);
+
 /// A line for each of at most `most` peer sets, those with degraded runs first.
 Table test_table(const Comparison& comparison, std::size_t most);
 

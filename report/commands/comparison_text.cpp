@@ -28,26 +28,7 @@ std::string observed_text(const Observations& observed) {
 }
 
 std::string compared_rows_text(const ComparedRun& run) {
-  const Table table =
-      TableBuilder(run.rows)
-          .add(Heading::right("size"), [](const ComparedRow& row) { return row.size.count(); })
-          .add(Heading::right("measured us", "{:.1f}"),
-               [](const ComparedRow& row) { return row.measured.us(); })
-          .add(Heading::right("predicted us", "{:.1f}"),
-               [](const ComparedRow& row) { return row.predicted.time.us(); })
-          .add(Heading::right("measured GB/s", "{:.2f}"),
-               [](const ComparedRow& row) { return row.measured_busbw.gbytes(); })
-          .add(Heading::right("predicted GB/s", "{:.2f}"),
-               [](const ComparedRow& row) { return row.predicted.busbw.gbytes(); })
-          .add(Heading::right("ratio", "{:.2f}"),
-               [](const ComparedRow& row) { return row.predicted.time / row.measured; })
-          .add(Heading::left("predicted as"),
-               [](const ComparedRow& row) {
-                 return fmt::format("{} {}", name_of(row.predicted.choice.algorithm),
-                                    name_of(row.predicted.choice.protocol));
-               })
-          .add(Heading::left(), [](const ComparedRow& row) { return row.judged ? "judged" : ""; })
-          .finish();
+  const Table table = compared_row_table(pointers_to(run.rows));
   return fmt::format("{}\n{}  {}: {}\n\n", printable(run_title(run)),
                      run.rows.empty() ? "" : aligned_text(table, "  "), name_of(run.verdict),
                      printable(run.reason));

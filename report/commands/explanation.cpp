@@ -7,7 +7,6 @@
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
-#include "input/scenario/load.hpp"
 #include "report/commands/row_json.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
@@ -18,36 +17,18 @@ namespace {
 
 constexpr std::size_t kLinksInJson = 16;
 
-ResultJson link_loads_json(const Accounting& accounting) {
-  ResultJson links = ResultJson::array();
-  for (const LinkLoad& load : busiest_links(accounting, kLinksInJson)) {
-    links.push_back({{"kind", name_of(load.link.kind)},
-                     {"where", load.link.where},
-                     {"node", node_or_null(load.link.node)},
-                     {"utilization", rounded(load.utilization)},
-                     {"capacity_GBps", rounded(load.link.capacity.gbytes())}});
-  }
-  return links;
+/// "+30%", or "+8% (needs 12%)" for one that does not hold.
+std::string gain_text(const Gain& gain) {
+  const std::string text = fmt::format("{:+.0f}%", 100 * gain.expected);
+  return gain.holds() ? text : fmt::format("{} (needs {:.0f}%)", text, 100 * gain.needed);
 }
 
-Table ruled_out_table(const std::vector<RuledOut>& algorithms) {
-  return TableBuilder(algorithms)
-      .add({"algorithm"}, Heading::left(), [](const RuledOut& out) { return name_of(out.algorithm); })
-      .add({"reason"}, Heading::left(), &RuledOut::reason)
+Table alternative_table(const Explanation& explanation) {
+  return TableBuilder(explanation.alternatives)
+      .add({"algorithm"}, [](const auto& each) { return each.choice.algorithm; })
+      .add({"protocol"}, [](const auto& each) { return each.choice.protocol; })
+      .add({"busbw", "GBps"}, [](const auto& each) { return each.busbw; })
       .finish();
-}
-
-ResultJson suggestions_json(const std::vector<Suggestion>& suggestions) {
-  ResultJson list = ResultJson::array();
-  for (const Suggestion& each : suggestions) {
-    list.push_back({{"change", each.change},
-                    {"busbw_GBps", rounded(each.row.busbw.gbytes())},
-                    {"interval_busbw_GBps", interval_busbw_json(each.row)},
-                    {"gain", rounded(each.gain.expected)},
-                    {"needed_gain", rounded(each.gain.needed)},
-                    {"scenario", ResultJson::parse(scenario_to_json(each.scenario))}});
-  }
-  return list;
 }
 
 std::string explanation_json(const Explanation& explanation) {
@@ -59,45 +40,31 @@ std::string explanation_json(const Explanation& explanation) {
   body.update(row_json(row));
   body["bottleneck"] = bottleneck_json(limit);
   body["findings"] = texts_of(explanation.notes.findings);
-  body["links"] = link_loads_json(explanation.load.accounting);
+  body["links"] = rows_json(busiest_link_table(explanation.load.accounting, kLinksInJson));
   body["ruled_out"] = rows_json(ruled_out_table(explanation.ruled_out));
-  body["alternatives"] = ResultJson::array();
-  for (const auto& [choice, busbw] : explanation.alternatives) {
-    body["alternatives"].push_back({{"algorithm", name_of(choice.algorithm)},
-                                    {"protocol", name_of(choice.protocol)},
-                                    {"busbw_GBps", rounded(busbw.gbytes())}});
-  }
-  body["suggestions"] = suggestions_json(explanation.suggestions);
-  body["uncertain"] = suggestions_json(explanation.uncertain);
+  body["alternatives"] = rows_json(alternative_table(explanation));
+  body["suggestions"] = rows_json(suggestion_table(explanation.suggestions));
+  body["uncertain"] = rows_json(suggestion_table(explanation.uncertain));
   body["no_gain"] = explanation.no_gain;
   return json_result("explain", body, explanation.notes);
 }
 
+/// CSV has one table, so the items of all lists share its columns.
 Table explanation_rows(const Explanation& explanation) {
   struct Line {
-    Cell item, subject, text, busbw, gain, needed_gain, least_busbw, most_busbw;
+    Cell item, subject, text, busbw, gain, needed_gain;
+    std::optional<CellRange> interval;
   };
   const Row& row = explanation.load.row;
   const Bottleneck& limit = explanation.load.accounting.bottleneck;
-  std::vector<Line> lines = {{"bottleneck",
-                              name_of(limit.kind),
-                              limit.where,
-                              row.busbw.gbytes(),
-                              {},
-                              {},
-                              row.busbw_at(row.interval.upper).gbytes(),
-                              row.busbw_at(row.interval.lower).gbytes()}};
+  std::vector<Line> lines = {
+      {"bottleneck", name_of(limit.kind), limit.where, row.busbw.gbytes(), {}, {}, busbw_range(row)}};
   for (const std::string& finding : explanation.notes.findings) lines.push_back({"finding", {}, finding});
   for (const auto* list : {&explanation.suggestions, &explanation.uncertain}) {
     for (const auto& [change, scenario, changed, gain] : *list) {
-      lines.push_back({gain.holds() ? "suggestion" : "uncertain",
-                       {},
-                       change,
-                       changed.busbw.gbytes(),
-                       gain.expected,
-                       gain.needed,
-                       changed.busbw_at(changed.interval.upper).gbytes(),
-                       changed.busbw_at(changed.interval.lower).gbytes()});
+      const char* item = gain.holds() ? "suggestion" : "uncertain";
+      lines.push_back(
+          {item, {}, change, changed.busbw.gbytes(), gain.expected, gain.needed, busbw_range(changed)});
     }
   }
   for (const std::string& change : explanation.no_gain) lines.push_back({"no_gain", {}, change});
@@ -114,22 +81,8 @@ Table explanation_rows(const Explanation& explanation) {
       .add({"busbw", "GBps"}, &Line::busbw)
       .add({"gain"}, &Line::gain)
       .add({"needed_gain"}, &Line::needed_gain)
-      .add({"interval_busbw_lower", "GBps"}, &Line::least_busbw)
-      .add({"interval_busbw_upper", "GBps"}, &Line::most_busbw)
+      .add({"interval_busbw", "GBps"}, &Line::interval)
       .finish();
-}
-
-std::string suggestions_text(const std::vector<Suggestion>& suggestions) {
-  return aligned_text(
-      TableBuilder(suggestions)
-          .add(Heading::right("", "{:.4g} GB/s"),
-               [](const Suggestion& each) { return each.row.busbw.gbytes(); })
-          .add(Heading::left(),
-               [](const Suggestion& each) { return "(" + busbw_interval_text(each.row) + ")"; })
-          .add(Heading::right(), [](const Suggestion& each) { return gain_text(each.gain); })
-          .add(Heading::left(), &Suggestion::change)
-          .finish(),
-      "  ");
 }
 
 std::string explanation_text(const Explanation& explanation) {
@@ -137,13 +90,13 @@ std::string explanation_text(const Explanation& explanation) {
       explanation_headline(explanation) + '\n' + interval_sentence(explanation.load.row) + "\n\n";
   for (const std::string& finding : explanation.notes.findings) text += printable(finding) + '\n';
 
-  text += explanation.suggestions.empty()
-              ? fmt::format("\nNo change that was simulated raises it{}.\n",
-                            explanation.uncertain.empty() ? "" : " for sure")
-              : "\nWhat would raise it, each simulated alone:\n" + suggestions_text(explanation.suggestions);
+  text += explanation.suggestions.empty() ? fmt::format("\nNo change that was simulated raises it{}.\n",
+                                                        explanation.uncertain.empty() ? "" : " for sure")
+                                          : "\nWhat would raise it, each simulated alone:\n" +
+                                                aligned_text(suggestion_table(explanation.suggestions), "  ");
   if (!explanation.uncertain.empty())
     text += "\nWhat might, though the gain is within the model's error:\n" +
-            suggestions_text(explanation.uncertain);
+            aligned_text(suggestion_table(explanation.uncertain), "  ");
   if (!explanation.no_gain.empty()) text += "\nWhat would not:\n";
   for (const std::string& change : explanation.no_gain) text += fmt::format("  {}\n", printable(change));
 
@@ -169,12 +122,30 @@ std::string interval_sentence(const Row& row) {
   return fmt::format("Four in five healthy machines should measure {} GB/s.", busbw_interval_text(row));
 }
 
-std::string gain_text(const Gain& gain) {
-  const std::string text = fmt::format("{:+.0f}%", 100 * gain.expected);
-  return gain.holds() ? text : fmt::format("{} (needs {:.0f}%)", text, 100 * gain.needed);
+Table suggestion_table(const std::vector<Suggestion>& suggestions) {
+  return TableBuilder(suggestions)
+      .add({"change"}, &Suggestion::change)
+      .add({"busbw", "GBps"}, Heading::right("", "{:.4g} GB/s").and_page("busbw"),
+           [](const Suggestion& each) { return each.row.busbw; })
+      .add({"interval_busbw", "GBps"}, Heading::page("80% interval"),
+           [](const Suggestion& each) { return busbw_range(each.row); })
+      .add(Heading::left(), [](const Suggestion& each) { return "(" + busbw_interval_text(each.row) + ")"; })
+      .add({"gain"}, [](const Suggestion& each) { return each.gain.expected; })
+      .add({"needed_gain"}, [](const Suggestion& each) { return each.gain.needed; })
+      .add(Heading::right().and_page("Gain"), [](const Suggestion& each) { return gain_text(each.gain); })
+      .add(Heading::left().and_page("Change, simulated alone"), &Suggestion::change)
+      .add({"scenario"}, [](const Suggestion& each) { return scenario_cell(each.scenario); })
+      .finish();
 }
 
-std::vector<LinkLoad> busiest_links(const Accounting& accounting, std::size_t most) {
+Table ruled_out_table(const std::vector<RuledOut>& algorithms) {
+  return TableBuilder(algorithms)
+      .add({"algorithm"}, Heading::left(), &RuledOut::algorithm)
+      .add({"reason"}, Heading::left(), &RuledOut::reason)
+      .finish();
+}
+
+Table busiest_link_table(const Accounting& accounting, std::size_t most) {
   std::vector<LinkLoad> links;
   for (const LinkLoad& load : accounting.links) {
     const auto same = [&](const LinkLoad& other) {
@@ -182,7 +153,14 @@ std::vector<LinkLoad> busiest_links(const Accounting& accounting, std::size_t mo
     };
     if (links.size() < most && std::ranges::none_of(links, same)) links.push_back(load);
   }
-  return links;
+  return TableBuilder(links)
+      .add({"kind"}, [](const LinkLoad& load) { return load.link.kind; })
+      .add({"utilization"}, Heading::page("Busy", "{:.0f}%"), &LinkLoad::utilization)
+      .add({"capacity", "GBps"}, Heading::page("Capacity", "{:.4g} GB/s"),
+           [](const LinkLoad& load) { return load.link.capacity; })
+      .add({"node"}, Heading::page("Node"), [](const LinkLoad& load) { return node_or_null(load.link.node); })
+      .add({"where"}, Heading::page("Link"), [](const LinkLoad& load) { return load.link.where; })
+      .finish();
 }
 
 std::string write_explanation(const Explanation& explanation, Format format) {

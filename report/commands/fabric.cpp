@@ -27,9 +27,9 @@ Table leaf_table(const std::vector<Leaf>& leaves, bool cabled) {
            [&](const Leaf& leaf) { return cabled ? Cell(leaf.host_cables) : Cell(); })
       .add({"uplinks"}, if_cabled("uplinks"),
            [&](const Leaf& leaf) { return cabled ? Cell(leaf.uplinks) : Cell(); })
-      .add({"oversubscription"}, if_cabled("oversubscription"),
-           [](const Leaf& leaf) { return leaf.oversubscription ? Cell(*leaf.oversubscription) : Cell(); })
+      .add({"oversubscription"}, if_cabled("oversubscription"), &Leaf::oversubscription)
       .add({"thin"}, &Leaf::thin)
+      .add(ColumnKey::json("hosts"), &Leaf::hosts)
       .finish();
 }
 
@@ -37,28 +37,28 @@ Table slow_link_table(const std::vector<SlowLink>& links) {
   return TableBuilder(links)
       .add({"from"}, Heading::left("from"), &SlowLink::from)
       .add({"to"}, Heading::left("to"), &SlowLink::to)
-      .add({"rate", "Gbps"}, Heading::right("Gb/s", "{:g}"),
-           [](const SlowLink& link) { return link.rate.gbits(); })
-      .add({"usual", "Gbps"}, Heading::right("usual", "{:g}"),
-           [](const SlowLink& link) { return link.usual.gbits(); })
+      .add({"rate", "Gbps"}, Heading::right("Gb/s", "{:g}"), &SlowLink::rate)
+      .add({"usual", "Gbps"}, Heading::right("usual", "{:g}"), &SlowLink::usual)
+      .finish();
+}
+
+Table block_table(const FabricSummary& summary) {
+  return TableBuilder(summary.blocks)
+      .add({"name"}, Heading::left("block"), [](const auto& block) { return block.first; })
+      .add({"hosts"}, [](const auto& block) { return block.second; })
+      .add(Heading::right("hosts"), [](const auto& block) { return block.second.size(); })
       .finish();
 }
 
 std::string fabric_json(const FabricSummary& summary) {
-  const auto known = [](std::optional<int> count) { return count ? ResultJson(*count) : ResultJson(); };
-  ResultJson leaves = rows_json(leaf_table(summary.leaves, summary.links.has_value()));
-  for (std::size_t row = 0; row < summary.leaves.size(); ++row)
-    leaves[row]["hosts"] = summary.leaves[row].hosts;
-  ResultJson blocks = ResultJson::array();
-  for (const auto& [name, hosts] : summary.blocks) blocks.push_back({{"name", name}, {"hosts", hosts}});
   const ResultJson body = {{"switches", summary.cabling.graph->switches.size()},
-                           {"adapters", known(summary.adapters)},
+                           {"adapters", cell_json(summary.adapters)},
                            {"hosts", summary.hosts},
-                           {"links", known(summary.links)},
+                           {"links", cell_json(summary.links)},
                            {"levels", summary.levels},
-                           {"leaves", leaves},
+                           {"leaves", rows_json(leaf_table(summary.leaves, summary.links.has_value()))},
                            {"slow_links", rows_json(slow_link_table(summary.slow_links))},
-                           {"blocks", blocks},
+                           {"blocks", rows_json(block_table(summary))},
                            {"parts", summary.parts ? rows_json(parts_table(*summary.parts)) : ResultJson()}};
   return json_result("fabric", body, summary.notes);
 }
@@ -94,14 +94,7 @@ std::string fabric_text(const FabricSummary& summary) {
   } else if (summary.links && !summary.parts) {
     text += "No link is slow.\n";
   }
-  if (!summary.blocks.empty()) {
-    text +=
-        "\n" +
-        aligned_text(TableBuilder(summary.blocks)
-                         .add(Heading::left("block"), [](const auto& block) { return block.first; })
-                         .add(Heading::right("hosts"), [](const auto& block) { return block.second.size(); })
-                         .finish());
-  }
+  if (!summary.blocks.empty()) text += "\n" + aligned_text(block_table(summary));
   return text + (summary.notes.assumptions.empty() ? "" : "\n") + assumption_lines(summary.notes);
 }
 

@@ -19,55 +19,42 @@
 namespace collsim::detail {
 namespace {
 
-using PageTable = std::vector<std::vector<std::string>>;
-
-std::string page_rate(Bandwidth rate) { return fmt::format("{:.4g} GB/s", rate.gbytes()); }
-
 html::CurvePoint predicted_point(const Row& row) {
   return {.size = row.size,
           .busbw = row.busbw,
-          .note = fmt::format("predicted with {} {}; 80% interval {}", name_of(row.choice.algorithm),
-                              name_of(row.choice.protocol), busbw_interval_text(row)),
+          .note = fmt::format("predicted with {}; 80% interval {}", choice_text(row.choice),
+                              busbw_interval_text(row)),
           .least = row.busbw_at(row.interval.upper),
           .most = row.busbw_at(row.interval.lower)};
 }
 
 std::string load_sections(const NodeLoad& load, const std::string& caption, Notes& notes) {
   constexpr std::size_t kLinksListed = 8;
-  PageTable links{{"Busy", "Capacity", "Node", "Link"}};
-  for (const LinkLoad& each : busiest_links(load.accounting, kLinksListed)) {
-    links.push_back({fmt::format("{:.0f}%", 100 * each.utilization), page_rate(each.link.capacity),
-                     each.link.node < 0 ? "" : std::to_string(each.link.node), each.link.where});
-  }
+  const Table links = busiest_link_table(load.accounting, kLinksListed);
   return html::section("Topology and link load",
                        html::load_figure(load, caption, notes) + html::table(links));
-}
-
-std::string suggestion_table(const std::vector<Suggestion>& suggestions) {
-  PageTable rows{{"busbw", "80% interval", "Gain", "Change, simulated alone"}};
-  for (const Suggestion& each : suggestions)
-    rows.push_back(
-        {page_rate(each.row.busbw), busbw_interval_text(each.row), gain_text(each.gain), each.change});
-  return html::table(rows);
 }
 
 std::string suggestion_sections(const Explanation& explanation) {
   return html::section("What would raise it", explanation.suggestions.empty()
                                                   ? html::element("p", "No change that was simulated.")
-                                                  : suggestion_table(explanation.suggestions)) +
-         html::section("What might, within the model's error", suggestion_table(explanation.uncertain)) +
+                                                  : html::table(suggestion_table(explanation.suggestions))) +
+         html::section("What might, within the model's error",
+                       html::table(suggestion_table(explanation.uncertain))) +
          html::section("What would not", html::list(explanation.no_gain));
 }
 
 std::string algorithm_section(const Explanation& explanation) {
-  PageTable algorithms{{"Algorithm", "Outcome"}};
-  for (const auto& [choice, busbw] : explanation.alternatives) {
-    algorithms.push_back({fmt::format("{} {}", name_of(choice.algorithm), name_of(choice.protocol)),
-                          page_rate(busbw) + " if forced"});
-  }
+  using Line = std::pair<Cell, Cell>;
+  std::vector<Line> lines;
+  lines.reserve(explanation.alternatives.size() + explanation.ruled_out.size());
+  for (const auto& [choice, busbw] : explanation.alternatives)
+    lines.emplace_back(choice_text(choice), fmt::format("{:.4g} GB/s if forced", busbw.gbytes()));
   for (const RuledOut& out : explanation.ruled_out)
-    algorithms.push_back({std::string(name_of(out.algorithm)), "ruled out: " + out.reason});
-  return html::section("Other algorithms", html::table(algorithms));
+    lines.emplace_back(name_of(out.algorithm), "ruled out: " + out.reason);
+  TableBuilder table(lines);
+  table.add(Heading::page("Algorithm"), &Line::first).add(Heading::page("Outcome"), &Line::second);
+  return html::section("Other algorithms", html::table(table.finish()));
 }
 
 /// A chart for each test, with the points of its slowest runs and of a spread of the others.
@@ -102,38 +89,23 @@ std::string comparison_curves(const Comparison& comparison) {
   return figures;
 }
 
-std::string cause_section(const std::vector<Cause>& causes) {
-  PageTable rows{{"", "For", "Cause", "Likelihood", "Looks like", "To confirm"}};
-  for (const Cause& cause : causes) {
-    const bool goes_on = rows.size() > 1 && causes[rows.size() - 2].subject == cause.subject;
-    rows.push_back({std::to_string(rows.size()), goes_on ? "" : cause.subject, cause.cause,
-                    fmt::format("{:.0f}%", 100 * cause.likelihood), twin_numbers(cause), cause.confirm});
-  }
-  return html::section("Causes", html::table(rows));
-}
-
 std::string pull_section(const Comparison& comparison) {
-  PageTable rows{{"Host", "Because"}};
-  for (const auto& [host, reason] : comparison.hosts_to_pull) rows.push_back({host, reason});
-  return html::section("Hosts to pull", rows.size() > 1 ? html::table(rows) : html::element("p", "None."));
+  const std::string hosts = html::table(hosts_to_pull_table(comparison));
+  return html::section("Hosts to pull", hosts.empty() ? html::element("p", "None.") : hosts);
 }
 
 /// The runs that died come first, and then the slowest.
 std::string run_section(const Comparison& comparison) {
   constexpr std::size_t kMostRunsListed = 40;
-  std::vector<const ComparedRun*> runs;
-  for (const ComparedRun& run : comparison.runs) runs.push_back(&run);
+  std::vector<const ComparedRun*> runs = pointers_to(comparison.runs);
   std::ranges::stable_sort(runs, {}, [](const ComparedRun* run) {
     return std::tuple(run->verdict == Verdict::Healthy, run->ratio);
   });
   runs.resize(std::min(runs.size(), kMostRunsListed));
-  PageTable rows{{"Verdict", "Run", "Because"}};
-  for (const ComparedRun* run : runs)
-    rows.push_back({std::string(name_of(run->verdict)), run_title(*run), run->reason});
   const bool all = runs.size() == comparison.runs.size();
   return html::section(
       all ? "Runs" : fmt::format("The worst {} of {} runs", runs.size(), comparison.runs.size()),
-      html::table(rows));
+      html::table(compared_run_table(runs)));
 }
 
 }  // namespace
@@ -170,7 +142,7 @@ std::string html_report(const Comparison& comparison, Notes& notes) {
       "aside");
   body += pull_section(comparison) + html::section("Pairs of hosts", html::pair_maps(comparison));
   body += html::section("Findings", html::list(texts_of(std::span(comparison.notes.findings).subspan(1))));
-  body += cause_section(comparison.causes);
+  body += html::section("Causes", html::table(cause_table(comparison.causes)));
   body += html::section("What these runs could not have shown", html::list(comparison.undetected));
   body += html::section("Bus bandwidth", comparison_curves(comparison));
   if (comparison.load) {

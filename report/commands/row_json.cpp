@@ -4,46 +4,54 @@
 
 #include <nlohmann/json.hpp>
 
+#include "input/scenario/load.hpp"
+#include "report/formats/text.hpp"
+
 namespace collsim::detail {
 
-ResultJson row_json(const Row& row) {
-  return {{"bytes", row.size.count()},
-          {"time_us", rounded(row.time.us())},
-          {"algbw_GBps", rounded(row.algbw.gbytes())},
-          {"busbw_GBps", rounded(row.busbw.gbytes())},
-          {"algorithm", name_of(row.choice.algorithm)},
-          {"protocol", name_of(row.choice.protocol)},
-          {"channels", row.choice.channels},
-          {"sharp", row.sharp},
-          {"engine", name_of(row.engine)},
-          {"interval_us", interval_us_json(row.interval)},
-          {"interval_busbw_GBps", interval_busbw_json(row)}};
+Table row_columns(std::span<const Row> rows) {
+  return TableBuilder(rows)
+      .add({"bytes"}, &Row::size)
+      .add({"time", "us"}, &Row::time)
+      .add({"algbw", "GBps"}, &Row::algbw)
+      .add({"busbw", "GBps"}, &Row::busbw)
+      .add({"algorithm"}, [](const Row& row) { return row.choice.algorithm; })
+      .add({"protocol"}, [](const Row& row) { return row.choice.protocol; })
+      .add({"channels"}, [](const Row& row) { return row.choice.channels; })
+      .add({"sharp"}, &Row::sharp)
+      .add({"engine"}, &Row::engine)
+      .add(ColumnKey::csv("time", "us"),
+           [](const Row& row) {
+             return row.bounds ? std::optional(time_range({row.bounds->lower, row.bounds->upper}))
+                               : std::nullopt;
+           })
+      .add({"interval", "us"}, [](const Row& row) { return time_range(row.interval); })
+      .add({"interval_busbw", "GBps"}, &busbw_range)
+      .finish();
 }
 
-ResultJson interval_busbw_json(const Row& row) {
-  return {rounded(row.busbw_at(row.interval.upper).gbytes()),
-          rounded(row.busbw_at(row.interval.lower).gbytes())};
+ResultJson row_json(const Row& row) { return rows_json(row_columns({&row, 1})).front(); }
+
+CellRange time_range(Interval interval) { return {interval.lower.us(), interval.upper.us()}; }
+
+CellRange busbw_range(const Row& row) {
+  return {row.busbw_at(row.interval.upper).gbytes(), row.busbw_at(row.interval.lower).gbytes()};
 }
 
-ResultJson interval_us_json(Interval interval) {
-  return {rounded(interval.lower.us()), rounded(interval.upper.us())};
+std::string busbw_interval_text(const Row& row) { return cell_text(busbw_range(row)); }
+
+std::string choice_text(const Choice& choice) {
+  return fmt::format("{} {}", name_of(choice.algorithm), name_of(choice.protocol));
 }
 
-std::string busbw_interval_text(const Row& row) {
-  // Three digits are more than an interval's ends have, but no exponent should appear above them.
-  const auto figure = [&](Duration time) {
-    const double gbytes = row.busbw_at(time).gbytes();
-    return gbytes < 100 ? fmt::format("{:.3g}", gbytes) : fmt::format("{:.0f}", gbytes);
-  };
-  return figure(row.interval.upper) + " to " + figure(row.interval.lower);
-}
+Cell scenario_cell(const Scenario& scenario) { return ResultJson::parse(scenario_to_json(scenario)); }
 
 ResultJson bottleneck_json(const Bottleneck& bottleneck) {
   return {{"kind", name_of(bottleneck.kind)},
           {"where", bottleneck.where},
-          {"node", node_or_null(bottleneck.node)}};
+          {"node", cell_json(node_or_null(bottleneck.node))}};
 }
 
-ResultJson node_or_null(int node) { return node < 0 ? ResultJson() : ResultJson(node); }
+Cell node_or_null(int node) { return node < 0 ? Cell() : Cell(node); }
 
 }  // namespace collsim::detail

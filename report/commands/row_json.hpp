@@ -1,19 +1,26 @@
 // What simulate, explain and study all say about one operation.
 #pragma once
 
+#include <span>
+
 #include "report/formats/json.hpp"
 #include "simulator/simulator.hpp"
 
 namespace collsim::detail {
 
+Table row_columns(std::span<const Row> rows);
 ResultJson row_json(const Row& row);
-/// [lower, upper].
-ResultJson interval_us_json(Interval interval);
-ResultJson interval_busbw_json(const Row& row);
-/// That of the row's busbw: "221 to 263".
+/// In microseconds.
+CellRange time_range(Interval interval);
+/// The 80% interval of the row's busbw, in GB/s.
+CellRange busbw_range(const Row& row);
+/// "221 to 263".
 std::string busbw_interval_text(const Row& row);
+/// "Ring LL128".
+std::string choice_text(const Choice& choice);
+Cell scenario_cell(const Scenario& scenario);
 ResultJson bottleneck_json(const Bottleneck& bottleneck);
-/// Null for -1.
-ResultJson node_or_null(int node);
+/// Empty for -1.
+Cell node_or_null(int node);
 
 }  // namespace collsim::detail

@@ -18,8 +18,6 @@ namespace {
 
 Duration time_of_call(const StepTiming::Op& op) { return op.slowest ? op.slowest->time : Duration(); }
 
-double in_gib(Bytes size) { return size.as_double() / kGiB.as_double(); }
-
 bool is_listed(const StepResult& result) { return !result.model && !result.trace; }
 
 /// A whole number, unless it is the mean of steps that differ.
@@ -58,8 +56,8 @@ ResultJson step_op_json(const StepCalls& calls, const StepCalls::Op& op, const S
     json["algorithm"] = name_of(row->choice.algorithm);
     json["protocol"] = name_of(row->choice.protocol);
     json["engine"] = name_of(row->engine);
-    json["interval_us"] = interval_us_json(row->interval);
-    json["interval_busbw_GBps"] = interval_busbw_json(*row);
+    json["interval_us"] = cell_json(time_range(row->interval));
+    json["interval_busbw_GBps"] = cell_json(busbw_range(*row));
   }
   return json;
 }

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "analysis/study/study.hpp"
+#include "report/formats/table.hpp"
 
 namespace collsim::detail {
 
@@ -12,11 +13,9 @@ struct StudyFigure {
   std::string_view unit;
   double value = 0;
   /// The 80% interval.
-  double lower = 0;
-  double upper = 0;
+  CellRange interval;
 
   [[nodiscard]] std::string value_text() const;
-  [[nodiscard]] std::string interval_text() const;
 };
 
 std::string_view study_unit(const Measure& measure);

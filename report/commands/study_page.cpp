@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "analysis/fabric/summary.hpp"
 #include "analysis/study/bill.hpp"
@@ -17,6 +18,7 @@
 #include "report/formats/html/graphviz.hpp"
 #include "report/formats/html/markup.hpp"
 #include "report/formats/html/scatter.hpp"
+#include "report/formats/text.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -117,7 +119,7 @@ class StudyPage {
       const std::size_t number = points.size() + 1;
       const bool meets = design.row->status == StudyRow::Status::Ok;
       points.push_back({is_priced() ? design.row->cluster_cost() : static_cast<double>(number), figure.value,
-                        figure.lower, figure.upper,
+                        figure.interval.lower, figure.interval.upper,
                         number <= kMostDesignsListed ? std::to_string(number) : "", words(design),
                         meets ? (number == 1 ? "#17663a" : "#1f5fbf") : "#98a1ae"});
     }
@@ -130,25 +132,24 @@ class StudyPage {
   }
 
   [[nodiscard]] std::string design_table() const {
-    std::vector<std::vector<std::string>> rows = {{"", "Design"}};
-    if (is_priced()) rows[0].emplace_back("Cost");
-    for (std::size_t measure = 0; measure < study_.measures.size(); ++measure) {
-      rows[0].push_back(
-          fmt::format("{}, {}", subject(measure), study_figure(designs_.front().row->results[measure]).unit));
+    const std::span listed(designs_.data(), std::min(designs_.size(), kMostDesignsListed));
+    TableBuilder table(listed);
+    table.add(Heading::page(""), [&](const Design& design) { return &design - designs_.data() + 1; })
+        .add(Heading::page("Design"), [&](const Design& design) { return words(design); });
+    if (is_priced())
+      table.add(Heading::page("Cost"),
+                [](const Design& each) { return html::grouped_number(each.row->cluster_cost()); });
+    for (std::size_t at = 0; at < study_.measures.size(); ++at) {
+      const auto figure = [at](const Design& design) { return study_figure(design.row->results[at]); };
+      table.add(Heading::page(fmt::format("{}, {}", subject(at), figure(listed.front()).unit)),
+                [&](const Design& design) {
+                  return fmt::format("{} ({})", figure(design).value_text(),
+                                     cell_text(figure(design).interval));
+                });
     }
-    rows[0].emplace_back("Remark");
-    for (const Design& design : designs_) {
-      if (rows.size() > kMostDesignsListed) break;
-      auto& cells = rows.emplace_back(std::vector{std::to_string(rows.size()), words(design)});
-      if (is_priced()) cells.push_back(html::grouped_number(design.row->cluster_cost()));
-      for (const StudyRow::Result& result : design.row->results) {
-        const StudyFigure figure = study_figure(result);
-        cells.push_back(fmt::format("{} ({})", figure.value_text(), figure.interval_text()));
-      }
-      cells.push_back(remark_on(design));
-    }
+    table.add(Heading::page("Remark"), [&](const Design& design) { return remark_on(design); });
     const auto failed = std::ranges::count(result_.rows, StudyRow::Status::Failed, &StudyRow::status);
-    return html::table(rows) +
+    return html::table(table.finish()) +
            html::element(
                "p",
                fmt::format("{} variants were tried{}. Those within {:g}% in every measure share a row, "
@@ -173,17 +174,23 @@ class StudyPage {
     Notes of_parts;
     const std::vector<BillLine> lines = bill_of(study_, row, of_parts);
     if (lines.empty()) return "";
-    std::vector<std::vector<std::string>> rows = {{"Item", "Count", "Each", "Together"}};
-    for (const BillLine& line : lines) {
-      rows.push_back({line.item, html::grouped_number(static_cast<double>(line.count)),
-                      line.price ? html::grouped_number(*line.price) : "no price",
-                      line.price ? html::grouped_number(line.total()) : ""});
-    }
-    rows.push_back(
+    Table table =
+        TableBuilder(lines)
+            .add(Heading::page("Item"), &BillLine::item)
+            .add(Heading::page("Count"),
+                 [](const BillLine& line) { return html::grouped_number(static_cast<double>(line.count)); })
+            .add(Heading::page("Each"),
+                 [](const BillLine& line) {
+                   return line.price ? html::grouped_number(*line.price) : "no price";
+                 })
+            .add(Heading::page("Together"),
+                 [](const BillLine& line) { return line.price ? html::grouped_number(line.total()) : ""; })
+            .finish();
+    table.add_row(
         {fmt::format("All {} nodes", row.scenario->nodes), "", "", html::grouped_number(total_of(lines))});
     const bool is_whole =
         std::ranges::all_of(lines, [](const BillLine& line) { return line.price.has_value(); });
-    return html::table(rows) + html::list(texts_of(of_parts.warnings)) +
+    return html::table(table) + html::list(texts_of(of_parts.warnings)) +
            html::list(texts_of(of_parts.assumptions)) +
            html::element(
                "p",

@@ -27,8 +27,7 @@ Table tuner_rule_rows(const Tuned& tuned) {
       .add({"protocol"}, Heading::left("protocol"),
            [](const Rule& rule) { return name_of(rule.row.protocol); })
       .add({"channels"}, Heading::right("channels"), [](const Rule& rule) { return rule.row.channels; })
-      .add({"gain"}, [](const Rule& rule) { return rounded(rule.gain); })
-      .add(Heading::right("least gain", "{:+.0f}%"), [](const Rule& rule) { return 100 * rule.gain; })
+      .add({"gain"}, Heading::right("least gain", "{:+.0f}%"), &Rule::gain)
       .finish();
 }
 

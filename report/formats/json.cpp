@@ -16,14 +16,6 @@ std::string dump_as_utf8(const ResultJson& json, int indent) {
   return json.dump(indent, ' ', false, ResultJson::error_handler_t::replace);
 }
 
-ResultJson cell_json(const Cell& cell) {
-  if (const auto* text = std::get_if<std::string>(&cell.value)) return *text;
-  if (const auto* whole = std::get_if<std::int64_t>(&cell.value)) return *whole;
-  if (const auto* real = std::get_if<double>(&cell.value)) return rounded(*real);
-  if (const auto* flag = std::get_if<bool>(&cell.value)) return *flag;
-  return nullptr;
-}
-
 }  // namespace
 
 std::string json_result(std::string_view command, const ResultJson& body, const Notes& notes) {
@@ -39,11 +31,26 @@ std::string json_result(std::string_view command, const ResultJson& body, const 
   return dump_as_utf8(result, 2) + '\n';
 }
 
+ResultJson cell_json(const Cell& cell) {
+  if (const auto* text = std::get_if<std::string>(&cell.value)) return *text;
+  if (const auto* whole = std::get_if<std::int64_t>(&cell.value)) return *whole;
+  if (const auto* real = std::get_if<double>(&cell.value)) return rounded(*real);
+  if (const auto* flag = std::get_if<bool>(&cell.value)) return *flag;
+  if (const auto* range = std::get_if<CellRange>(&cell.value))
+    return {rounded(range->lower), rounded(range->upper)};
+  if (const auto* texts = std::get_if<std::vector<std::string>>(&cell.value)) return *texts;
+  if (const auto* json = std::get_if<Cell::Nested>(&cell.value)) return **json;
+  return nullptr;
+}
+
 ResultJson rows_json(const Table& table) {
   ResultJson rows = ResultJson::array();
   for (const Column& column : table.columns) {
-    for (std::size_t row = 0; column.key && row < table.rows; ++row)
-      rows[row][column.key->text()] = cell_json(column.cells[row]);
+    if (!column.key || !column.key->in_json) continue;
+    for (std::size_t row = 0; row < table.rows; ++row) {
+      if (!std::holds_alternative<Cell::LeftOut>(column.cells[row].value))
+        rows[row][column.key->text()] = cell_json(column.cells[row]);
+    }
   }
   return rows;
 }

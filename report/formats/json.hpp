@@ -1,7 +1,6 @@
 // What every JSON result has in common.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -11,13 +10,11 @@
 
 namespace collsim::detail {
 
-/// Keeps keys in the order in which they were written.
-using ResultJson = nlohmann::ordered_json;
-
 /// The text of a result: "version", "command", the keys of `body`, "warnings", "assumptions", and with
 /// their codes "notes" and any "finding_notes".
 std::string json_result(std::string_view command, const ResultJson& body, const Notes& notes);
 
+ResultJson cell_json(const Cell& cell);
 /// An object per row, of the columns that have a key.
 ResultJson rows_json(const Table& table);
 

@@ -15,19 +15,10 @@ std::size_t display_width(const std::string& cell) {
   return static_cast<std::size_t>(std::ranges::count_if(cell, starts_character));
 }
 
-std::string cell_text(const Cell& cell, const Heading& heading) {
-  if (const auto* text = std::get_if<std::string>(&cell.value)) return printable(*text);
-  if (const auto* whole = std::get_if<std::int64_t>(&cell.value)) return std::to_string(*whole);
-  if (const auto* real = std::get_if<double>(&cell.value))
-    return fmt::format(fmt::runtime(heading.pattern), *real);
-  if (const auto* flag = std::get_if<bool>(&cell.value)) return *flag ? "yes" : "no";
-  return "";
-}
-
 /// Adds the column to `lines`, of which the first holds the headings.
 void append_column(const Heading& heading, const std::vector<Cell>& cells, std::vector<std::string>& lines) {
-  std::vector<std::string> texts = {printable(heading.title)};
-  for (const Cell& cell : cells) texts.push_back(cell_text(cell, heading));
+  std::vector<std::string> texts = {printable(*heading.title)};
+  for (const Cell& cell : cells) texts.push_back(printable(cell_text(cell, heading.pattern)));
   std::size_t width = 0;
   for (const std::string& text : texts) width = std::max(width, display_width(text));
   for (std::size_t line = 0; line < lines.size(); ++line) {
@@ -71,13 +62,29 @@ std::string assumption_lines(const Notes& notes, std::string_view prefix) {
   return lines;
 }
 
+std::string cell_text(const Cell& cell, std::string_view pattern) {
+  // Three digits are more than a range's ends have, but no exponent should appear above them.
+  const auto end_text = [](double end) {
+    return fmt::format(fmt::runtime(end < 100 ? "{:.3g}" : "{:.0f}"), end);
+  };
+  if (const auto* text = std::get_if<std::string>(&cell.value)) return *text;
+  if (const auto* whole = std::get_if<std::int64_t>(&cell.value)) return std::to_string(*whole);
+  if (const auto* real = std::get_if<double>(&cell.value))
+    return fmt::format(fmt::runtime(pattern), pattern.ends_with('%') ? 100 * *real : *real);
+  if (const auto* flag = std::get_if<bool>(&cell.value)) return *flag ? "yes" : "no";
+  if (const auto* range = std::get_if<CellRange>(&cell.value))
+    return end_text(range->lower) + " to " + end_text(range->upper);
+  if (const auto* texts = std::get_if<std::vector<std::string>>(&cell.value)) return join(*texts);
+  return std::holds_alternative<Cell::LeftOut>(cell.value) ? "-" : "";
+}
+
 std::string aligned_text(const Table& table, std::string_view indent) {
   std::vector<std::string> lines(table.rows + 1, std::string(indent));
   bool titled = false;
   for (const Column& column : table.columns) {
-    if (!column.heading) continue;
+    if (!column.heading || !column.heading->title) continue;
     append_column(*column.heading, column.cells, lines);
-    titled = titled || !column.heading->title.empty();
+    titled = titled || !column.heading->title->empty();
   }
   if (!titled) lines.erase(lines.begin());
   std::string text;

@@ -19,6 +19,9 @@ std::string wrapped(std::string_view text, std::string_view indent = "");
 /// A line for each assumption: `prefix`, then "Assumed: ...".
 std::string assumption_lines(const Notes& notes, std::string_view prefix = "");
 
+/// `pattern` is that of a Heading.
+std::string cell_text(const Cell& cell, std::string_view pattern = "{}");
+
 /// The headings, unless all are empty, and the rows, in columns as wide as their widest cell. Each line
 /// starts with `indent`.
 std::string aligned_text(const Table& table, std::string_view indent = "");

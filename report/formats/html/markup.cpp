@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/text.hpp"
 #include "report/formats/text.hpp"
 
 namespace collsim::detail::html {
@@ -50,15 +51,16 @@ std::string list(const std::vector<std::string>& texts) {
   return items.empty() ? "" : "<ul>\n" + items + "</ul>\n";
 }
 
-std::string table(const std::vector<std::vector<std::string>>& rows) {
-  if (rows.size() < 2) return "";
-  std::string result = "<table>\n";
-  for (const auto& row : rows) {
-    result += "<tr>";
-    for (const std::string& cell : row) result += element(&row == rows.data() ? "th" : "td", cell);
-    result += "</tr>\n";
+std::string table(const Table& table) {
+  if (table.rows == 0) return "";
+  std::vector<std::string> lines(table.rows + 1, "<tr>");
+  for (const Column& column : table.columns) {
+    if (!column.heading || !column.heading->page_title) continue;
+    lines[0] += element("th", *column.heading->page_title);
+    for (std::size_t row = 0; row < table.rows; ++row)
+      lines[row + 1] += element("td", cell_text(column.cells[row], column.heading->pattern));
   }
-  return result + "</table>\n";
+  return fmt::format("<table>\n{}</tr>\n</table>\n", join(lines, "</tr>\n"));
 }
 
 std::string section(std::string_view heading, const std::string& html) {

@@ -6,14 +6,15 @@
 #include <vector>
 
 #include "core/notes.hpp"
+#include "report/formats/table.hpp"
 
 namespace collsim::detail::html {
 
 std::string escaped(std::string_view text);
 std::string element(std::string_view tag, std::string_view text, std::string_view css_class = "");
 std::string list(const std::vector<std::string>& texts);
-/// The first row holds the headings.
-std::string table(const std::vector<std::vector<std::string>>& rows);
+/// The columns that have a title for the page. Empty without rows.
+std::string table(const Table& table);
 /// Empty if `html` is.
 std::string section(std::string_view heading, const std::string& html);
 std::string note_sections(const Notes& notes);
