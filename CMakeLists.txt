@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(collsim VERSION 0.2.0 LANGUAGES CXX
+project(collsim VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Predicts NCCL collective performance from a GPU cluster's wiring")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -56,6 +56,7 @@ collsim_layer(calib PER command USES analysis LIBRARIES Eigen3::Eigen)
 collsim_layer(report PER output USES calib LIBRARIES pugixml::pugixml)
 
 include(cmake/Program.cmake)
+include(cmake/Tuner.cmake)
 include(cmake/Install.cmake)
 if(SKBUILD)
   include(cmake/Wheel.cmake)

@@ -4,6 +4,7 @@
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_FLAGS_DEVELOP "-g1")
 set(CMAKE_CXX_FLAGS_SANITIZE "-g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
+set(CMAKE_C_FLAGS_SANITIZE "${CMAKE_CXX_FLAGS_SANITIZE}")
 
 # Templates take most of a file's time, and a batch instantiates each of them once.
 option(CMAKE_UNITY_BUILD "Compile the sources in batches" ON)

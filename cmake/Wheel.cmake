@@ -19,6 +19,8 @@ foreach(package IN ITEMS libfmt-dev libpugixml-dev zlib1g-dev)
 endforeach()
 # SimGrid itself stays out: it brings 30 MB of libraries, some under the GPL. The module uses the system's.
 install(TARGETS collsim_simgrid DESTINATION collsim/lib COMPONENT wheel)
+install(TARGETS nccl-tuner-collsim DESTINATION collsim/lib COMPONENT wheel)
+install(FILES ${tuner_sources} DESTINATION collsim/tuner COMPONENT wheel)
 
 if(TARGET collsim-probe)
   add_dependencies(wheel_contents collsim-probe)

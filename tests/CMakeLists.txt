@@ -8,22 +8,24 @@ else()
   target_link_libraries(collsim_test_main INTERFACE Catch2::Catch2WithMain)
 endif()
 
-# One test program per layer.
+# One test program per layer, and one that loads the tuner plugin.
 add_custom_target(test_programs)
 get_property(layers GLOBAL PROPERTY COLLSIM_LAYERS)
-foreach(layer IN LISTS layers)
+foreach(layer IN LISTS layers ITEMS tuner)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     add_executable(test_${layer} ${sources})
     # Tests of any layer describe their systems as users do, and take the built-in parameters.
     target_link_libraries(test_${layer}
-      PRIVATE collsim_${layer} collsim_input collsim_models collsim_test_main fmt::fmt nlohmann_json::nlohmann_json)
+      PRIVATE $<TARGET_NAME_IF_EXISTS:collsim_${layer}> collsim_input collsim_models collsim_test_main fmt::fmt
+              nlohmann_json::nlohmann_json)
     collsim_compile(test_${layer} test ${PROJECT_SOURCE_DIR}/tests/support/catch.hpp)
     add_test(NAME ${layer} COMMAND test_${layer} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${layer} PROPERTIES LABELS unit)
     add_dependencies(test_programs test_${layer})
   endif()
 endforeach()
+add_dependencies(test_tuner nccl-tuner-collsim)
 
 if(NOT COLLSIM_FUZZ)
   add_subdirectory(fuzz)

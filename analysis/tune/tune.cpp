@@ -9,6 +9,7 @@
 #include "analysis/sizes.hpp"
 #include "analysis/tune/own_choices.hpp"
 #include "core/error.hpp"
+#include "planner/aws_plugin.hpp"
 #include "planner/shared_gpu.hpp"
 #include "planner/tuning/eligibility.hpp"
 #include "simulator/interval/error_model.hpp"
@@ -90,6 +91,7 @@ class CollectiveTuner {
   /// Per cell. One sweep times them all, so that equal schedules are built once.
   [[nodiscard]] std::vector<std::vector<Trial>> try_all_rows() const {
     const Scenario& scenario = simulator_.scenario();
+    const Plan& plan = simulator_.plans().front();
     // The row is bounded, not its launch: other sizes of the same rule may use more of its channels.
     const int most_channels =
         std::max(most_uncrowded_blocks(scenario.node.gpu.sm) / scenario.job.ranks_per_gpu, 1);
@@ -97,8 +99,9 @@ class CollectiveTuner {
     std::vector<std::size_t> cell_of_call;
     for (std::size_t index = 0; index < cells_.size(); ++index) {
       const Bytes size = cells_[index].size;
-      for (const TunerRow& row :
-           tuner_rows(simulator_.plans().front(), collective_, size, scenario.job.dtype, most_channels)) {
+      for (TunerRow row : tuner_rows(plan, collective_, size, scenario.job.dtype, most_channels)) {
+        // With SHARP, NCCL takes a tuner's count unchecked, also if the communicator has fewer channels.
+        if (traits_of(row.algorithm).uses_sharp(plan.domains.size())) row.channels = 0;
         calls.push_back({size, row});
         cell_of_call.push_back(index);
       }
@@ -153,24 +156,18 @@ bool has_algorithm(const Plan& plan, Collective collective, const DataType& dtyp
 }
 
 void note_what_a_tuner_cannot_do(Scenario& scenario) {
-  constexpr NcclVersion kFirstWithTunerFile{2, 27};
-  if (scenario.job.nccl < kFirstWithTunerFile)
-    scenario.notes.warn("tuner-release",
-                        "the example plugin that reads this file comes with NCCL 2.27.5 and later");
+  constexpr NcclVersion kFirstWithPlugin{2, 27};
+  if (scenario.job.nccl < kFirstWithPlugin)
+    scenario.notes.warn("tuner-release", "the plugin that reads this file is for NCCL 2.27 and later");
   if (scenario.job.registration == Registration::Symmetric) {
     scenario.job.registration = Registration::Local;
     scenario.notes.warn("tuner-symmetric",
                         "a tuner has no say in NCCL's symmetric kernels; these are the ordinary kernels");
   }
-  if (scenario.job.gpus_per_thread * scenario.job.threads_per_process > 1) {
-    scenario.notes.warn(
-        "tuner-threads",
-        "the example plugin parses its file with strtok, so ranks of one process can load different "
-        "rows and hang; use a process per rank, or change it to strtok_r");
+  if (scenario.fabric.kind == FabricSpec::Kind::Efa && aws_plugin_on(scenario.node).has_tuner) {
+    scenario.notes.warn("tuner-displaces-aws",
+                        "NCCL loads only one tuner, so with this one no call gets the choices of AWS's");
   }
-  scenario.notes.warn("tuner-other-communicators",
-                      "the plugin cannot leave a call to NCCL, so a communicator of another size gets the "
-                      "algorithms and protocols that NCCL would pick for this one");
 }
 
 }  // namespace

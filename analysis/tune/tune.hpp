@@ -1,7 +1,9 @@
 // Where another algorithm, protocol or number of channels beats NCCL's own choice.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "planner/tuning/tuner_row.hpp"
@@ -41,8 +43,10 @@ struct Tuned {
   std::vector<TunedSize> sizes;
   /// The departures from NCCL's choice.
   std::vector<TunerRule> rules;
-  /// NCCL's own choices, for every size of every collective that a tuner is asked about.
+  /// NCCL's own choices at every size. Its example plugin needs them, since it cannot leave a call alone.
   std::vector<TunerRule> own_choices;
+  /// The variables that make NCCL follow the rules, once they are in a file.
+  std::map<std::string, std::string> env;
   Notes notes;
 };
 

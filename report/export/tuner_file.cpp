@@ -1,7 +1,10 @@
 #include "report/export/tuner_file.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <link.h>
 
+#include <filesystem>
 #include <limits>
 
 #include "core/text.hpp"
@@ -10,8 +13,8 @@ namespace collsim::detail {
 namespace {
 
 constexpr int kAnyCount = -1;
+constexpr const char* kTunerPluginName = "libnccl-tuner-collsim.so";
 
-/// The plugin reads a word that it does not know as "ring", and says nothing.
 std::string_view plugin_name_of(Algorithm algorithm) {
   switch (traits_of(algorithm).tuning) {
     case Tuning::Tree: return "tree";
@@ -36,14 +39,19 @@ std::string tuner_line(const TunerRule& rule, int nodes, int ranks) {
 
 std::string tuner_file(const Tuned& tuned) {
   std::string text = fmt::format(
-      "{}, for NCCL's example tuner plugin. The first row that fits a call counts.\n"
+      "{}. Give every rank NCCL_TUNER_PLUGIN=/path/to/{}\n"
+      "# and NCCL_TUNER_CONFIG_FILE=/path/to/this/file. The first row that fits a call counts.\n"
+      "# NCCL's example plugin takes it too, if built from 2.30.3 or later, and with one rank per process.\n"
+      "# Those of 2.27.5 to 2.29.7 crash on it.\n"
       "# collective,min_bytes,max_bytes,algorithm,protocol,channels (0: NCCL's),nodes,ranks\n"
       "#\n# Faster than NCCL's own choice:\n",
-      kTunerFileStart);
+      kTunerFileStart, kTunerPluginName);
   for (const TunerRule& rule : tuned.rules) text += tuner_line(rule, tuned.nodes, tuned.ranks);
+  // tuner/rules.c knows these rows by the first words.
   text +=
-      "#\n# Keep all rows below: the plugin runs a call that no row fits on one channel.\n# NCCL's own "
-      "choices:\n";
+      "#\n# Keep all rows below for NCCL's example plugin, which runs a call that no row fits on one "
+      "channel.\n"
+      "# collsim's plugin passes over them.\n# NCCL's own choices:\n";
   for (const TunerRule& rule : tuned.own_choices) text += tuner_line(rule, kAnyCount, kAnyCount);
   text += "#\n# For a communicator or a data type that can use none of those:\n";
   for (const Collective collective : kTunedCollectives) {
@@ -52,6 +60,20 @@ std::string tuner_file(const Tuned& tuned) {
           tuner_line({.collective = collective, .row = {Algorithm::Ring, protocol}}, kAnyCount, kAnyCount);
   }
   return text;
+}
+
+std::map<std::string, std::string> tuner_variables(const std::string& file, Notes& notes) {
+  std::string plugin = kTunerPluginName;
+  // The loader knows the program's library folder, wherever it was built, installed or moved to.
+  if (void* library = dlopen(kTunerPluginName, RTLD_LAZY)) {
+    link_map* loaded = nullptr;
+    if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) plugin = std::filesystem::canonical(loaded->l_name);
+    dlclose(library);
+  } else {
+    notes.warn("tuner-plugin-missing",
+               fmt::format("this installation lacks the tuner plugin: {}", dlerror()));
+  }
+  return {{"NCCL_TUNER_PLUGIN", plugin}, {"NCCL_TUNER_CONFIG_FILE", std::filesystem::absolute(file)}};
 }
 
 }  // namespace collsim::detail

@@ -168,6 +168,12 @@ class PackageTest(unittest.TestCase):
         self.assertIn("busbw_GBps", output.getvalue())
         self.assertTrue(list(self.folder.glob("*.png")))
 
+    def test_the_tuner_plugin_comes_with_it(self):
+        tuned = collsim.tune("dgx-h100", nodes=2, size="1M", output=self.folder / "tuner.conf")
+        plugin = Path(tuned.to_dict()["env"]["NCCL_TUNER_PLUGIN"])
+        self.assertTrue(plugin.is_file())
+        self.assertTrue(plugin.is_relative_to(Path(collsim.__file__).resolve().parent))
+
     def test_the_commands_come_with_it(self):
         result = self.folder / "result.json"
         result.write_text(printed("simulate", ROOT / "scenarios/a100_hgx.json", "--format", "json"))
