@@ -25,6 +25,7 @@ class AccuracyCommand : public Command {
                  [this](const std::string& text) { worst_ = integer_between(text, 0, kMostWorst); });
     flags.option("--baseline", "FILE", "Exit with 1 if a figure is worse than in this file", baseline_);
     flags.option("--save-baseline", "FILE", "Write the figures as a baseline", new_baseline_);
+    outputs_.declare(flags);
     engine_.declare(flags);
     declare_format(flags, format_);
     system_.declare(flags, Flags::Need::Optional);
@@ -36,7 +37,7 @@ class AccuracyCommand : public Command {
     Notes notes;
     const Options options = engine_.options(notes);
     const auto files = read_evidence_files(from_);
-    check_output(new_baseline_, FileKind::Baseline);
+    outputs_.check(new_baseline_, FileKind::Baseline);
     const Evidence evidence = gather_evidence(files, system_.load_if_named(), options);
     notes.merge(evidence.notes);
 
@@ -44,7 +45,7 @@ class AccuracyCommand : public Command {
     const Score result = score_with_intervals(
         observations, predict_all(observations, options.parameters, Fidelity::Exact, options.threads));
     if (!new_baseline_.empty())
-      write_output(new_baseline_, FileKind::Baseline, write_accuracy_baseline(result.bands));
+      outputs_.write(new_baseline_, FileKind::Baseline, write_accuracy_baseline(result.bands));
     print_result(
         format_, [&](Format format) { return write_accuracy(observations, result, worst_, notes, format); },
         notes);
@@ -62,6 +63,7 @@ class AccuracyCommand : public Command {
   std::string new_baseline_;
   int worst_ = 5;
   Format format_ = Format::Table;
+  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "cli/output_file.hpp"
 #include "cli/shared_flags.hpp"
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "report/commands/calibration.hpp"
 
 namespace collsim::detail::cli {
@@ -29,6 +30,7 @@ class CalibrateCommand : public Command {
                  from_);
     flags.option("--output", "PROFILE.json", "Where the profile goes", output_);
     flags.option("--samples", "FILE", "Keep the probe's raw samples", samples_);
+    outputs_.declare(flags);
     flags.option("--libnccl", "PATH", "The NCCL that the probe times: libnccl.so.2, its folder, or `none`",
                  libnccl_);
     flags.toggle("--list", "Only list the parameters", [this] { list_ = true; });
@@ -61,17 +63,19 @@ class CalibrateCommand : public Command {
     if (!libnccl_.empty() && !from_.empty()) throw Error("--libnccl", "with --from the probe does not run");
     const auto system = system_.load_if_named();
     auto files = read_evidence_files(from_);
-    check_output(output_, FileKind::Profile);
-    check_output(samples_, FileKind::Samples);
+    note_input(libnccl_);
+    outputs_.check(output_, FileKind::Profile);
+    outputs_.check(samples_, FileKind::Samples);
     if (from_.empty()) files.push_back(run_probe(libnccl_));
     if (!samples_.empty()) {
-      write_output(samples_, FileKind::Samples, files.front().text);
+      outputs_.write(samples_, FileKind::Samples, files.front().text);
+      note_input(samples_);
       files.front().name = samples_;
     }
 
     Calibration calibration = calibrate(gather_evidence(files, system, options), settings_, options);
     calibration.notes.merge(notes);
-    write_output(output_, FileKind::Profile, write_profile(calibration));
+    outputs_.write(output_, FileKind::Profile, write_profile(calibration));
     print_result(
         format_, [&](Format format) { return write_calibration(calibration, format); }, calibration.notes);
     return Exit::Done;
@@ -88,6 +92,7 @@ class CalibrateCommand : public Command {
   bool list_ = false;
   CalibrationSettings settings_;
   Format format_ = Format::Table;
+  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -41,17 +41,18 @@ class CompareCommand : public Command {
     engine_.declare(flags);
     declare_format(flags, format_);
     flags.option("--report", "FILE", "Also write one HTML page that works offline", report_);
+    outputs_.declare(flags);
   }
 
   Exit run() override {
     Scenario system = system_.load();
     const Options options = engine_.options(system.notes);
     const JobLogs logs = read_job_logs(logs_, options.threads);
-    check_output(report_, FileKind::Report);
+    outputs_.check(report_, FileKind::Report);
     request_.with_load = !report_.empty();
     const Comparison comparison = compare(system, logs, request_, options);
     Notes notes = comparison.notes;
-    if (!report_.empty()) write_output(report_, FileKind::Report, html_report(comparison, notes));
+    if (!report_.empty()) outputs_.write(report_, FileKind::Report, html_report(comparison, notes));
     print_result(
         format_, [&](Format format) { return write_comparison(comparison, format); }, notes);
     if (!logs.unread.empty()) {
@@ -72,6 +73,7 @@ class CompareCommand : public Command {
   EngineFlags engine_;
   Format format_ = Format::Table;
   std::string report_;
+  OutputFiles outputs_;
 };
 
 }  // namespace

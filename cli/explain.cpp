@@ -24,15 +24,16 @@ class ExplainCommand : public Command {
     engine_.declare(flags);
     declare_format(flags, format_);
     flags.option("--report", "FILE", "Also write one HTML page that works offline", report_);
+    outputs_.declare(flags);
   }
 
   Exit run() override {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
-    check_output(report_, FileKind::Report);
+    outputs_.check(report_, FileKind::Report);
     const Explanation explanation = explain(scenario, {.with_curve = !report_.empty()}, options);
     Notes notes = explanation.notes;
-    if (!report_.empty()) write_output(report_, FileKind::Report, html_report(explanation, notes));
+    if (!report_.empty()) outputs_.write(report_, FileKind::Report, html_report(explanation, notes));
     print_result(
         format_, [&](Format format) { return write_explanation(explanation, format); }, notes);
     return Exit::Done;
@@ -43,6 +44,7 @@ class ExplainCommand : public Command {
   EngineFlags engine_;
   Format format_ = Format::Table;
   std::string report_;
+  OutputFiles outputs_;
 };
 
 }  // namespace

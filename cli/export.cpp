@@ -25,6 +25,7 @@ class ExportCommand : public Command {
       form_ = kForms.at(one_of(text, {"scenario", "nccl-xml", "dot"}));
     });
     flags.option("--output", "FILE", "Write here instead of to standard output", output_);
+    outputs_.declare(flags);
   }
 
   Exit run() override {
@@ -33,7 +34,7 @@ class ExportCommand : public Command {
     const std::string text = form_ == FileKind::Scenario  ? scenario_to_json(scenario)
                              : form_ == FileKind::NcclXml ? scenario_to_nccl_xml(scenario, notes)
                                                           : scenario_to_dot(scenario);
-    if (!output_.empty()) write_output(output_, form_, text);
+    if (!output_.empty()) outputs_.write(output_, form_, text);
     print_text(output_.empty() ? text : "", notes);
     // The export states them as facts, so this is the last chance to see them.
     for (const Note& assumption : notes.assumptions) print_notice("Assumed: " + assumption.text);
@@ -46,6 +47,7 @@ class ExportCommand : public Command {
   SystemFlags system_;
   FileKind form_ = FileKind::Scenario;
   std::string output_;
+  OutputFiles outputs_;
 };
 
 }  // namespace

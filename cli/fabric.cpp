@@ -31,6 +31,7 @@ class FabricCommand : public Command {
     declare_format(flags, format_);
     flags.option("--drawing", "FILE", "Draw it: as SVG, which needs Graphviz, or as DOT if FILE ends in .dot",
                  drawing_);
+    outputs_.declare(flags);
   }
 
   Exit run() override {
@@ -39,9 +40,9 @@ class FabricCommand : public Command {
       throw Error("--drawing", "a drawing is a .svg or a .dot file, not " + quote(extension));
     const FabricSummary summary = summarize();
     if (extension == ".dot") {
-      write_output(drawing_, FileKind::Dot, fabric_to_dot(summary));
+      outputs_.write(drawing_, FileKind::Dot, fabric_to_dot(summary));
     } else if (!drawing_.empty()) {
-      write_output(drawing_, FileKind::Svg, html::graphviz_svg(fabric_to_dot(summary)));
+      outputs_.write(drawing_, FileKind::Svg, html::graphviz_svg(fabric_to_dot(summary)));
     }
     print_result(
         format_, [&](Format format) { return write_fabric(summary, format); }, summary.notes);
@@ -64,6 +65,7 @@ class FabricCommand : public Command {
   SystemFlags system_;
   Format format_ = Format::Table;
   std::string drawing_;
+  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -2,64 +2,86 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
-#include "input/text/json/value.hpp"
+#include "input/text/json/document.hpp"
 #include "report/export/tuner_file.hpp"
 
 namespace collsim::detail::cli {
 namespace {
 
 constexpr std::array<std::string_view, 10> kFileKindNames = {
-    "an HTML page",        "a trace of collsim's",
-    "a scenario",          "an NCCL topology",
-    "a Graphviz picture",  "a profile",
-    "the probe's samples", "an accuracy baseline",
-    "an SVG picture",      "a tuner file of collsim's"};
+    "a report",  "a trace",           "a scenario",           "an NCCL topology", "a Graphviz picture",
+    "a profile", "a file of samples", "an accuracy baseline", "an SVG picture",   "a tuner file"};
 
-/// A command's own result may have the same key.
-bool is_json_with(std::string_view text, std::string_view key) {
+constexpr std::string_view kStartOfReport = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+)";
+
+/// People write scenarios too, but not with every default spelt out and in collsim's layout to the byte.
+bool is_exported_scenario(std::string_view text) {
+  if (!text.starts_with("{\n  \"version\": 1,\n  \"node\": {")) return false;
   try {
-    const JsonValue root = JsonValue::parse(text, "output");
-    return root.is_object() && root.find(key) && !root.find("command");
+    const Json scenario = parse_json(text, "output");
+    const auto has = [&](const char* pointer) { return scenario.contains(Json::json_pointer(pointer)); };
+    return tidy_json(scenario) == text &&
+           std::ranges::all_of(std::array{"/node/sockets", "/nodes", "/fabric/layout", "/fabric/routing",
+                                          "/fabric/sharp", "/job/collective", "/job/sizes", "/job/nccl"},
+                               has);
   } catch (const Error&) {
     return false;
   }
 }
 
-bool is_of_kind(std::string_view text, FileKind kind) {
-  const std::string start = to_lower(text.substr(0, 64));
+/// Goes by what every release has written, and no other program does.
+bool is_own_output(std::string_view text, FileKind kind) {
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   switch (kind) {
-    case FileKind::Report: return start.starts_with("<!doctype html") || start.starts_with("<html");
-    // A profiler's trace has the same format, and is a measurement.
-    case FileKind::Trace: return text.starts_with(R"({"displayTimeUnit":"ns","otherData":)");
-    case FileKind::Scenario: return is_json_with(text, "node");
-    case FileKind::NcclXml: return start.starts_with('<') && text.find("<system") != std::string_view::npos;
-    case FileKind::Dot: return start.starts_with("graph ") || start.starts_with("digraph ");
-    case FileKind::Profile: return is_json_with(text, "parameters");
-    case FileKind::Samples: return is_json_with(text, "series");
-    case FileKind::Baseline: return is_json_with(text, "bands");
+    case FileKind::Report: return text.starts_with(kStartOfReport) && has("\nh1.healthy {");
+    case FileKind::Trace:
+      return text.starts_with(R"({"displayTimeUnit":"ns","otherData":{"version":1,"truncated":)");
+    case FileKind::Scenario: return is_exported_scenario(text);
+    // NCCL's dump of a run with such a file keeps its attributes, but has no space before "/>".
+    case FileKind::NcclXml: return text.starts_with(R"(<system version="1" collsim_gpu=)") && !has("\"/>");
+    case FileKind::Dot:
+      return text.starts_with("graph collsim {\n  graph [label=") ||
+             text.starts_with("graph fabric {\n  graph [label=<<table border=\"0\" cellspacing=\"6\"");
+    case FileKind::Profile:
+      return text.starts_with("{\n  \"version\": 1,\n") && has("\n  \"fitted_from\": [") &&
+             has("\n  \"error\": {");
+    case FileKind::Samples: return text.starts_with(R"({"version": 1, "tool": "collsim-probe")");
+    case FileKind::Baseline: return text.starts_with("{\n  \"version\": 1,\n  \"bands\": {");
+    case FileKind::Svg: return text.starts_with("<svg") && has("<title>fabric</title>") && has("#7b8aa0");
     case FileKind::Tuner: return text.starts_with(kTunerFileStart);
-    case FileKind::Svg: return start.starts_with("<svg");
   }
   return false;
 }
 
 }  // namespace
 
-void check_output(const std::string& path, FileKind kind) {
+void OutputFiles::declare(Flags& flags) {
+  flags.toggle("--force", "Also replace a file that collsim did not write, unless it is an input",
+               [this] { force_ = true; });
+}
+
+void OutputFiles::check(const std::string& path, FileKind kind) const {
   if (path.empty()) return;
   const std::string old = content_to_replace(path);
-  if (trim(old).empty() || is_of_kind(trim(old), kind)) return;
-  throw Error(path, fmt::format("exists and is not {}; name another file to write, or remove this one",
+  if (force_ || trim(old).empty() || is_own_output(old, kind)) return;
+  throw Error(path, fmt::format("exists and is not {} that collsim wrote; name another file, or give --force",
                                 kFileKindNames.at(static_cast<std::size_t>(kind))));
 }
 
-void write_output(const std::string& path, FileKind kind, std::string_view content) {
-  check_output(path, kind);
+void OutputFiles::write(const std::string& path, FileKind kind, std::string_view content) const {
+  check(path, kind);
   write_file(path, content);
 }
 

@@ -22,6 +22,7 @@ class SimulateCommand : public Command {
   void declare(Flags& flags) override {
     declare_format(flags, format_);
     flags.option("--trace", "FILE", "Also write the timeline of one --size, for Perfetto", trace_);
+    outputs_.declare(flags);
     engine_.declare(flags);
     system_.declare(flags);
     system_.declare_program(flags);
@@ -31,9 +32,9 @@ class SimulateCommand : public Command {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     if (!trace_.empty()) {
-      check_output(trace_, FileKind::Trace);
-      write_output(trace_, FileKind::Trace,
-                   chrome_trace(trace(scenario, kMostTraceTransfers, options), scenario.notes));
+      outputs_.check(trace_, FileKind::Trace);
+      outputs_.write(trace_, FileKind::Trace,
+                     chrome_trace(trace(scenario, kMostTraceTransfers, options), scenario.notes));
     }
     const SimulationResult result = simulate(scenario, options);
     print_result(
@@ -46,6 +47,7 @@ class SimulateCommand : public Command {
   EngineFlags engine_;
   Format format_ = Format::Table;
   std::string trace_;
+  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -31,6 +31,7 @@ class StepCommand : public Command {
     flags.option("--recorded-on", "SYSTEM", "Where a trace ran (default: on SYSTEM, with all its flags)",
                  recorded_on_);
     flags.option("--trace", "FILE", "Also write the step's timeline, for Perfetto", timeline_);
+    outputs_.declare(flags);
     engine_.declare(flags);
     declare_format(flags, format_);
   }
@@ -38,13 +39,13 @@ class StepCommand : public Command {
   Exit run() override {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
-    check_output(timeline_, FileKind::Trace);
+    outputs_.check(timeline_, FileKind::Trace);
     auto input = load_step_input(input_);
     StepResult result = std::holds_alternative<Workload>(input)
                             ? time_workload(scenario, std::get<Workload>(input), options)
                             : time_trace(scenario, std::get<ProfilerTrace>(std::move(input)), options);
     result.notes.merge(ignored_);
-    if (!timeline_.empty()) write_output(timeline_, FileKind::Trace, step_timeline(result, result.notes));
+    if (!timeline_.empty()) outputs_.write(timeline_, FileKind::Trace, step_timeline(result, result.notes));
     print_result(
         format_, [&](Format format) { return write_step(result, format); }, result.notes);
     return Exit::Done;
@@ -79,6 +80,7 @@ class StepCommand : public Command {
   EngineFlags engine_;
   Format format_ = Format::Table;
   Notes ignored_;
+  OutputFiles outputs_;
 };
 
 }  // namespace

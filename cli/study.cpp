@@ -22,6 +22,7 @@ class StudyCommand : public Command {
     flags.option("--top", "N", "Show only the first N rows",
                  [this](const std::string& text) { top_ = integer_between(text, 1, kMaxStudyVariants); });
     flags.option("--report", "FILE", "Also write one HTML page that works offline", report_);
+    outputs_.declare(flags);
     base_.declare_overrides(flags);
     engine_.declare(flags);
     declare_format(flags, format_);
@@ -32,10 +33,10 @@ class StudyCommand : public Command {
     study.overrides = base_.overrides();
     Notes profile_notes;
     const Options options = engine_.options(profile_notes);
-    check_output(report_, FileKind::Report);
+    outputs_.check(report_, FileKind::Report);
     StudyResult result = run_study(study, options);
     result.notes.merge(profile_notes);
-    if (!report_.empty()) write_output(report_, FileKind::Report, study_page(study, result, result.notes));
+    if (!report_.empty()) outputs_.write(report_, FileKind::Report, study_page(study, result, result.notes));
     print_result(
         format_, [&](Format format) { return write_study(study, result, format, top_); }, result.notes);
     return Exit::Done;
@@ -48,6 +49,7 @@ class StudyCommand : public Command {
   SystemFlags base_;
   EngineFlags engine_;
   Format format_ = Format::Table;
+  OutputFiles outputs_;
 };
 
 }  // namespace

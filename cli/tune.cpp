@@ -21,7 +21,8 @@ class TuneCommand : public Command {
   }
 
   void declare(Flags& flags) override {
-    flags.option("--output", "FILE", "Write the file of NCCL's example tuner plugin", output_);
+    flags.option("--output", "FILE", "Write the rules as a file for collsim's NCCL tuner plugin", output_);
+    outputs_.declare(flags);
     system_.declare(flags);
     engine_.declare(flags);
     declare_format(flags, format_);
@@ -30,12 +31,15 @@ class TuneCommand : public Command {
   Exit run() override {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
-    check_output(output_, FileKind::Tuner);
+    outputs_.check(output_, FileKind::Tuner);
     std::optional<Collective> only;
     if (std::ranges::count(system_.overrides(), "/job/collective", &Override::pointer) > 0)
       only = scenario.job.collective;
-    const Tuned tuned = tune(scenario, only, options);
-    if (!output_.empty()) write_output(output_, FileKind::Tuner, tuner_file(tuned));
+    Tuned tuned = tune(scenario, only, options);
+    if (!output_.empty()) {
+      outputs_.write(output_, FileKind::Tuner, tuner_file(tuned));
+      tuned.env = tuner_variables(output_, tuned.notes);
+    }
     print_result(
         format_, [&](Format format) { return write_tuned(tuned, format); }, tuned.notes);
     return Exit::Done;
@@ -46,6 +50,7 @@ class TuneCommand : public Command {
   EngineFlags engine_;
   std::string output_;
   Format format_ = Format::Table;
+  OutputFiles outputs_;
 };
 
 }  // namespace

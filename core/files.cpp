@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <fstream>
 #include <mutex>
 #include <optional>
@@ -62,6 +64,37 @@ bool is_protected_input(const FileIdentity& identity) {
   const std::scoped_lock lock(inputs_mutex);
   return protected_inputs.contains(identity);
 }
+
+/// While it lives, the signals that would end the process wait, so that none leaves a temporary file behind.
+/// A mask would not do, since any other thread could take the signal.
+class PostponedSignals {
+ public:
+  PostponedSignals() {
+    struct sigaction postpone {};
+    postpone.sa_handler = [](int signal) { arrived |= 1U << signal; };
+    postpone.sa_flags = SA_RESTART;
+    for (std::size_t index = 0; index < kSignals.size(); ++index)
+      sigaction(kSignals[index], &postpone, &before_[index]);
+  }
+  ~PostponedSignals() {
+    for (std::size_t index = 0; index < kSignals.size(); ++index)
+      sigaction(kSignals[index], &before_[index], nullptr);
+    const unsigned pending = arrived.exchange(0);
+    for (const int signal : kSignals) {
+      if ((pending & (1U << signal)) != 0) kill(getpid(), signal);
+    }
+  }
+  PostponedSignals(const PostponedSignals&) = delete;
+  PostponedSignals& operator=(const PostponedSignals&) = delete;
+
+ private:
+  static constexpr std::array kSignals = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
+  inline static std::atomic<unsigned> arrived{0};
+  inline static std::mutex one_at_a_time;
+
+  std::scoped_lock<std::mutex> lock_{one_at_a_time};
+  std::array<struct sigaction, kSignals.size()> before_{};
+};
 
 struct Destination {
   /// Where the symbolic links end.
@@ -173,6 +206,7 @@ void write_file(const fs::path& path, std::string_view content) {
     if (!write_all(path, content)) fail_to_write(path);
     return;
   }
+  const PostponedSignals postponed;
   const fs::path partial = destination.file.string() + ".partial" + std::to_string(::getpid());
   if (write_all(partial, content)) {
     if (destination.replaces) fs::permissions(partial, status.permissions(), error);

@@ -1,6 +1,8 @@
 #include <sched.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <fstream>
 #include <iostream>
@@ -114,7 +116,9 @@ bool save(const std::string& path, const std::string& text) {
     return (std::ofstream(path, is_descriptor_name(path) ? std::ios::app : std::ios::trunc)
             << text << std::flush)
         .good();
-  const std::string partial = path + ".partial";
+  // The program is about to end anyway, and must not leave the partial file.
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) std::signal(signal, SIG_IGN);
+  const std::string partial = path + ".partial" + std::to_string(getpid());
   std::ofstream file(partial);
   file << text;
   file.close();
@@ -134,8 +138,8 @@ bool can_save(const std::string& path) {
     if ((status.st_mode & S_IWUSR) == 0 || (status.st_size > 0 && !is_samples)) return false;
   }
   if (!plain) return !S_ISDIR(status.st_mode);
-  const std::string partial = path + ".partial";
-  return std::ofstream(partial).good() && std::remove(partial.c_str()) == 0;
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  return access(folder.c_str(), W_OK) == 0;
 }
 
 Status fail(Status status, const std::string& message) {

@@ -16,6 +16,10 @@ class Output(TypedDict, total=False):
     format: Literal["table", "json", "csv"]
 
 
+class Writes(TypedDict, total=False):
+    force: bool
+
+
 class Profile(Output, total=False):
     profile: Files
 
@@ -63,17 +67,17 @@ class Plan(System, Profile, total=False):
     launcher: str
 
 
-class Simulate(System, Engine, total=False):
+class Simulate(System, Engine, Writes, total=False):
     launcher: str
     trace: File
 
 
-class Explain(System, Engine, total=False):
+class Explain(System, Engine, Writes, total=False):
     launcher: str
     report: File
 
 
-class Compare(System, Engine, total=False):
+class Compare(System, Engine, Writes, total=False):
     tolerance: float
     peer_tolerance: float
     pass_marks: bool
@@ -85,21 +89,21 @@ class Accept(Changes, Engine, total=False):
     to: Literal["plan", "slurm"]
 
 
-class Study(Changes, Engine, total=False):
+class Study(Changes, Engine, Writes, total=False):
     top: int
     report: File
 
 
-class Step(System, Engine, total=False):
+class Step(System, Engine, Writes, total=False):
     recorded_on: Document
     trace: File
 
 
-class Tune(System, Engine, total=False):
+class Tune(System, Engine, Writes, total=False):
     output: File
 
 
-class Calibrate(System, Engine, total=False):
+class Calibrate(System, Engine, Writes, total=False):
     from_: Files
     output: File
     samples: File
@@ -112,17 +116,17 @@ class Calibrate(System, Engine, total=False):
     rounds: int
 
 
-class Accuracy(System, Engine, total=False):
+class Accuracy(System, Engine, Writes, total=False):
     from_: Files
     worst: int
     baseline: File
     save_baseline: File
 
 
-class Fabric(Changes, Output, total=False):
+class Fabric(Changes, Output, Writes, total=False):
     drawing: File
 
 
-class Export(System, total=False):
+class Export(System, Writes, total=False):
     to: Literal["scenario", "nccl-xml", "dot"]
     output: File

@@ -8,6 +8,7 @@ Example:
 
 import argparse
 import importlib.util
+import signal
 import sys
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
         "--label", action="append", default=[], help="one per file (default: the file's name)"
     )
     parser.add_argument("--title", help="replaces the chart's own")
+    parser.add_argument("--force", action="store_true", help="also replace a file that collsim did not draw")
     return parser.parse_args()
 
 
@@ -33,9 +35,17 @@ def main() -> int:
 
     from . import charts, results
 
+    # Unwinding removes a chart that is half written.
+    for stop in (signal.SIGHUP, signal.SIGTERM):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+
     try:
         loaded = results.load_all(arguments.files, arguments.label)
-        for path in charts.save_all(charts.draw_all(loaded), arguments.output, arguments.title):
+        figures = charts.draw_all(loaded)
+        for path in charts.save_all(
+            figures, arguments.output, arguments.title, arguments.files, arguments.force
+        ):
             print(path)
     except (results.PlotError, OSError) as error:
         print(f"plot: error: {error}", file=sys.stderr)

@@ -25,6 +25,18 @@ class PlotTest(ProgramTest):
         self.output("-", "-o", self.folder / "new", program=PLOT, input=self.saved("a.json").read_text())
         self.assertEqual((self.folder / "new/sweep.png").read_bytes()[:4], b"\x89PNG")
 
+    def test_only_force_replaces_a_picture_that_collsim_did_not_draw(self):
+        result = self.saved("a.json")
+        for name in ("mine.png", "mine.svg"):
+            picture = self.folder / name
+            picture.write_text("mine")
+            self.assert_refused([result, "-o", picture], "--force", program=PLOT)
+            self.assertEqual(picture.read_text(), "mine")
+            self.output(result, "-o", picture, "--force", program=PLOT)
+            self.output(result, "-o", picture, program=PLOT)
+        result = result.rename(picture)
+        self.assert_refused([result, "-o", result, "--force"], "also an input", program=PLOT)
+
     def test_what_is_not_a_result_is_refused(self):
         for content, mention in [
             ("# a table", "--format json"),
