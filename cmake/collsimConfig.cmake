@@ -2,6 +2,7 @@ include(CMakeFindDependencyMacro)
 find_dependency(fmt)
 find_dependency(pugixml)
 find_dependency(Threads)
+find_dependency(yaml-cpp)
 find_dependency(ZLIB)
 
 include(${CMAKE_CURRENT_LIST_DIR}/collsimTargets.cmake)

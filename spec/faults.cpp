@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "spec/acs.hpp"
 #include "spec/hosts.hpp"
 #include "spec/nvlinks.hpp"
 
@@ -98,7 +99,7 @@ const std::vector<FaultEffect>& fault_effects() {
       {.key = "slowdown", .member = &Fault::slowdown, .range = {1, 1e6}, .on_cables = true},
       {.key = "acs",
        .member = &Fault::acs,
-       .apply_to_node = [](const Fault& fault, NodeSpec& node) { node.acs = *fault.acs; },
+       .apply_to_node = [](const Fault& fault, NodeSpec& node) { set_acs(node, *fault.acs); },
        .node_repair = "ACS off"},
   };
   return effects;

@@ -97,6 +97,8 @@ struct Item {
   bool gdr = true;
   /// Of a NIC: it has no PCI address (a bond, a container's interface), and NCCL sees no limit on its uplink.
   bool is_virtual = false;
+  /// ACS is on at the switch port above it.
+  bool acs = false;
   bool operator==(const Item&) const = default;
 };
 
@@ -129,6 +131,7 @@ struct NodeSpec {
   int domain_nodes = 1;
   bool p2p = true;
   bool gdr = true;
+  /// ACS is on: at the ports above the items that say so, or at every switch port if none does.
   bool acs = false;
   Bios bios = {};
   bool operator==(const NodeSpec&) const = default;

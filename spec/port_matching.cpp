@@ -33,7 +33,9 @@ PortMatcher::PortMatcher(const SwitchGraph& graph, const NodeSpec& node, int pla
   });
   std::map<Names, int> counts;
   for (const SwitchGraph::Host& host : graph.hosts) {
-    if (!host.name.empty()) ++counts[distinct_in_order(cable_names(host))];
+    Names names = cable_names(host);
+    names.insert(names.end(), host.inactive.begin(), host.inactive.end());
+    if (!host.name.empty()) ++counts[distinct_in_order(std::move(names))];
   }
   for (const auto& entry : counts) usual_.push_back(entry.first);
   std::ranges::stable_sort(usual_, std::greater<>(),

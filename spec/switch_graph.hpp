@@ -40,6 +40,8 @@ struct SwitchGraph {
     std::vector<HostCable> cables;
     /// Its NVLink domain, where Slurm names one.
     std::string block;
+    /// Its adapters whose link is up but not Active. Such a link carries nothing, and is not among `cables`.
+    std::vector<std::string> inactive = {};
     bool operator==(const Host&) const = default;
   };
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "spec/acs.hpp"
 #include "spec/faults.hpp"
 #include "spec/numa.hpp"
 
@@ -103,7 +104,8 @@ struct NodeGraph::Graph {
                   .bus_id = item.bus_id,
                   .pci_id = item.pci_id,
                   .is_virtual = item.is_virtual,
-                  .gdr = item.gdr && spec.gdr};
+                  .gdr = item.gdr && spec.gdr,
+                  .acs = acs_by_port ? item.acs : spec.acs};
     vertex.inside_parent =
         !vertices[parent].inside_parent && is_inner_broadcom_level(vertices[parent], vertex);
     vertex.wired_uplink = vertex.inside_parent ? kWidestUplink : real_uplink(item);
@@ -152,6 +154,7 @@ struct NodeGraph::Graph {
   }
 
   NodeSpec spec;
+  bool acs_by_port = has_acs_by_port(spec);
   std::vector<Vertex> vertices;
   boost::adjacency_list<boost::vecS, boost::vecS, boost::undirectedS, boost::no_property, Link> links;
   std::map<int, VertexId> gpus;

@@ -40,6 +40,8 @@ struct Vertex {
   int numa_id = 0;
   /// An unseen fault divides the device's rates by this.
   double slowdown = 1;
+  /// ACS sends its peer traffic up to the CPU, where the switch above would have turned it round.
+  bool acs = false;
 };
 
 /// The hardware graph of one node, with its faults applied. Immutable and cheap to copy.

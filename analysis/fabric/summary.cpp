@@ -130,12 +130,12 @@ std::shared_ptr<const SwitchGraph> with_switch_faults(const SwitchGraph& graph,
 
 }  // namespace
 
-FabricSummary summarize_fabric(SwitchGraph graph, Notes notes) {
+FabricSummary summarize_fabric(SwitchGraph graph, Notes notes, int planes) {
   if (graph.placement_only)
     notes.assume("placement-only", "Slurm's topology gives only placement: no adapters, cables or rates");
   Cabling cabling{.graph = std::make_shared<SwitchGraph>(std::move(graph))};
   cabling.levels = switch_levels(*cabling.graph);
-  return summarize_cabling(std::move(cabling), std::move(notes), 1);
+  return summarize_cabling(std::move(cabling), std::move(notes), planes);
 }
 
 FabricSummary summarize_fabric(const Scenario& scenario) {
@@ -167,8 +167,8 @@ std::optional<FabricSummary> summarize_fabric_file(const std::string& path) {
       (format_of(path, text) != SystemFormat::Matrix || text.find("GPU0") != std::string::npos);
   if (may_be_system && !is_fabric_file(text)) return std::nullopt;
   Notes notes;
-  SwitchGraph graph = read_fabric_file(text, path, notes);
-  return summarize_fabric(std::move(graph), std::move(notes));
+  FabricFile file = read_fabric_file(text, path, notes);
+  return summarize_fabric(std::move(file.graph), std::move(notes), file.planes);
 }
 
 }  // namespace collsim::detail

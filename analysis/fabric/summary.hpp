@@ -52,7 +52,7 @@ struct FabricSummary {
 };
 
 /// The fabric of a dump or of Slurm's file, as it stands there.
-FabricSummary summarize_fabric(SwitchGraph graph, Notes notes);
+FabricSummary summarize_fabric(SwitchGraph graph, Notes notes, int planes = 1);
 /// The scenario's fabric, given or planned.
 FabricSummary summarize_fabric(const Scenario& scenario);
 

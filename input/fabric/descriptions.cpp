@@ -26,11 +26,11 @@ constexpr std::array<LaneSpeed, 9> kLaneSpeeds = {{{"sdr", 2.5, 2},
                                                    {"ndr", 106.25, 100},
                                                    {"xdr", 212.5, 200}}};
 
-Bandwidth rate_of_lanes(std::string_view width, const LaneSpeed* speed) {
+LinkState rate_of_lanes(std::string_view width, const LaneSpeed* speed) {
   constexpr int kMostLanes = 12;
   const std::int64_t lanes = parse_integer(scan::until(width, "xX")).value_or(0);
   if (speed == kLaneSpeeds.end() || lanes < 1 || lanes > kMostLanes) return {};
-  return Bandwidth::from_gbits(speed->data * static_cast<double>(lanes));
+  return {Bandwidth::from_gbits(speed->data * static_cast<double>(lanes)), speed->name == "xdr"};
 }
 
 }  // namespace
@@ -67,11 +67,11 @@ std::string_view quoted(std::string_view text) {
   return trim(rest.substr(0, rest.rfind('"')));
 }
 
-Bandwidth named_rate(std::string_view width, std::string_view speed) {
+LinkState named_rate(std::string_view width, std::string_view speed) {
   return rate_of_lanes(width, std::ranges::find(kLaneSpeeds, to_lower(speed), &LaneSpeed::name));
 }
 
-Bandwidth signalled_rate(std::string_view width, std::string_view gbits) {
+LinkState signalled_rate(std::string_view width, std::string_view gbits) {
   return rate_of_lanes(
       width, std::ranges::find(kLaneSpeeds, parse_number(gbits).value_or(0), &LaneSpeed::signalled));
 }

@@ -25,9 +25,18 @@ bool is_aggregation_node(std::string_view description);
 /// From the first double quote to the last.
 std::string_view quoted(std::string_view text);
 
-/// The data rate of "4x" and "NDR". Zero if either is unknown.
-Bandwidth named_rate(std::string_view width, std::string_view speed);
+struct LinkState {
+  /// Of the data. Zero if unknown.
+  Bandwidth rate;
+  /// An XDR port is split among planes, and the tools show each part as a port of its own.
+  bool is_xdr = false;
+  /// A link that is up carries no data until the subnet manager has made it Active.
+  bool active = true;
+};
+
+/// From "4x" and "NDR".
+LinkState named_rate(std::string_view width, std::string_view speed);
 /// The same for "4X" and a lane's signalling rate, "106.25".
-Bandwidth signalled_rate(std::string_view width, std::string_view gbits);
+LinkState signalled_rate(std::string_view width, std::string_view gbits);
 
 }  // namespace collsim::detail::dump

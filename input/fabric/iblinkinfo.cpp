@@ -29,8 +29,7 @@ struct LinkLine {
   DeviceKind kind = DeviceKind::Unlisted;
   LinkEnd near;
   std::optional<LinkEnd> far;
-  Bandwidth rate;
-  bool active = false;
+  LinkState link;
 };
 
 std::uint64_t leading_guid(std::string_view text) {
@@ -54,11 +53,12 @@ std::optional<LinkLine> link_line(std::string_view line) {
   if (!near || !scan::contains(rest, "==>")) return std::nullopt;
   const std::string_view link = rest.substr(0, rest.find("==>"));
   const std::string_view right = scan::after(rest, "==>");
-  LinkLine parsed{.near = *near, .active = scan::contains(link, "Active")};
+  LinkLine parsed{.near = *near};
   if (std::ranges::count(right, '"') >= 2) parsed.far = link_end(right, scan::until(right, "\""));
   if (const auto parts = words(link); parts.size() >= 2)
-    parsed.rate =
+    parsed.link =
         scan::contains(link, "FDR10") ? named_rate(parts[0], "FDR10") : signalled_rate(parts[0], parts[1]);
+  parsed.link.active = scan::contains(link, "Active");
   return parsed;
 }
 
@@ -66,7 +66,7 @@ class LinkInfoReader {
  public:
   explicit LinkInfoReader(const std::string& origin) : origin_(origin), listing_(origin) {}
 
-  SwitchGraph read(std::string_view text, Notes& notes) {
+  FabricFile read(std::string_view text, Notes& notes) {
     for (int number = 1; !text.empty(); ++number) take(trim(scan::take_line(text)), number);
     find_switches();
     const bool switches_only =
@@ -74,13 +74,12 @@ class LinkInfoReader {
     for (const LinkLine& line : lines_) {
       if (line.far) add_cable(line, switches_only);
     }
-    SwitchGraph graph = listing_.finish(notes);
+    FabricFile file = listing_.finish(notes);
     if (switches_only) {
       notes.assume("switches-only",
                    origin_ + " lists only the switches' ports, so it may be cut off without a sign");
     }
-    warn_of_idle_links(notes);
-    return graph;
+    return file;
   }
 
  private:
@@ -119,12 +118,13 @@ class LinkInfoReader {
   }
   [[nodiscard]] bool is_switch(const LinkEnd& end) const { return switches_.contains(key(end)); }
 
-  /// Without headings, a switch is what has several ports under one GUID.
+  /// Without headings, a switch is what has several ports under one GUID, other than an XDR port's lanes.
   void find_switches() {
     std::unordered_map<std::string, int> first_port;
     for (const LinkLine& line : lines_) {
       const int first = first_port.try_emplace(key(line.near), line.near.port).first->second;
-      const bool many_ports = first != line.near.port || line.near.port > kMostAdapterPorts;
+      const bool many_ports =
+          (first != line.near.port && line.far && !line.link.is_xdr) || line.near.port > kMostAdapterPorts;
       if (line.far) ++mentions_[key(*line.far)];
       if (line.kind != DeviceKind::Switch && (line.kind != DeviceKind::Unlisted || !many_ports)) continue;
       listing_.set_line(line.number);
@@ -153,22 +153,14 @@ class LinkInfoReader {
                       near.description, is_switch(near) ? near.guid : near.guid - near.port),
         near.port};
     const DevicePort there{listing_.mention(device_key(far, near), far.description), far.port};
-    listing_.connect(here, there, line.rate);
-    if (!switches_only || is_switch(far) || far.port > kMostAdapterPorts || mentions_.at(key(far)) > 1)
+    listing_.connect(here, there, line.link);
+    const int most_cables = line.link.is_xdr ? kMostAdapterPorts : 1;
+    if (!switches_only || is_switch(far) || far.port > kMostAdapterPorts ||
+        mentions_.at(key(far)) > most_cables)
       return;
     listing_.list(device_key(far, near), DeviceKind::Adapter, far.description,
                   far.guid != 0 ? far.guid - far.port : there.device);
-    listing_.connect(there, here, line.rate);
-  }
-
-  /// Where no link is active, the dump was taken before the subnet manager ran, and says nothing by that.
-  void warn_of_idle_links(Notes& notes) const {
-    const auto idle =
-        std::ranges::find_if(lines_, [](const LinkLine& line) { return line.far && !line.active; });
-    if (idle == lines_.end() || std::ranges::none_of(lines_, &LinkLine::active)) return;
-    notes.warn(
-        "link-not-active",
-        fmt::format("{}:{}: some links are up but not Active; they count as working", origin_, idle->number));
+    listing_.connect(there, here, line.link);
   }
 
   const std::string& origin_;
@@ -186,7 +178,7 @@ class LinkInfoReader {
 
 bool is_iblinkinfo_line(std::string_view line) { return scan::contains(line, "==(") && link_line(line); }
 
-SwitchGraph read_iblinkinfo(std::string_view text, const std::string& origin, Notes& notes) {
+FabricFile read_iblinkinfo(std::string_view text, const std::string& origin, Notes& notes) {
   return LinkInfoReader(origin).read(text, notes);
 }
 

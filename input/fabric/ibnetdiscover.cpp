@@ -1,6 +1,7 @@
 // ibnetdiscover's two layouts: a block per device, and with -p a line per port.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "core/text.hpp"
@@ -28,6 +29,9 @@ DeviceKind block_kind(std::string_view line) {
                                                                                    : DeviceKind::Unlisted;
 }
 
+/// ibnetdiscover prints no link's state, but a port that the subnet manager has not set up has no LID.
+bool is_assigned(std::string_view lid) { return lid != "0" && lid != "65535"; }
+
 /// `[1]  "H-24be..."[1](24be...)  # "gpu01 mlx5_0" lid 105 4xQDR`
 void read_block_port(std::string_view line, int device, Listing& listing) {
   const std::string_view head = scan::until(line, "#");
@@ -35,11 +39,13 @@ void read_block_port(std::string_view line, int device, Listing& listing) {
   const auto port = scan::count_after(head, "[", kSwitchPortRange.max);
   const auto far_port = scan::count_after(head, "\"[", kSwitchPortRange.max);
   if (!port || !far_port) return;
-  Bandwidth rate;
-  for (const std::string_view word : words(comment.substr(comment.rfind('"') + 1)))
-    rate = std::max(rate, named_rate(word, scan::after(word, "x")));
+  const std::string_view details = comment.substr(comment.rfind('"') + 1);
+  LinkState link;
+  for (const std::string_view word : words(details))
+    link = std::ranges::max(link, named_rate(word, scan::after(word, "x")), {}, &LinkState::rate);
+  link.active = is_assigned(scan::until(scan::after(details, "lid "), " \t"));
   const int far = listing.mention(std::string(first_quoted(head)), quoted(comment));
-  listing.connect({device, *port}, {far, *far_port}, rate);
+  listing.connect({device, *port}, {far, *far_port}, link);
 }
 
 /// `CA 139 1 0x0002c903004e26b1`
@@ -66,7 +72,7 @@ std::optional<ListedPort> listed_port(const std::vector<std::string_view>& parts
 
 bool is_ibnetdiscover_line(std::string_view line) { return block_kind(line) != DeviceKind::Unlisted; }
 
-SwitchGraph read_ibnetdiscover(std::string_view text, const std::string& origin, Notes& notes) {
+FabricFile read_ibnetdiscover(std::string_view text, const std::string& origin, Notes& notes) {
   Listing listing(origin);
   std::optional<int> device;
   for (int number = 1; !text.empty(); ++number) {
@@ -85,7 +91,7 @@ SwitchGraph read_ibnetdiscover(std::string_view text, const std::string& origin,
 
 bool is_port_list_line(std::string_view line) { return listed_port(words(line), 0).has_value(); }
 
-SwitchGraph read_port_list(std::string_view text, const std::string& origin, Notes& notes) {
+FabricFile read_port_list(std::string_view text, const std::string& origin, Notes& notes) {
   // After the near port come its width, its speed and a dash.
   constexpr std::size_t kWidthAt = 4;
   constexpr std::size_t kFarPortAt = 7;
@@ -102,7 +108,9 @@ SwitchGraph read_port_list(std::string_view text, const std::string& origin, Not
     const std::string_view second = scan::after(both, "' - '");
     const int here = listing.list(near->key(), near->kind, both.substr(0, middle), near->card());
     const int there = listing.mention(far->key(), second.substr(0, second.rfind('\'')));
-    listing.connect({here, near->port}, {there, far->port}, named_rate(parts[kWidthAt], parts[kWidthAt + 1]));
+    LinkState link = named_rate(parts[kWidthAt], parts[kWidthAt + 1]);
+    link.active = is_assigned(parts[1]);
+    listing.connect({here, near->port}, {there, far->port}, link);
   }
   return listing.finish(notes);
 }

@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "input/fabric/descriptions.hpp"
+#include "input/fabric/unnamed_adapters.hpp"
 #include "input/text/json/text.hpp"
 #include "spec/cables.hpp"
 #include "spec/hosts.hpp"
@@ -51,8 +51,8 @@ int Listing::list(const std::string& key, DeviceKind kind, std::string_view desc
   return device;
 }
 
-void Listing::connect(DevicePort here, DevicePort there, Bandwidth rate) {
-  const auto [known, is_new] = peers_.try_emplace(here, Peer{there, rate});
+void Listing::connect(DevicePort here, DevicePort there, LinkState link) {
+  const auto [known, is_new] = peers_.try_emplace(here, Peer{there, link});
   if (!is_new && known->second.end != there) {
     fail(fmt::format("port {} of {} leads to {} here, and to {} above; give one dump of one moment",
                      here.port, quote(label(here.device)), quote(label(there.device)),
@@ -101,13 +101,12 @@ std::vector<int> Listing::name_switches(SwitchGraph& graph) const {
   return index;
 }
 
-void Listing::add_hosts(const std::vector<std::pair<int, SwitchGraph::HostCable>>& cables, SwitchGraph& graph,
-                        Notes& notes) const {
+void Listing::add_hosts(const std::vector<AdapterCable>& cables, SwitchGraph& graph, Notes& notes) const {
   std::map<std::string, SwitchGraph::Host> named;
   std::map<std::uint64_t, SwitchGraph::Host> unnamed;
   std::set<std::tuple<std::string, std::string, int>> taken;
   std::set<std::string> doubled;
-  for (auto [device, cable] : cables) {
+  for (auto [device, cable, active] : cables) {
     const auto [host, adapter] = adapter_name(devices_[device].description);
     const std::string guid = guid_text(devices_[device].guid);
     const std::string key = to_lower(host);
@@ -116,24 +115,57 @@ void Listing::add_hosts(const std::vector<std::pair<int, SwitchGraph::HostCable>
       cable.adapter += " " + guid;
       doubled.insert(host);
     }
+    if (host.empty() && !active) continue;
     SwitchGraph::Host& owner = host.empty() ? unnamed[devices_[device].guid] : named[key];
     owner.name = host;
-    owner.cables.push_back(std::move(cable));
+    active ? owner.cables.push_back(std::move(cable)) : owner.inactive.push_back(cable.adapter);
   }
   for (auto& entry : named) graph.hosts.push_back(std::move(entry.second));
   std::ranges::sort(graph.hosts, natural_less, &SwitchGraph::Host::name);
   for (auto& entry : unnamed) graph.hosts.push_back(std::move(entry.second));
-  for (SwitchGraph::Host& host : graph.hosts) std::ranges::sort(host.cables, by_adapter);
-  if (!unnamed.empty()) {
-    notes.assume("unnamed-adapters", fmt::format("{} adapters of {} do not name their host, so no job runs "
-                                                 "on them; rdma-ndd sets their descriptions",
-                                                 unnamed.size(), origin_));
+  place_unnamed_adapters(graph, notes);
+  for (SwitchGraph::Host& host : graph.hosts) {
+    std::ranges::sort(host.cables, by_adapter);
+    std::ranges::sort(host.inactive, natural_less);
+    host.inactive.erase(std::unique(host.inactive.begin(), host.inactive.end()), host.inactive.end());
   }
   if (!doubled.empty()) {
     notes.warn("host-name-repeats",
                fmt::format("{} shows an adapter's name twice on {}; several machines may share a host name",
                            origin_, some_names({doubled.begin(), doubled.end()})));
   }
+}
+
+void Listing::place_unnamed_adapters(SwitchGraph& graph, Notes& notes) const {
+  if (const std::vector<std::string> claimed = claim_unnamed_adapters(graph); !claimed.empty()) {
+    notes.assume("adapters-placed",
+                 fmt::format("adapters of {} that name no host are taken for {}, by where they are cabled",
+                             origin_, some_names(claimed)));
+  }
+  if (const auto left = std::ranges::count(graph.hosts, "", &SwitchGraph::Host::name); left > 0) {
+    notes.assume("unnamed-adapters", fmt::format("{} adapters of {} do not name their host, so no job runs "
+                                                 "on them; rdma-ndd sets their descriptions",
+                                                 left, origin_));
+  }
+}
+
+int Listing::count_planes(Notes& notes) const {
+  // iblinkinfo does not show which ports are one device's, but they share its description.
+  std::map<std::string_view, std::set<int>> ports;
+  int planes = 1;
+  for (const auto& [here, peer] : peers_) {
+    const Device& device = devices_[here.device];
+    if (device.kind != DeviceKind::Adapter || !peer.link.is_xdr) continue;
+    std::set<int>& seen = ports[device.description];
+    seen.insert(here.port);
+    planes = std::clamp(static_cast<int>(seen.size()), planes, kPlanesRange.max);
+  }
+  if (planes > 1) {
+    notes.assume("fabric-planes",
+                 fmt::format("{} has {} planes: the XDR cables of an adapter are the lanes of one port",
+                             origin_, planes));
+  }
+  return planes;
 }
 
 void Listing::fill_unknown_rates(SwitchGraph& graph, Notes& notes) const {
@@ -155,27 +187,49 @@ void Listing::fill_unknown_rates(SwitchGraph& graph, Notes& notes) const {
   }
 }
 
-SwitchGraph Listing::finish(Notes& notes) const {
+LinkState Listing::link_to(const Peer& peer) const {
+  const LinkState& back = peers_.at(peer.end).link;
+  const auto [low, high] = std::minmax(peer.link.rate, back.rate);
+  return {.rate = low == Bandwidth() ? high : low, .active = peer.link.active && back.active};
+}
+
+FabricFile Listing::finish(Notes& notes) const {
   require_both_ends();
   SwitchGraph graph;
   const std::vector<int> index = name_switches(graph);
   if (graph.switches.empty()) throw Error(origin_, "the dump lists no switch");
-  std::vector<std::pair<int, SwitchGraph::HostCable>> host_cables;
+  // Where no link is active, the dump was taken before the subnet manager ran, and tells none from another.
+  const bool is_managed =
+      std::ranges::any_of(peers_, [&](const auto& each) { return link_to(each.second).active; });
+  std::vector<AdapterCable> host_cables;
+  std::vector<std::string> inactive;
   for (const auto& [here, peer] : peers_) {
     if (devices_[here.device].kind != DeviceKind::Switch) continue;
-    const auto [low, high] = std::minmax(peer.rate, peers_.at(peer.end).rate);
-    const Bandwidth rate = low == Bandwidth() ? high : low;
+    const LinkState link = link_to(peer);
+    const bool works = link.active || !is_managed;
     const SwitchGraph::SwitchPort near{index[here.device], here.port};
     const SwitchGraph::SwitchPort far{index[peer.end.device], peer.end.port};
     const Device& other = devices_[peer.end.device];
-    if (other.kind == DeviceKind::Switch && near < far) graph.trunks.push_back({near, far, rate});
-    if (other.kind == DeviceKind::Adapter && !is_aggregation_node(other.description))
-      host_cables.push_back({peer.end.device, {"", peer.end.port, near, rate}});
+    const bool is_trunk = other.kind == DeviceKind::Switch && near < far;
+    const bool to_host = other.kind == DeviceKind::Adapter && !is_aggregation_node(other.description);
+    if (is_trunk && works) graph.trunks.push_back({near, far, link.rate});
+    if (to_host) host_cables.push_back({peer.end.device, {"", peer.end.port, near, link.rate}, works});
+    if (!works && (is_trunk || to_host))
+      inactive.push_back(is_trunk ? port_label(graph, near) : other.description);
+  }
+  if (!inactive.empty()) {
+    notes.warn("link-not-active", fmt::format("links of {} that are not Active count as down: those of {}",
+                                              origin_, some_names(inactive)));
+  } else if (!is_managed && !peers_.empty()) {
+    notes.warn("no-subnet-manager",
+               fmt::format("no link of {} is Active, so no job can run until a subnet manager does; this is "
+                           "the fabric as it would be then",
+                           origin_));
   }
   std::ranges::sort(graph.trunks, {}, &SwitchGraph::Trunk::a);
   add_hosts(host_cables, graph, notes);
   fill_unknown_rates(graph, notes);
-  return graph;
+  return {std::move(graph), count_planes(notes)};
 }
 
 }  // namespace collsim::detail::dump

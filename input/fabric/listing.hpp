@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/notes.hpp"
-#include "spec/switch_graph.hpp"
+#include "input/fabric/descriptions.hpp"
+#include "input/fabric/fabric_file.hpp"
 
 namespace collsim::detail::dump {
 
@@ -34,11 +34,10 @@ class Listing {
   int mention(const std::string& key, std::string_view description);
   /// `guid` is equal for the ports of one card.
   int list(const std::string& key, DeviceKind kind, std::string_view description, std::uint64_t guid);
-  /// A zero rate is unknown.
-  void connect(DevicePort here, DevicePort there, Bandwidth rate);
+  void connect(DevicePort here, DevicePort there, LinkState link);
 
   /// Throws Error if the dump is cut off.
-  [[nodiscard]] SwitchGraph finish(Notes& notes) const;
+  [[nodiscard]] FabricFile finish(Notes& notes) const;
 
  private:
   struct Device {
@@ -48,15 +47,23 @@ class Listing {
   };
   struct Peer {
     DevicePort end;
-    Bandwidth rate;
+    LinkState link;
+  };
+  struct AdapterCable {
+    int device = 0;
+    SwitchGraph::HostCable cable;
+    bool active = true;
   };
 
   [[nodiscard]] std::string label(int device) const;
   void require_both_ends() const;
   /// Returns each device's index among the switches.
   std::vector<int> name_switches(SwitchGraph& graph) const;
-  void add_hosts(const std::vector<std::pair<int, SwitchGraph::HostCable>>& cables, SwitchGraph& graph,
-                 Notes& notes) const;
+  /// As both of its ends show it.
+  [[nodiscard]] LinkState link_to(const Peer& peer) const;
+  void add_hosts(const std::vector<AdapterCable>& cables, SwitchGraph& graph, Notes& notes) const;
+  void place_unnamed_adapters(SwitchGraph& graph, Notes& notes) const;
+  [[nodiscard]] int count_planes(Notes& notes) const;
   void fill_unknown_rates(SwitchGraph& graph, Notes& notes) const;
 
   std::string origin_;

@@ -12,14 +12,15 @@ namespace {
 
 struct FabricFormat {
   bool (*knows)(std::string_view line);
-  SwitchGraph (*read)(std::string_view text, const std::string& origin, Notes& notes);
+  FabricFile (*read)(std::string_view text, const std::string& origin, Notes& notes);
 };
 
-constexpr std::array<FabricFormat, 4> kFabricFormats = {
+constexpr std::array<FabricFormat, 5> kFabricFormats = {
     {{dump::is_ibnetdiscover_line, dump::read_ibnetdiscover},
      {dump::is_port_list_line, dump::read_port_list},
      {dump::is_iblinkinfo_line, dump::read_iblinkinfo},
-     {dump::is_slurm_line, dump::read_slurm_topology}}};
+     {dump::is_slurm_line, dump::read_slurm_topology},
+     {dump::is_slurm_yaml_line, dump::read_slurm_yaml}}};
 
 const FabricFormat* fabric_format_of(std::string_view text) {
   while (!text.empty()) {
@@ -35,18 +36,19 @@ const FabricFormat* fabric_format_of(std::string_view text) {
 
 bool is_fabric_file(std::string_view text) { return fabric_format_of(text) != nullptr; }
 
-SwitchGraph read_fabric_file(std::string_view text, const std::string& origin, Notes& notes) {
+FabricFile read_fabric_file(std::string_view text, const std::string& origin, Notes& notes) {
   const FabricFormat* format = fabric_format_of(text);
   if (format == nullptr)
     throw Error(origin,
-                "holds no output of ibnetdiscover or iblinkinfo, and no line of Slurm's topology.conf");
-  SwitchGraph graph = format->read(text, origin, notes);
+                "holds no output of ibnetdiscover or iblinkinfo, and no line of Slurm's topology.conf or "
+                "topology.yaml");
+  FabricFile file = format->read(text, origin, notes);
   try {
-    validate_graph(graph, Member());
+    validate_graph(file.graph, Member());
   } catch (const InvalidMember& error) {
     throw Error(origin, error.cause());
   }
-  return graph;
+  return file;
 }
 
 }  // namespace collsim::detail

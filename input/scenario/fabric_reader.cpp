@@ -28,15 +28,15 @@ double parse_oversubscription(std::string_view text) {
 }
 
 /// A flag's file takes the place of the scenario's graph.
-std::shared_ptr<const SwitchGraph> given_graph(const JsonValue& fabric, const std::filesystem::path& folder,
-                                               Notes& notes) {
+std::optional<FabricFile> given_graph(const JsonValue& fabric, const std::filesystem::path& folder,
+                                      Notes& notes) {
   const auto file = fabric.find("file");
   const auto graph = fabric.find("graph");
   if (file && graph && !file->is_override()) fabric.fail("give either \"file\" or \"graph\", not both");
-  if (!file) return graph ? std::make_shared<SwitchGraph>(read_graph(*graph)) : nullptr;
+  if (!file) return graph ? std::optional(FabricFile{read_graph(*graph)}) : std::nullopt;
   const std::filesystem::path path = path_named(*file, folder);
   const std::string text = file->obey([&] { return read_text_file(path); });
-  return std::make_shared<SwitchGraph>(read_fabric_file(text, path.string(), notes));
+  return read_fabric_file(text, path.string(), notes);
 }
 
 void warn_of_unused_keys(const FabricSpec& fabric, Notes& notes) {
@@ -73,9 +73,12 @@ FabricSpec read_fabric(const JsonValue& value, const std::filesystem::path& fold
   if (const auto seed = value.find("seed"))
     fabric.seed = seed->as_int64(0, std::numeric_limits<std::int64_t>::max());
   if (const auto sharp = value.find("sharp")) fabric.sharp = sharp->as_bool();
-  if (const auto planes = value.find("planes")) fabric.planes = planes->as_int(kPlanesRange);
   if (const auto nodes = value.find("nodes_per_group")) fabric.nodes_per_group = nodes->as_int(kNodesRange);
-  fabric.graph = given_graph(value, folder, notes);
+  if (auto given = given_graph(value, folder, notes)) {
+    fabric.graph = std::make_shared<SwitchGraph>(std::move(given->graph));
+    fabric.planes = given->planes;
+  }
+  if (const auto planes = value.find("planes")) fabric.planes = planes->as_int(kPlanesRange);
   warn_of_unused_keys(fabric, notes);
   const bool from_infiniband_tool = value.find("file") && !fabric.graph->placement_only;
 

@@ -70,7 +70,7 @@ class GraphReader {
   }
 
   void add_host(const JsonValue& value) {
-    value.allow_keys({"name", "block", "cables"});
+    value.allow_keys({"name", "block", "cables", "inactive"});
     SwitchGraph::Host host{.name = text_of(value, "name"), .block = text_of(value, "block")};
     for (const JsonValue& cable : items_of(value, "cables")) {
       cable.allow_keys({"adapter", "adapter_port", "switch", "port", "rate"});
@@ -80,6 +80,7 @@ class GraphReader {
       host.cables.push_back({std::move(adapter), own_port ? own_port->as_int(kSwitchPortRange) : 1,
                              port_of(cable.at("switch"), cable.find("port")), rate_of(cable)});
     }
+    for (const JsonValue& adapter : items_of(value, "inactive")) host.inactive.push_back(adapter.as_string());
     graph_.hosts.push_back(std::move(host));
   }
 

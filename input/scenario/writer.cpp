@@ -214,7 +214,8 @@ Json graph_json(const SwitchGraph& graph) {
   const auto host_json = [&](const SwitchGraph::Host& host) {
     return object_of({{"name", unless(host.name, "")},
                       {"block", unless(host.block, "")},
-                      {"cables", host.cables.empty() ? Json() : list_of(host.cables, cable_json)}});
+                      {"cables", host.cables.empty() ? Json() : list_of(host.cables, cable_json)},
+                      {"inactive", unless(host.inactive, {})}});
   };
   const auto trunk_json = [&](const SwitchGraph::Trunk& trunk) {
     return object_of({{"from", graph.switches[trunk.a.index]},

@@ -21,7 +21,7 @@ struct CpuUse {
 
 /// NCCL may have been shown a device that is not there, which the routes report.
 bool meet_in_cpu(const NodeGraph& node, VertexId a, VertexId b) {
-  return a != kNoVertex && b != kNoVertex && passes_cpu(node, a, b);
+  return a != kNoVertex && b != kNoVertex && (passes_cpu(node, a, b) || passes_cpu(node, b, a));
 }
 
 /// Those of the first ring.

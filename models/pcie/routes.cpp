@@ -131,7 +131,10 @@ void PcieRoutes::add_write_by_nic(Segment& segment, VertexId nic, VertexId gpu, 
 }
 
 bool passes_cpu(const NodeGraph& graph, VertexId a, VertexId b) {
-  return graph.spec().acs || graph.root_port_of(a) != graph.root_port_of(b);
+  if (graph.root_port_of(a) != graph.root_port_of(b)) return true;
+  // Only the port by which a packet enters the switch that would turn it round can redirect it.
+  while (!graph.is_below(b, graph.vertex(a).parent)) a = graph.vertex(a).parent;
+  return graph.vertex(a).acs;
 }
 
 }  // namespace collsim::detail

@@ -48,7 +48,7 @@ class PcieRoutes {
   CpuLinks cpus_;
 };
 
-/// Whether traffic between two devices of a node reaches a CPU. ACS sends it there even between neighbours.
+/// Whether traffic from the device `a` to `b` reaches a CPU. ACS sends it there even between neighbours.
 bool passes_cpu(const NodeGraph& graph, VertexId a, VertexId b);
 
 }  // namespace collsim::detail

@@ -31,8 +31,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       parse_scenario(R"({"node": {"gpu": "l40s", "sockets": [["gpu0", "nic0"]]}})");
   Scenario scenario = server;
   try {
-    scenario.fabric.graph = std::make_shared<SwitchGraph>(
-        read_fabric_file({reinterpret_cast<const char*>(data), size}, "input", scenario.notes));
+    FabricFile file = read_fabric_file({reinterpret_cast<const char*>(data), size}, "input", scenario.notes);
+    scenario.fabric.graph = std::make_shared<SwitchGraph>(std::move(file.graph));
+    scenario.fabric.planes = file.planes;
     scenario.nodes = 8;
     scenario.nodes = static_cast<int>(job_hosts(scenario).size());
     if (scenario.nodes < 2) return 0;

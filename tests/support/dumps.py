@@ -2,7 +2,13 @@
 
 from bench.fat_tree_dump import description, ibnetdiscover, is_switch, ports_by_device
 
-LANE_GBPS = {"QDR": "10.0 Gbps", "FDR10": "10.0 Gbps (FDR10)", "HDR": "53.125 Gbps", "NDR": "106.25 Gbps"}
+LANE_GBPS = {
+    "QDR": "10.0 Gbps",
+    "FDR10": "10.0 Gbps (FDR10)",
+    "HDR": "53.125 Gbps",
+    "NDR": "106.25 Gbps",
+    "XDR": "212.5 Gbps",
+}
 
 
 class Fabric:

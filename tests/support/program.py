@@ -20,6 +20,10 @@ class ProgramTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
+    def file_with(self, name, text):
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
     def output(self, *arguments, **options):
         done = run(*arguments, **options)
         self.assertEqual(done.returncode, 0, done.stderr)
