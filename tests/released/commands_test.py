@@ -8,6 +8,8 @@ from tests.support.program import ROOT, ProgramTest, run
 
 HERE = ROOT / "tests/released"
 V1 = HERE / "v1"
+RELEASE = HERE / "0.1.0"
+FABRICS = ROOT / "tests/input/fabrics"
 TYPE_NAMES = {
     type(None): "null",
     bool: "boolean",
@@ -42,20 +44,7 @@ class FlagsTest(ProgramTest):
             for command in group["commands"]:
                 with self.subTest(command):
                     offered = flags_in(self.output(*command.split()[1:], "--help"))
-                    unlisted = sorted(set(group["flags"].split()) - offered)
-                    if command == "collsim step" and unlisted:
-                        self.assert_step_takes(unlisted)
-                    else:
-                        self.assertEqual(unlisted, [])
-
-    def assert_step_takes(self, flags):
-        """Its help leaves out those that have no effect on a step."""
-        step = ["step", "dgx-a100", V1 / "workload.json", "--nodes", 4, "--engine", "fast"]
-        result = self.result(*step, *(word for flag in flags for word in (flag.rstrip("="), 1)))
-        self.assertEqual(result["step_ms"], self.result(*step)["step_ms"])
-        for flag in flags:
-            if flag.startswith("--"):
-                self.assertIn(flag.rstrip("="), " ".join(result["warnings"]))
+                    self.assertEqual(set(group["flags"].split()) - offered, set())
 
 
 class CsvHeadersTest(ProgramTest):
@@ -72,8 +61,12 @@ class CsvHeadersTest(ProgramTest):
             "compare": ["dgx-a100", log, *fast],
             "study": [V1 / "study.json"],
             "step": ["dgx-a100", V1 / "workload.json", "--nodes", 4, *fast],
+            "accept": ["dgx-a100", *fast],
+            "tune": [*system, *fast],
+            "fabric": ["dgx-a100", "--nodes", 4],
+            "fabric of a dump": [FABRICS / "ibnetdiscover.txt"],
             "calibrate": [*curves, "--output", self.folder / "profile.json", "--rounds", 1],
-            "calibrate --list": [],
+            "calibrate --list": ["--list"],
             "accuracy": curves,
             "presets": [],
         }
@@ -81,13 +74,13 @@ class CsvHeadersTest(ProgramTest):
         self.assertEqual(set(headers), set(arguments))
         for command, header in headers.items():
             with self.subTest(command):
-                printed = self.output(*command.split(), *arguments[command], "--format", "csv")
+                printed = self.output(command.split()[0], *arguments[command], "--format", "csv")
                 promised = header.split(",")
                 self.assertEqual(printed.splitlines()[0].split(",")[: len(promised)], promised)
 
 
 class JsonKeysTest(ProgramTest):
-    """Each test's runs together reach every key that its command can print."""
+    """Each test's runs together reach every key that is pinned for its command."""
 
     def assert_keys(self, name, *results):
         types = defaultdict(set)
@@ -141,11 +134,32 @@ class JsonKeysTest(ProgramTest):
         self.assert_keys("compare", json.loads(done.stdout))
 
     def test_study(self):
-        self.assert_keys("study", self.result("study", V1 / "study.json"))
+        self.assert_keys(
+            "study", self.result("study", V1 / "study.json"), self.result("study", RELEASE / "study.json")
+        )
 
     def test_step(self):
         self.assert_keys(
-            "step", self.result("step", "dgx-a100", V1 / "workload.json", "--nodes", 4, "--sharp")
+            "step",
+            self.result("step", "dgx-a100", V1 / "workload.json", "--nodes", 4, "--sharp"),
+            self.result("step", "dgx-a100", RELEASE / "workload.json", "--nodes", 4, "--engine", "fast"),
+            self.result("step", "dgx-a100", ROOT / "tests/fuzz/seeds/trace.json", "--devices", "0,1,2,3"),
+        )
+
+    def test_accept(self):
+        self.assert_keys(
+            "accept", self.result("accept", ROOT / "scenarios/nics_nested.json", "--engine", "fast")
+        )
+
+    def test_tune(self):
+        job = ["--collective", "all_reduce", "-b", "4K", "-e", "16M", "-f", 4, "--engine", "fast"]
+        self.assert_keys("tune", self.result("tune", "dgx-a100", "--nodes", 2, *job))
+
+    def test_fabric(self):
+        self.assert_keys(
+            "fabric",
+            self.result("fabric", "dgx-a100", "--nodes", 4),
+            *(self.result("fabric", FABRICS / name) for name in ("ibnetdiscover.txt", "topology.conf")),
         )
 
     def test_calibrate_and_its_profile(self):

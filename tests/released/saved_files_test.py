@@ -1,14 +1,15 @@
-"""The files in v1/ are as release 0.1 read or wrote them. They must keep opening, with every value."""
+"""The files in v1/ and 0.1.0/ are as collsim read or wrote them. They must keep opening, with every value."""
 
 import json
 
 from tests.support.program import ROOT, ProgramTest, run
 
 V1 = ROOT / "tests/released/v1"
+RELEASE = ROOT / "tests/released/0.1.0"
 
 
-def saved(name):
-    return json.loads((V1 / name).read_text())
+def saved(name, folder=V1):
+    return json.loads((folder / name).read_text())
 
 
 def notes_of(result):
@@ -33,15 +34,24 @@ class ScenarioTest(ProgramTest):
         else:
             self.assertEqual(actual, expected, pointer)
 
-    def assert_opens(self, name, expected, ranks, sizes):
-        self.assert_holds(json.loads(self.output("export", V1 / name)), expected)
-        result = self.result("simulate", V1 / name)
+    def assert_opens(self, name, expected, ranks, sizes, folder=V1):
+        self.assert_holds(json.loads(self.output("export", folder / name)), expected)
+        result = self.result("simulate", folder / name)
         self.assertEqual((result["ranks"], [row["bytes"] for row in result["results"]]), (ranks, sizes))
 
     def test_a_written_out_system_and_its_export(self):
         for name in ("scenario.json", "scenario-saved.json"):
             with self.subTest(name):
                 self.assert_opens(name, saved("scenario-saved.json"), 24, [1000, 1 << 20])
+
+    def test_exports_with_fabrics_hosts_faults_and_parts_of_their_own(self):
+        for name, ranks in (
+            ("scenario-imported.json", 8),
+            ("scenario-slurm.json", 2),
+            ("scenario-custom.json", 16),
+        ):
+            with self.subTest(name):
+                self.assert_opens(name, saved(name, RELEASE), ranks, [1 << 20], RELEASE)
 
     def test_keys_beside_a_preset(self):
         expected = saved("scenario-from-preset.json")
@@ -85,6 +95,28 @@ class AnalysisFilesTest(ProgramTest):
             columns([best["measures"]["small"], best["measures"]["large"]], "collective", "bytes"),
             [("all_gather", 1 << 20), ("all_reduce", 64 << 20)],
         )
+
+    def test_a_study_of_layouts_with_prices(self):
+        rows = self.result("study", RELEASE / "study.json")["rows"]
+        self.assertCountEqual(
+            [row["settings"] for row in rows], [{"tp": tp, "sequence": 512} for tp in (1, 2)]
+        )
+        for row in rows:
+            step = row["measures"]["step"]
+            self.assertEqual((row["status"], step["parallel"]["tp"]), ("unmet", row["settings"]["tp"]))
+            self.assertEqual(
+                step["workload"]["training"], saved("workload.json", RELEASE)["training"] | {"sequence": 512}
+            )
+            self.assertEqual(row["cost"], 72800)
+
+    def test_each_key_of_a_models_training_counts(self):
+        workload = saved("workload.json", RELEASE)
+        whole = self.step(workload)
+        self.assertEqual((whole["parallel"], whole["micro_batches"]), (workload["parallel"], 4))
+        self.assertAlmostEqual(whole["tokens_per_second"] * whole["step_ms"] / 1000, 32 * 1024, delta=1)
+        for key in workload["training"].keys() - {"global_batch", "sequence"}:
+            others = {name: value for name, value in workload["training"].items() if name != key}
+            self.assertNotEqual(self.step(workload | {"training": others})["step_ms"], whole["step_ms"], key)
 
     def step(self, workload):
         path = self.folder / "workload.json"
@@ -158,12 +190,44 @@ class CalibrationFilesTest(ProgramTest):
             [("collsim-probe", "NVIDIA H100 80GB HBM3", "580.1.2", "2026-01-02")],
         )
 
+    def test_a_single_curve_and_a_probes_fifos_and_runs_of_nccl(self):
+        result = self.result("accuracy", "--from", RELEASE / "curve.json", RELEASE / "samples.json")
+        read = {
+            each["name"]: columns(each["rows"], "bytes", "measured_us") for each in result["measurements"]
+        }
+        self.assertEqual(read["two ranks on one GPU"], [(1024, 12.5), (1 << 20, 30), (64 << 20, 700)])
+        samples = saved("samples.json", RELEASE)
+        (curve,) = samples["nccl"]["curves"]
+        self.assertEqual(read[curve["id"]], [tuple(row) for row in curve["rows"]])
+        for series in samples["series"]:
+            if rows := read.get(f"samples.json: {series['test']} (host)"):
+                self.assertEqual(rows, [(series.get("bytes", 0), sorted(series["us"])[1])])
+            else:
+                self.assertIn(series["test"], notes_of(result))
+        self.assertIn("samples.json: fifo_store_simple (host)", read)
+
+    def test_a_profile_narrows_the_intervals(self):
+        def width(profile):
+            path = self.folder / "profile.json"
+            path.write_text(json.dumps(profile))
+            (row,) = self.result(
+                "simulate", "dgx-a100", "--size", "1G", "--engine", "fast", "--profile", path
+            )["results"]
+            return row["interval_us"][1] / row["interval_us"][0]
+
+        profile = saved("profile.json", RELEASE)
+        self.assertLess(width(profile), width(profile | {"narrows": {}}))
+
     def test_each_parameter_of_a_profile_arrives_or_is_named_as_retired(self):
-        profile = saved("profile.json")["parameters"]
-        self.assertEqual(len(profile), 200)
-        listed = self.result("calibrate", "--list", "--profile", V1 / "profile.json")["parameters"]
+        self.assertEqual(len(saved("profile.json")["parameters"]), 200)
+        for folder in (V1, RELEASE):
+            self.assert_arrives(folder / "profile.json")
+
+    def assert_arrives(self, path):
+        profile = json.loads(path.read_text())["parameters"]
+        listed = self.result("calibrate", "--list", "--profile", path)["parameters"]
         in_use = {row["name"]: (row["value"], row["unit"]) for row in listed}
-        simulated = self.result("simulate", "dgx-h100", "--size", "1M", "--profile", V1 / "profile.json")
+        simulated = self.result("simulate", "dgx-h100", "--size", "1M", "--profile", path)
         for name, entry in profile.items():
             with self.subTest(name):
                 if name in in_use:

@@ -6,7 +6,7 @@ set(CMAKE_CXX_STANDARD 20)
 find_package(collsim 0.1 REQUIRED)
 
 # Shared, so that it links only if collsim's code is position-independent.
-add_library(promises SHARED planning.cpp scenario.cpp simulation.cpp values.cpp)
+add_library(promises SHARED promises.cpp)
 target_link_libraries(promises PRIVATE collsim::collsim)
 
 add_executable(released_api main.cpp)

@@ -1,13 +1,10 @@
 #include <iostream>
 
-#include "promise.hpp"
+void check_promises();
 
 int main() {
   try {
-    check_values();
-    check_scenario();
-    check_planning();
-    check_simulation();
+    check_promises();
   } catch (const std::exception& error) {
     std::cerr << "a promise of release 0.1 is broken: " << error.what() << '\n';
     return 1;
