@@ -1,14 +1,13 @@
 // What the manual of release 0.1 shows, and the functions that collsim.hpp names, used as a program would.
 #include <collsim/collsim.hpp>
 #include <fstream>
-#include <source_location>
 
 using namespace collsim;
 
 namespace {
 
-void expect(bool holds, std::source_location place = std::source_location::current()) {
-  if (!holds) throw std::logic_error(std::string(place.file_name()) + ":" + std::to_string(place.line()));
+void expect(bool holds, int line = __builtin_LINE()) {
+  if (!holds) throw std::logic_error("line " + std::to_string(line) + " of " __FILE__);
 }
 
 constexpr Operation kOperation{Collective::AllReduce, kMiB * 64};
