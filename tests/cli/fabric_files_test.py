@@ -69,7 +69,7 @@ class FabricFileTest(ProgramTest):
                 lines = write(damaged_tree()).splitlines(keepends=True)
                 self.assert_refused(["fabric", self.saved("".join(lines[:-1]))], "cut off", "gpu0008 mlx5_1")
                 # iblinkinfo's switches tell all about their adapters, as with --switches-only.
-                lacking = '"spine0", "spine1", whose' if "iblinkinfo" in name else "gpu0001"
+                lacking = '"spine0" and "spine1", whose' if "iblinkinfo" in name else "gpu0001"
                 self.assert_refused(["fabric", self.saved("".join(lines[:15]))], "cut off", lacking)
 
     def test_iblinkinfo_may_list_only_the_switches(self):

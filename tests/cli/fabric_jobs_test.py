@@ -85,7 +85,7 @@ class FabricJobTest(ProgramTest):
     def test_mistakes_name_the_hosts_and_switches(self):
         islands = [cable for cable in one_rail() if not is_switch(cable.lower)]
         for text, keys, *mentions in [
-            (islands, {"hosts": "gpu000[1-2,8]"}, 'connect "gpu0008" to "gpu0001", "gpu0002"'),
+            (islands, {"hosts": "gpu000[1-2,8]"}, 'connect "gpu0008" to "gpu0001" and "gpu0002"'),
             (one_rail(), {"faults": [{"switch": "leaf0:3", "down": True}]}, 'connect "gpu0003" to'),
             ("SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n3", {}, '"n3"', '"n1"', "SwitchName=root"),
             (one_rail(), {"hosts": "gpu0001,gpu001"}, "/hosts", '"gpu001"', "did you mean"),
