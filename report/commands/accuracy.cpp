@@ -13,17 +13,36 @@
 namespace collsim::detail {
 namespace {
 
-ResultJson observation_row_json(const Point& point, std::size_t observation, std::size_t row,
-                                const std::vector<NamedScore>& scores) {
-  ResultJson json = {{"bytes", point.size.count()}, {"measured_us", rounded(point.measured.us())}};
-  if (point.blocks > 0) json["blocks"] = point.blocks;
-  for (const auto& named : scores) {
-    if (const auto time = named.score->times[observation][row]) json[named.key + "_us"] = rounded(time->us());
-    if (named.score->intervals.empty()) continue;
-    const Interval interval = named.score->intervals[observation][row];
-    if (interval.upper > Duration()) json[named.key + "_interval_us"] = cell_json(time_range(interval));
+/// The points of the observations from `first` up to `end`.
+Table point_table(const std::vector<Observation>& observations, std::size_t first, std::size_t end,
+                  const std::vector<NamedScore>& scores) {
+  struct Line {
+    std::size_t observation, row;
+  };
+  std::vector<Line> lines;
+  for (std::size_t i = first; i < end; ++i) {
+    for (std::size_t k = 0; k < observations[i].points.size(); ++k) lines.push_back({i, k});
   }
-  return json;
+  const auto point = [&](Line line) { return observations[line.observation].points[line.row]; };
+  TableBuilder table(lines);
+  table.add(ColumnKey::csv("name"), [&](Line line) { return observations[line.observation].name; })
+      .add(ColumnKey::csv("site"), [&](Line line) { return observations[line.observation].site; })
+      .add({"bytes"}, [&](Line line) { return point(line).size; })
+      .add({"measured", "us"}, [&](Line line) { return point(line).measured; })
+      .add(ColumnKey::json("blocks"), [&](Line line) { return point(line).blocks > 0 ? Cell(point(line).blocks) : Cell::LeftOut(); });
+  for (const NamedScore& named : scores) {
+    const auto interval = [&score = *named.score](Line line) {
+      const Interval ends = score.intervals.empty() ? Interval() : score.intervals[line.observation][line.row];
+      return ends.upper > Duration() ? std::optional(time_range(ends)) : std::nullopt;
+    };
+    table.add({named.key, "us"}, [&](Line line) {
+      const auto time = named.score->times[line.observation][line.row];
+      return time ? Cell(time->us()) : Cell::LeftOut();
+    })
+    .add(ColumnKey::csv("interval", "us"), interval)
+    .add(ColumnKey::json(named.key + "_interval", "us"), [&](Line line) { return interval(line) ? Cell(interval(line)) : Cell::LeftOut(); });
+  }
+  return table.finish();
 }
 
 ResultJson observation_error_json(const Score& score, std::size_t observation) {
@@ -58,36 +77,6 @@ std::string link_errors_text(const std::vector<Observation>& observations, const
     text += fmt::format("{:>8}  {}\n", error_percent(score.errors[i]), printable(observations[i].name));
   }
   return text.empty() ? text : "\nLink tests:\n" + text;
-}
-
-Table accuracy_rows(const std::vector<Observation>& observations, const Score& score) {
-  struct Line {
-    const Observation& observation;
-    const Point& point;
-    Duration predicted;
-    Interval interval;
-  };
-  std::vector<Line> lines;
-  for (std::size_t i = 0; i < observations.size(); ++i) {
-    for (std::size_t k = 0; k < observations[i].points.size(); ++k)
-      lines.push_back({observations[i], observations[i].points[k], score.times[i][k].value_or(Duration()),
-                       score.intervals[i][k]});
-  }
-  return TableBuilder(lines)
-      .add({"name"}, [](const Line& line) { return line.observation.name; })
-      .add({"site"}, [](const Line& line) { return line.observation.site; })
-      .add({"bytes"}, [](const Line& line) { return line.point.size.count(); })
-      .add({"measured", "us"}, [](const Line& line) { return line.point.measured.us(); })
-      .add({"predicted", "us"}, [](const Line& line) { return line.predicted.us(); })
-      .add({"interval_lower", "us"},
-           [](const Line& line) {
-             return line.interval.upper > Duration() ? Cell(line.interval.lower.us()) : Cell();
-           })
-      .add({"interval_upper", "us"},
-           [](const Line& line) {
-             return line.interval.upper > Duration() ? Cell(line.interval.upper.us()) : Cell();
-           })
-      .finish();
 }
 
 std::vector<NamedScore> accuracy_scores(const Score& predicted, const Score& nccl) {
@@ -192,9 +181,7 @@ ResultJson observations_json(const std::vector<Observation>& observations,
         continue;
       json["error"][named.key] = observation_error_json(*named.score, i);
     }
-    for (std::size_t k = 0; k < each.points.size(); ++k) {
-      json["rows"].push_back(observation_row_json(each.points[k], i, k, scores));
-    }
+    json["rows"] = rows_json(point_table(observations, i, i + 1, scores));
     list.push_back(std::move(json));
   }
   return list;
@@ -204,7 +191,7 @@ std::string write_accuracy(const std::vector<Observation>& observations, const S
                            const Notes& notes, Format format) {
   return write_report(format, {.text = [&] { return accuracy_text(observations, predicted, worst); },
                                .json = [&] { return accuracy_json(observations, predicted, notes); },
-                               .table = [&] { return accuracy_rows(observations, predicted); }});
+                               .table = [&] { return point_table(observations, 0, observations.size(), {{"predicted", "", &predicted}}); }});
 }
 
 std::string write_accuracy_baseline(const BandErrors& bands) {

@@ -82,10 +82,8 @@ Table made_worse_table(const Calibration& calibration) {
            [&](const Worsening& each) { return calibration.evidence.observations[each.observation].name; })
       .add({"band"}, Heading::left("sizes"),
            [](const Worsening& each) { return each.band ? kSizeBands.at(*each.band).name : "all"; })
-      .add({"before"}, &Worsening::before)
-      .add({"after"}, &Worsening::after)
-      .add(Heading::right("before"), [](const Worsening& each) { return error_percent(each.before); })
-      .add(Heading::right("after"), [](const Worsening& each) { return error_percent(each.after); })
+      .add({"before"}, Heading::right("before", "{:.1f}%"), &Worsening::before)
+      .add({"after"}, Heading::right("after", "{:.1f}%"), &Worsening::after)
       .finish();
 }
 

@@ -24,7 +24,7 @@ std::string nvlink_summary(const GpuPart& part) {
 Table preset_table() {
   const std::vector<std::string> names = preset_names();
   return TableBuilder(names)
-      .add({"name"}, Heading::left("Preset"), [](const std::string& each) { return each; })
+      .add({"name"}, Heading::left("Preset"), std::identity())
       .add({"description"}, Heading::left("System"), &preset_description)
       .finish();
 }
@@ -35,8 +35,7 @@ Table gpu_table() {
       .add({"family"}, [](const GpuEntry& gpu) { return gpu.part.family; })
       .add({"sm"}, Heading::right("sm"), [](const GpuEntry& gpu) { return gpu.part.sm; })
       .add({"memory", "bytes"}, [](const GpuEntry& gpu) { return gpu.part.memory.count(); })
-      .add(Heading::right("GiB", "{:.1f}"),
-           [](const GpuEntry& gpu) { return gpu.part.memory.as_double() / kGiB.as_double(); })
+      .add(Heading::right("GiB", "{:.1f}"), [](const GpuEntry& gpu) { return in_gib(gpu.part.memory); })
       .add({"pcie"}, Heading::left("PCIe"), [](const GpuEntry& gpu) { return name_of(gpu.pcie); })
       .add({"nvlinks"}, [](const GpuEntry& gpu) { return gpu.part.nvlinks; })
       .add({"nvlink", "GBps"}, [](const GpuEntry& gpu) { return gpu.part.nvlink_rate.gbytes(); })

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "planner/releases/release.hpp"
+#include "report/commands/explanation.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
 
@@ -45,16 +46,18 @@ ResultJson domain_kinds_json(const std::vector<DomainKind>& kinds) {
   return list;
 }
 
-using SizedChoice = PlanSummary::SizedChoice;
-
-Table with_choice_columns(TableBuilder<std::vector<SizedChoice>> table) {
-  return table.add({"bytes"}, [](const SizedChoice& each) { return each.size.count(); })
-      .add({"algorithm"}, [](const SizedChoice& each) { return name_of(each.choice.algorithm); })
-      .add({"protocol"}, [](const SizedChoice& each) { return name_of(each.choice.protocol); })
-      .add({"channels"}, [](const SizedChoice& each) { return each.choice.channels; })
-      .add({"threads"}, [](const SizedChoice& each) { return each.choice.threads; })
-      .add({"chunk", "bytes"}, [](const SizedChoice& each) { return each.choice.chunk.count(); })
-      .add({"nccl_estimate", "us"}, [](const SizedChoice& each) { return each.choice.nccl_estimate.us(); })
+Table plan_rows(const PlanSummary& summary) {
+  using Line = PlanSummary::SizedChoice;
+  return TableBuilder(summary.choices)
+      .add(ColumnKey::csv("collective"), [&](const Line&) { return summary.collective; })
+      .add(ColumnKey::csv("ranks"), [&](const Line&) { return summary.plan.size(); })
+      .add({"bytes"}, &Line::size)
+      .add({"algorithm"}, [](const Line& each) { return each.choice.algorithm; })
+      .add({"protocol"}, [](const Line& each) { return each.choice.protocol; })
+      .add({"channels"}, [](const Line& each) { return each.choice.channels; })
+      .add({"threads"}, [](const Line& each) { return each.choice.threads; })
+      .add({"chunk", "bytes"}, [](const Line& each) { return each.choice.chunk; })
+      .add({"nccl_estimate", "us"}, [](const Line& each) { return each.choice.nccl_estimate; })
       .finish();
 }
 
@@ -72,22 +75,12 @@ std::string plan_json(const PlanSummary& summary) {
                      {"graphs", domain_graphs_json(summary.domain_kinds.front())},
                      {"domains", domain_kinds_json(summary.domain_kinds)},
                      {"fused_nets", ResultJson::array()},
-                     {"choices", rows_json(with_choice_columns(TableBuilder(summary.choices)))},
-                     {"ruled_out", ResultJson::array()}};
+                     {"choices", rows_json(plan_rows(summary))},
+                     {"ruled_out", rows_json(ruled_out_table(summary.ruled_out))}};
   for (const NetDevice& device : plan.net_devices) {
     if (device.ports.size() > 1) body["fused_nets"].push_back(device.ports);
   }
-  for (const RuledOut& each : summary.ruled_out) {
-    body["ruled_out"].push_back({{"algorithm", name_of(each.algorithm)}, {"reason", each.reason}});
-  }
   return json_result("plan", body, summary.notes);
-}
-
-Table plan_rows(const PlanSummary& summary) {
-  TableBuilder table(summary.choices);
-  table.add({"collective"}, [&](const SizedChoice&) { return name_of(summary.collective); })
-      .add({"ranks"}, [&](const SizedChoice&) { return summary.plan.size(); });
-  return with_choice_columns(std::move(table));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "planner/releases/release.hpp"
 #include "report/commands/plan.hpp"
+#include "report/commands/row_json.hpp"
 #include "report/formats/text.hpp"
 
 namespace collsim::detail {
@@ -72,24 +73,18 @@ std::string channel_range_text(ChoiceRange range) {
 }
 
 std::string choice_ranges_text(const PlanSummary& summary) {
-  std::vector<ChoiceRange> ranges;
-  for (auto first = summary.choices.begin(); first != summary.choices.end();) {
-    const Choice& choice = first->choice;
-    const auto end = std::find_if(first, summary.choices.end(), [&](const auto& other) {
-      return other.choice.algorithm != choice.algorithm || other.choice.protocol != choice.protocol;
-    });
-    ranges.emplace_back(first, end);
-    first = end;
-  }
+  const auto ranges = size_ranges(ChoiceRange(summary.choices), [](const auto& first, const auto& other) {
+    return other.choice.algorithm == first.choice.algorithm && other.choice.protocol == first.choice.protocol;
+  });
   const Table table =
       TableBuilder(ranges)
           .add(Heading::right("from"),
-               [](const ChoiceRange& range) { return format_size(range.front().size); })
-          .add(Heading::right("to"), [](const ChoiceRange& range) { return format_size(range.back().size); })
+               [](ChoiceRange range) { return format_size(range.front().size); })
+          .add(Heading::right("to"), [](ChoiceRange range) { return format_size(range.back().size); })
           .add(Heading::left("algorithm"),
-               [](const ChoiceRange& range) { return name_of(range[0].choice.algorithm); })
+               [](ChoiceRange range) { return range[0].choice.algorithm; })
           .add(Heading::left("protocol"),
-               [](const ChoiceRange& range) { return name_of(range[0].choice.protocol); })
+               [](ChoiceRange range) { return range[0].choice.protocol; })
           .add(Heading::left("channels"), &channel_range_text)
           .finish();
   return fmt::format("\n{} by size:\n{}", name_of(summary.collective), aligned_text(table, "  "));

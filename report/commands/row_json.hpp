@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "report/formats/json.hpp"
 #include "simulator/simulator.hpp"
@@ -22,5 +23,18 @@ Cell scenario_cell(const Scenario& scenario);
 ResultJson bottleneck_json(const Bottleneck& bottleneck);
 /// Empty for -1.
 Cell node_or_null(int node);
+
+/// Splits rows that are in order of size into neighbours that are `alike` with the first of them.
+template <typename Sized>
+std::vector<std::span<const Sized>> size_ranges(std::span<const Sized> rows, const auto& alike) {
+  std::vector<std::span<const Sized>> ranges;
+  while (!rows.empty()) {
+    std::size_t count = 1;
+    while (count < rows.size() && alike(rows.front(), rows[count])) ++count;
+    ranges.push_back(rows.first(count));
+    rows = rows.subspan(count);
+  }
+  return ranges;
+}
 
 }  // namespace collsim::detail

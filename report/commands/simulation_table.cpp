@@ -97,18 +97,6 @@ std::string engine_cell(Rows rows) {
   return fmt::format("{} (time bounded by -{:.1f}% and +{:.1f}%)", name, 100 * below, 100 * above);
 }
 
-/// Neighbours that are `alike` with the first of them.
-std::vector<Rows> size_ranges(Rows rows, bool (*alike)(const Row&, const Row&)) {
-  std::vector<Rows> ranges;
-  while (!rows.empty()) {
-    std::size_t count = 1;
-    while (count < rows.size() && alike(rows.front(), rows[count])) ++count;
-    ranges.push_back(rows.first(count));
-    rows = rows.subspan(count);
-  }
-  return ranges;
-}
-
 std::string sizes_cell(Rows range) {
   return from_to(format_size(range[0].size), format_size(range.back().size));
 }

@@ -20,9 +20,9 @@ Duration time_of_call(const StepTiming::Op& op) { return op.slowest ? op.slowest
 
 bool is_listed(const StepResult& result) { return !result.model && !result.trace; }
 
-/// A whole number, unless it is the mean of steps that differ.
-Cell count_cell(double count) {
-  return count == std::floor(count) ? Cell(static_cast<std::int64_t>(count)) : Cell(rounded(count));
+/// A count is a whole number, unless it is the mean of steps that differ.
+Cell whole_or(double count, const Cell& mean) {
+  return count == std::floor(count) ? static_cast<std::int64_t>(count) : mean;
 }
 
 /// Those that have an operation.
@@ -32,34 +32,6 @@ std::vector<std::size_t> called_groups(const StepCalls& calls) {
     if (std::ranges::count(calls.ops, group, &StepCalls::Op::group) > 0) groups.push_back(group);
   }
   return groups;
-}
-
-ResultJson step_op_json(const StepCalls& calls, const StepCalls::Op& op, const StepTiming::Op& timed) {
-  const StepCalls::Group& group = calls.groups[op.group];
-  const bool whole = op.count == std::floor(op.count);
-  ResultJson json = {
-      {"name", op.name},
-      {"group", group.name},
-      {"ranks", group.size()},
-      {"communicators", group.communicators.size()},
-      {"collective", name_of(op.collective)},
-      {"bytes", op.size.count()},
-      {"count", whole ? ResultJson(static_cast<std::int64_t>(op.count)) : ResultJson(op.count)},
-      {"overlap", rounded(timed.overlap)},
-      {"time_us", rounded(time_of_call(timed).us())},
-      {"total_ms", rounded(timed.total.ms())},
-      {"exposed_ms", rounded(timed.exposed.ms())},
-      {"sharp", timed.sharp_communicators > 0},
-      {"sharp_communicators", timed.sharp_communicators}};
-  if (const auto& row = timed.slowest) {
-    json["busbw_GBps"] = rounded(row->busbw.gbytes());
-    json["algorithm"] = name_of(row->choice.algorithm);
-    json["protocol"] = name_of(row->choice.protocol);
-    json["engine"] = name_of(row->engine);
-    json["interval_us"] = cell_json(time_range(row->interval));
-    json["interval_busbw_GBps"] = cell_json(busbw_range(*row));
-  }
-  return json;
 }
 
 ResultJson step_split_json(const StepResult& result, const StepTiming& timing) {
@@ -80,13 +52,6 @@ ResultJson step_split_json(const StepResult& result, const StepTiming& timing) {
           {"bubble_ms", rounded(timing.bubble.ms())},
           {"exposed_ms", rounded(timing.exposed.ms())},
           {"exposed_ms_by_group", groups}};
-}
-
-ResultJson step_ops_json(const StepCalls& calls, const StepTiming& timing) {
-  ResultJson ops = ResultJson::array();
-  for (std::size_t i = 0; i < timing.ops.size(); ++i)
-    ops.push_back(step_op_json(calls, calls.ops[i], timing.ops[i]));
-  return ops;
 }
 
 double tokens_per_second(const ModelFigures& model, Duration step) { return model.tokens / step.ms() * 1e3; }
@@ -116,17 +81,6 @@ ResultJson model_figures_json(const ModelFigures& model, Duration step) {
             {"reserved", rounded(in_gib(memory.reserved))}}}};
 }
 
-std::string step_json(const StepResult& result) {
-  ResultJson body = step_summary_json(result);
-  body["ops"] = step_ops_json(result.calls, result.timing);
-  if (result.without_sharp) {
-    body["without_sharp"] = step_split_json(result, *result.without_sharp);
-    body["without_sharp"]["ops"] = step_ops_json(result.calls, *result.without_sharp);
-    body["sharp_difference_holds"] = result.sharp_difference_holds;
-  }
-  return json_result("step", body, result.notes);
-}
-
 std::string step_algorithm_text(const StepTiming::Op& timed, int communicators) {
   if (!timed.slowest) return "-";
   std::string text(name_of(timed.slowest->choice.algorithm));
@@ -135,80 +89,70 @@ std::string step_algorithm_text(const StepTiming::Op& timed, int communicators) 
   return text;
 }
 
-/// One operation, and its times.
-struct StepLine {
-  const StepCalls::Op& op;
-  const StepCalls::Group& group;
-  int communicators = 0;
-  const StepTiming::Op& timed;
-  const StepTiming::Op* without_sharp = nullptr;
-};
-
-std::vector<StepLine> step_lines(const StepResult& result) {
-  std::vector<StepLine> lines;
-  for (std::size_t i = 0; i < result.calls.ops.size(); ++i) {
-    const StepCalls::Op& op = result.calls.ops[i];
-    const StepCalls::Group& group = result.calls.groups[op.group];
-    lines.push_back({op, group, static_cast<int>(group.communicators.size()), result.timing.ops[i],
-                     result.without_sharp ? &result.without_sharp->ops[i] : nullptr});
-  }
-  return lines;
+Table call_columns(const StepCalls& calls) {
+  using Op = StepCalls::Op;
+  const auto group = [&](const Op& op) -> const StepCalls::Group& { return calls.groups[op.group]; };
+  return TableBuilder(calls.ops)
+      .add({"name"}, &Op::name)
+      .add({"group"}, [&](const Op& op) { return group(op).name; })
+      .add(Heading::left("group"), [&](const Op& op) { return group(op).name + (op.name.empty() ? "" : " " + op.name); })
+      .add({"ranks"}, [&](const Op& op) { return group(op).size(); })
+      .add(ColumnKey::json("communicators"), [&](const Op& op) { return group(op).communicators.size(); })
+      .add(Heading::right("GPUs"),
+           [&](const Op& op) { return fmt::format("{} x {}", group(op).communicators.size(), group(op).size()); })
+      .add({"collective"}, Heading::left("collective"), &Op::collective)
+      .add({"bytes"}, &Op::size)
+      .add(Heading::right("size"), [](const Op& op) { return format_size(op.size); })
+      .add(ColumnKey::csv("count"), Heading::right("count"), [](const Op& op) { return whole_or(op.count, rounded(op.count)); })
+      .add(ColumnKey::json("count"), [](const Op& op) { return whole_or(op.count, ResultJson(op.count)); })
+      .finish();
 }
 
-Table step_rows(const StepResult& result) {
-  const std::vector<StepLine> lines = step_lines(result);
-  const auto figure = [](const char* title) { return Heading::right(title, "{:.1f}"); };
-  const auto if_compared = [&](const char* title) {
-    return result.without_sharp ? std::optional(figure(title)) : std::nullopt;
+Table step_rows(const StepResult& result, const StepTiming& timing) {
+  using Op = StepTiming::Op;
+  const auto index = [&](const Op& op) { return &op - timing.ops.data(); };
+  const auto of_slowest = [](auto cell_of) {
+    return [cell_of](const Op& op) { return op.slowest ? cell_in("", std::invoke(cell_of, *op.slowest)) : Cell::LeftOut(); };
   };
-  return TableBuilder(lines)
-      .add({"name"}, [](const StepLine& line) { return line.op.name; })
-      .add({"group"}, [](const StepLine& line) { return line.group.name; })
-      .add(Heading::left("group"),
-           [](const StepLine& line) {
-             return line.op.name.empty() ? line.group.name : line.group.name + " " + line.op.name;
-           })
-      .add({"ranks"}, [](const StepLine& line) { return line.group.size(); })
-      .add(Heading::right("GPUs"),
-           [](const StepLine& line) { return fmt::format("{} x {}", line.communicators, line.group.size()); })
-      .add({"collective"}, Heading::left("collective"),
-           [](const StepLine& line) { return name_of(line.op.collective); })
-      .add({"bytes"}, [](const StepLine& line) { return line.op.size.count(); })
-      .add(Heading::right("size"), [](const StepLine& line) { return format_size(line.op.size); })
-      .add({"count"}, Heading::right("count"), [](const StepLine& line) { return count_cell(line.op.count); })
-      .add({"algorithm"},
-           [](const StepLine& line) {
-             return line.timed.slowest ? name_of(line.timed.slowest->choice.algorithm) : "";
-           })
-      .add({"protocol"},
-           [](const StepLine& line) {
-             return line.timed.slowest ? name_of(line.timed.slowest->choice.protocol) : "";
-           })
-      .add({"sharp_communicators"}, [](const StepLine& line) { return line.timed.sharp_communicators; })
-      .add(Heading::left("algorithm"),
-           [](const StepLine& line) { return step_algorithm_text(line.timed, line.communicators); })
-      .add({"time", "us"}, figure("each us"),
-           [](const StepLine& line) { return time_of_call(line.timed).us(); })
-      .add({"total", "ms"}, figure("total ms"), [](const StepLine& line) { return line.timed.total.ms(); })
-      .add({"exposed", "ms"}, figure("exposed ms"),
-           [](const StepLine& line) { return line.timed.exposed.ms(); })
-      .add({"without_sharp_time", "us"}, if_compared("no SHARP: each us"),
-           [](const StepLine& line) {
-             return line.without_sharp != nullptr ? Cell(time_of_call(*line.without_sharp).us()) : Cell();
-           })
-      .add({"without_sharp_exposed", "ms"}, if_compared("exposed ms"),
-           [](const StepLine& line) {
-             return line.without_sharp != nullptr ? Cell(line.without_sharp->exposed.ms()) : Cell();
-           })
-      .add({"interval_lower", "us"},
-           [](const StepLine& line) {
-             return line.timed.slowest ? line.timed.slowest->interval.lower.us() : 0;
-           })
-      .add({"interval_upper", "us"},
-           [](const StepLine& line) {
-             return line.timed.slowest ? line.timed.slowest->interval.upper.us() : 0;
-           })
+  const auto algorithm = [&](const Op& op) {
+    const StepCalls::Group& group = result.calls.groups[result.calls.ops[index(op)].group];
+    return step_algorithm_text(op, static_cast<int>(group.communicators.size()));
+  };
+  const auto figure = [](const char* title) { return Heading::right(title, "{:.1f}"); };
+  const auto& plain = result.without_sharp;
+  const auto if_compared = [&](const char* title) { return plain ? std::optional(figure(title)) : std::nullopt; };
+  return TableBuilder(timing.ops)
+      .add(call_columns(result.calls))
+      .add({"algorithm"}, of_slowest([](const Row& row) { return row.choice.algorithm; }))
+      .add({"protocol"}, of_slowest([](const Row& row) { return row.choice.protocol; }))
+      .add(ColumnKey::json("engine"), of_slowest(&Row::engine))
+      .add(ColumnKey::json("sharp"), [](const Op& op) { return op.sharp_communicators > 0; })
+      .add({"sharp_communicators"}, &Op::sharp_communicators)
+      .add(Heading::left("algorithm"), algorithm)
+      .add(ColumnKey::json("overlap"), &Op::overlap)
+      .add({"time", "us"}, figure("each us"), &time_of_call)
+      .add({"total", "ms"}, figure("total ms"), &Op::total)
+      .add({"exposed", "ms"}, figure("exposed ms"), &Op::exposed)
+      .add(ColumnKey::csv("without_sharp_time", "us"), if_compared("no SHARP: each us"),
+           [&](const Op& op) { return plain ? time_of_call(plain->ops[index(op)]).us() : Cell(); })
+      .add(ColumnKey::csv("without_sharp_exposed", "ms"), if_compared("exposed ms"),
+           [&](const Op& op) { return plain ? plain->ops[index(op)].exposed.ms() : Cell(); })
+      .add(ColumnKey::json("busbw", "GBps"), of_slowest(&Row::busbw))
+      .add(ColumnKey::csv("interval", "us"), [](const Op& op) { return op.slowest ? time_range(op.slowest->interval) : CellRange(); })
+      .add(ColumnKey::json("interval", "us"), of_slowest([](const Row& row) { return time_range(row.interval); }))
+      .add(ColumnKey::json("interval_busbw", "GBps"), of_slowest(&busbw_range))
       .finish();
+}
+
+std::string step_json(const StepResult& result) {
+  ResultJson body = step_summary_json(result);
+  body["ops"] = rows_json(step_rows(result, result.timing));
+  if (result.without_sharp) {
+    body["without_sharp"] = step_split_json(result, *result.without_sharp);
+    body["without_sharp"]["ops"] = rows_json(step_rows(result, *result.without_sharp));
+    body["sharp_difference_holds"] = result.sharp_difference_holds;
+  }
+  return json_result("step", body, result.notes);
 }
 
 std::string model_figures_text(const ModelFigures& model, Duration step) {
@@ -246,7 +190,7 @@ std::string step_sum_text(const StepResult& result) {
 
 std::string step_text(const StepResult& result) {
   const StepTiming& timing = result.timing;
-  std::string text = result.calls.ops.empty() ? "" : aligned_text(step_rows(result)) + '\n';
+  std::string text = result.calls.ops.empty() ? "" : aligned_text(step_rows(result, timing)) + '\n';
   text += step_sum_text(result);
   if (result.model) text += model_figures_text(*result.model, timing.step);
   if (result.trace) {
@@ -301,7 +245,7 @@ std::string layout_text(const Layout& layout) {
 std::string write_step(const StepResult& result, Format format) {
   return write_report(format, {.text = [&] { return step_text(result); },
                                .json = [&] { return step_json(result); },
-                               .table = [&] { return step_rows(result); }});
+                               .table = [&] { return step_rows(result, result.timing); }});
 }
 
 }  // namespace collsim::detail

@@ -16,16 +16,15 @@ namespace {
 Table tuner_rule_rows(const Tuned& tuned) {
   using Rule = TunerRule;
   return TableBuilder(tuned.rules)
-      .add({"collective"}, Heading::left("collective"),
-           [](const Rule& rule) { return name_of(rule.collective); })
-      .add({"min_bytes"}, [](const Rule& rule) { return rule.min_size.count(); })
+      .add({"collective"}, Heading::left("collective"), &Rule::collective)
+      .add({"min_bytes"}, &Rule::min_size)
       .add({"max_bytes"}, [](const Rule& rule) { return rule.max_size->count(); })
       .add(Heading::right("from"), [](const Rule& rule) { return format_size(rule.min_size); })
       .add(Heading::right("to"), [](const Rule& rule) { return format_size(*rule.max_size); })
       .add({"algorithm"}, Heading::left("algorithm"),
-           [](const Rule& rule) { return name_of(rule.row.algorithm); })
+           [](const Rule& rule) { return rule.row.algorithm; })
       .add({"protocol"}, Heading::left("protocol"),
-           [](const Rule& rule) { return name_of(rule.row.protocol); })
+           [](const Rule& rule) { return rule.row.protocol; })
       .add({"channels"}, Heading::right("channels"), [](const Rule& rule) { return rule.row.channels; })
       .add({"gain"}, Heading::right("least gain", "{:+.0f}%"), &Rule::gain)
       .finish();
@@ -33,7 +32,7 @@ Table tuner_rule_rows(const Tuned& tuned) {
 
 Table tuned_size_rows(const Tuned& tuned) {
   TableBuilder table(tuned.sizes);
-  table.add({"collective"}, [](const TunedSize& size) { return name_of(size.collective); })
+  table.add({"collective"}, &TunedSize::collective)
       .add({"bytes"}, [](const TunedSize& size) { return size.own.size.count(); });
   for (const std::string prefix : {"nccl_", ""}) {
     const auto row = [&](const TunedSize& size) -> const Row& {
@@ -41,12 +40,12 @@ Table tuned_size_rows(const Tuned& tuned) {
     };
     table
         .add({prefix + "algorithm"},
-             [&](const TunedSize& size) { return name_of(row(size).choice.algorithm); })
-        .add({prefix + "protocol"}, [&](const TunedSize& size) { return name_of(row(size).choice.protocol); })
+             [&](const TunedSize& size) { return row(size).choice.algorithm; })
+        .add({prefix + "protocol"}, [&](const TunedSize& size) { return row(size).choice.protocol; })
         .add({prefix + "channels"}, [&](const TunedSize& size) { return row(size).choice.channels; })
-        .add({prefix + "time", "us"}, [&](const TunedSize& size) { return rounded(row(size).time.us()); });
+        .add({prefix + "time", "us"}, [&](const TunedSize& size) { return row(size).time; });
   }
-  return table.add({"gain"}, [](const TunedSize& size) { return rounded(size.gain()); }).finish();
+  return table.add({"gain"}, &TunedSize::gain).finish();
 }
 
 std::string tuned_text(const Tuned& tuned) {
