@@ -19,7 +19,6 @@ class AcceptCommand : public Command {
 
   void declare(Flags& flags) override {
     system_.declare(flags);
-    ignore_run_flags(flags, "ppn nthreads ngpus", "a test plan", ignored_);
     flags.option("--to", "FORM", "plan (default), or slurm: a batch script that runs and judges the tests",
                  [this](const std::string& text) {
                    script_ = one_of(text, {"plan", "slurm"}) == 1;
@@ -30,7 +29,6 @@ class AcceptCommand : public Command {
 
   Exit run() override {
     Scenario system = system_.load();
-    system.notes.merge(ignored_);
     const Options options = engine_.options(system.notes);
     const AcceptancePlan plan = plan_acceptance(system, options);
     if (script_) {
@@ -43,8 +41,9 @@ class AcceptCommand : public Command {
   }
 
  private:
-  SystemFlags system_;
-  Notes ignored_;
+  SystemFlags system_{"ppn nthreads ngpus",
+                      "accept chooses each test's collective, size and settings itself. Leave this flag out, "
+                      "or give it to `collsim simulate` to predict a run of your own"};
   bool script_ = false;
   EngineFlags engine_;
   Format format_ = Format::Table;

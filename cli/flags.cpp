@@ -41,23 +41,22 @@ void Flags::argument(const std::string& name, const std::string& help, std::stri
 
 void Flags::arguments(const std::string& name, const std::string& help, std::vector<std::string>& target) {
   argument(name, help, append_to(target));
-  declarations_.back().many = true;
+  declarations_.back().several = Several::Words;
 }
 
 void Flags::option(const std::string& names, const std::string& value_name, const std::string& help,
-                   Handler take, Need need) {
-  add({.names = names, .value_name = value_name, .help = help, .need = need, .take = std::move(take)});
+                   Handler take, Several several) {
+  add({.names = names, .value_name = value_name, .help = help, .several = several, .take = std::move(take)});
 }
 
 void Flags::option(const std::string& names, const std::string& value_name, const std::string& help,
-                   std::string& target, Need need) {
-  option(names, value_name, help, store_in(target), need);
+                   std::string& target) {
+  option(names, value_name, help, store_in(target));
 }
 
 void Flags::option(const std::string& names, const std::string& value_name, const std::string& help,
                    std::vector<std::string>& target) {
-  option(names, value_name, help, append_to(target));
-  declarations_.back().many = true;
+  option(names, value_name, help, append_to(target), Several::Words);
 }
 
 void Flags::toggle(const std::string& names, const std::string& help, const std::function<void()>& set) {
@@ -66,14 +65,8 @@ void Flags::toggle(const std::string& names, const std::string& help, const std:
        }});
 }
 
-void Flags::retire(const std::vector<std::string>& long_names, const Handler& ignore) {
-  for (Declaration& declaration : declarations_) {
-    const std::string name(split(declaration.names, ',').back());
-    if (std::ranges::count(long_names, name) == 0) continue;
-    // The parser lists no option without a heading.
-    declaration.heading.clear();
-    declaration.take = [ignore, name](const std::string& /*value*/) { ignore(name); };
-  }
+void Flags::refuse(const std::string& names, const std::string& why) {
+  declarations_.push_back({.names = names, .take = [why](const std::string&) { throw Error(why); }});
 }
 
 void Flags::add(Declaration declaration) {

@@ -18,6 +18,8 @@ class Flags {
  public:
   using Handler = std::function<void(const std::string&)>;
   enum class Need { Required, Optional };
+  /// How several values are given: not at all, as "A,B", by repeating the option, or up to the next option.
+  enum class Several { No, Commas, Repeated, Words };
 
   struct Declaration {
     enum class Kind { Argument, Option, Switch };
@@ -25,10 +27,10 @@ class Flags {
     std::string names;
     std::string value_name;
     std::string help;
+    /// Empty for an option that --help does not list.
     std::string heading;
     Need need = Need::Optional;
-    /// Takes every value up to the next option.
-    bool many = false;
+    Several several = Several::No;
     Handler take;
   };
 
@@ -39,21 +41,19 @@ class Flags {
   void arguments(const std::string& name, const std::string& help, std::vector<std::string>& target);
 
   void option(const std::string& names, const std::string& value_name, const std::string& help, Handler take,
-              Need need = Need::Optional);
+              Several several = Several::No);
   void option(const std::string& names, const std::string& value_name, const std::string& help,
-              std::string& target, Need need = Need::Optional);
+              std::string& target);
   /// As `--from A B C`.
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               std::vector<std::string>& target);
   /// An option without a value.
   void toggle(const std::string& names, const std::string& help, const std::function<void()>& set);
+  /// An option that only other commands take. Giving it is an Error that says `why`.
+  void refuse(const std::string& names, const std::string& why);
 
   /// Lists the options that follow under this heading in --help.
   void heading(const std::string& text) { heading_ = text; }
-
-  /// Takes options that are already declared out of --help. They are still accepted, and do nothing but hand
-  /// their long name to `ignore`.
-  void retire(const std::vector<std::string>& long_names, const Handler& ignore);
 
   [[nodiscard]] const std::vector<Declaration>& declarations() const { return declarations_; }
 

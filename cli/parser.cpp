@@ -29,7 +29,7 @@ CLI::Option* add_declaration(CLI::App& app, const Declaration& declared) {
     option = app.add_option(declared.names, CLI::callback_t(), declared.help)->type_name(declared.value_name);
   }
   if (declared.kind != Declaration::Kind::Argument) option->group(declared.heading)->take_last();
-  if (declared.many) option->expected(1, -1)->allow_extra_args()->take_all();
+  if (declared.several == Flags::Several::Words) option->expected(1, -1)->allow_extra_args()->take_all();
   return option->required(declared.need == Flags::Need::Required);
 }
 
@@ -72,10 +72,11 @@ void hand_over_values(const Binding& binding) {
   std::map<const CLI::Option*, std::size_t> taken;
   for (const CLI::Option* option : binding.app->parse_order()) {
     const std::string& value = option->results().at(taken[option]++);
+    const Declaration& declared = binding.options.at(option);
     try {
-      binding.options.at(option).take(value);
+      declared.take(value);
     } catch (const Error& error) {
-      throw Error(option->get_name(), error.what());
+      throw Error(std::string(split(declared.names, ',').back()), error.what());
     }
   }
 }

@@ -58,25 +58,30 @@ void SystemFlags::declare_overrides(Flags& flags) {
     };
   };
   flags.heading("Changes to the scenario");
-  flags.option("--collective", "NAME", "all_reduce, all_gather, reduce_scatter, broadcast, alltoall, ...",
-               text_at("/job/collective", "--collective"));
+  run_option(flags,
+             {0, "collective", "NAME", "all_reduce, all_gather, reduce_scatter, broadcast, alltoall, ..."},
+             text_at("/job/collective", "--collective"));
   flags.option("--nodes", "N", "The number of nodes", [this](const std::string& text) {
     overrides_.push_back({"/nodes", text, "--nodes"});
   });
   flags.option("--hosts", "LIST", "Their names in rank order, as in gpu[001-064,070]",
-               text_at("/hosts", "--hosts"));
+               text_at("/hosts", "--hosts"), Flags::Several::Commas);
   flags.option("--fabric", "FILE", "Saved `ibnetdiscover` or `iblinkinfo`, or Slurm's topology.conf",
                text_at("/fabric/file", "--fabric"));
   flags.option("--devices", "0,1,4", "The GPUs used on each node, in rank order",
-               text_at("/job/devices", "--devices"));
+               text_at("/job/devices", "--devices"), Flags::Several::Commas);
   flags.option("--gpu", "PART", "The GPU model; `collsim presets` lists them", text_at("/node/gpu", "--gpu"));
-  flags.option("--env", "NAME=VALUE", "An NCCL_* variable; repeatable",
-               [this](const std::string& text) { overrides_.push_back(env_override(text)); });
+  flags.option(
+      "--env", "NAME=VALUE", "An NCCL_* variable; repeatable",
+      [this](const std::string& text) { overrides_.push_back(env_override(text)); },
+      Flags::Several::Repeated);
   flags.option("--nccl", "VERSION", "NCCL's version, such as 2.27", text_at("/job/nccl", "--nccl"));
   flags.toggle("--sharp", "The switches can reduce, and NCCL_COLLNET_ENABLE=1", [this] { set_sharp(true); });
   flags.toggle("--no-sharp", "They cannot, and NCCL_COLLNET_ENABLE=0", [this] { set_sharp(false); });
-  flags.option("--set", "/POINTER=VALUE", "Any key of the scenario; repeatable",
-               [this](const std::string& text) { overrides_.push_back(pointer_override(text)); });
+  flags.option(
+      "--set", "/POINTER=VALUE", "Any key of the scenario; repeatable",
+      [this](const std::string& text) { overrides_.push_back(pointer_override(text)); },
+      Flags::Several::Repeated);
   flags.heading("Options");
 }
 
@@ -95,18 +100,26 @@ void SystemFlags::declare_program(Flags& flags) {
 
 void SystemFlags::declare_nccl_tests(Flags& flags) {
   flags.heading("The run, as in nccl-tests");
-  flags.option("--size", "SIZE", "One size: the same as -b SIZE -e SIZE", [this](const std::string& text) {
-    size_ = parse_size(text);
-    nccl_tests_.set("minbytes", text);
-    nccl_tests_.set("maxbytes", text);
-  });
-  for (const NcclTestsFlag& flag : nccl_tests_flag_list()) {
-    const std::string letter = flag.letter != 0 ? fmt::format("-{},", flag.letter) : "";
-    flags.option(fmt::format("{}--{}", letter, flag.name), std::string(flag.value_name),
-                 std::string(flag.help),
-                 [this, flag](const std::string& text) { nccl_tests_.set(flag.name, text); });
-  }
+  run_option(flags, {0, "size", "SIZE", "One size: the same as -b SIZE -e SIZE"},
+             [this](const std::string& text) {
+               // A bad size is reported under the flag that was typed.
+               static_cast<void>(parse_size(text));
+               nccl_tests_.set("minbytes", text);
+               nccl_tests_.set("maxbytes", text);
+             });
+  for (const NcclTestsFlag& flag : nccl_tests_flag_list())
+    run_option(flags, flag, [this, flag](const std::string& text) { nccl_tests_.set(flag.name, text); });
   flags.heading("Options");
+}
+
+void SystemFlags::run_option(Flags& flags, const NcclTestsFlag& flag, Flags::Handler take) const {
+  const std::string names =
+      fmt::format("{}--{}", flag.letter != 0 ? fmt::format("-{},", flag.letter) : "", flag.name);
+  if (why_not_.empty() || std::ranges::count(words(taken_), flag.name) > 0) {
+    flags.option(names, std::string(flag.value_name), std::string(flag.help), std::move(take));
+  } else {
+    flags.refuse(names, std::string(why_not_));
+  }
 }
 
 void SystemFlags::set_sharp(bool on) {
@@ -141,8 +154,9 @@ void EngineFlags::declare(Flags& flags) {
 
 void EngineFlags::declare_profile(Flags& flags) {
   flags.heading(kEngineHeading);
-  flags.option("--profile", "FILE", "Link parameters from `collsim calibrate`; repeatable",
-               [this](const std::string& path) { profiles_.push_back(path); });
+  flags.option(
+      "--profile", "FILE", "Link parameters from `collsim calibrate`; repeatable",
+      [this](const std::string& path) { profiles_.push_back(path); }, Flags::Several::Repeated);
   flags.heading("Options");
 }
 
@@ -151,19 +165,6 @@ Options EngineFlags::options(Notes& notes) const {
       .engine = engine_, .threads = jobs_, .progress = progress_meter(), .announce = print_notice};
   for (const auto& path : profiles_) apply_profile(path, options.parameters, notes);
   return options;
-}
-
-void ignore_run_flags(Flags& flags, std::string_view kept, const std::string& subject, Notes& notes) {
-  std::vector<std::string> names = {"--size", "--collective"};
-  for (const NcclTestsFlag& flag : nccl_tests_flag_list()) {
-    if (std::ranges::count(words(kept), flag.name) == 0) names.push_back("--" + std::string(flag.name));
-  }
-  flags.retire(names,
-               [subject, &notes](const std::string& name) { warn_of_ignored_flag(name, subject, notes); });
-}
-
-void warn_of_ignored_flag(const std::string& flag, const std::string& subject, Notes& notes) {
-  notes.warn("flag-ignored", flag + " is ignored: it has no effect on " + subject);
 }
 
 void declare_format(Flags& flags, Format& format) {

@@ -16,6 +16,11 @@ namespace collsim::detail::cli {
 /// SYSTEM, and the flags that override its scenario.
 class SystemFlags {
  public:
+  SystemFlags() = default;
+  /// For a command that chooses its own runs. Of --collective, --size and nccl-tests' flags it takes only the
+  /// long names in `taken`, and refuses the others with `why_not`.
+  SystemFlags(std::string_view taken, std::string_view why_not) : taken_(taken), why_not_(why_not) {}
+
   /// SYSTEM and everything below. Declare further positional arguments after it.
   void declare(Flags& flags, Flags::Need system = Flags::Need::Required);
   /// Only --nodes, --env, --set and the like, for a command whose system is named in a file.
@@ -27,21 +32,19 @@ class SystemFlags {
   /// Empty if an optional SYSTEM was left out.
   [[nodiscard]] std::optional<Scenario> load_if_named() const;
 
-  /// Empty if an optional SYSTEM was left out.
-  [[nodiscard]] const std::string& system() const { return system_; }
   [[nodiscard]] const std::vector<Override>& overrides() const { return overrides_; }
   [[nodiscard]] const NcclTestsFlags& nccl_tests() const { return nccl_tests_; }
-  /// What --size said. `load` has made it the job's only size.
-  [[nodiscard]] std::optional<Bytes> size() const { return size_; }
 
  private:
   void declare_nccl_tests(Flags& flags);
+  void run_option(Flags& flags, const NcclTestsFlag& flag, Flags::Handler take) const;
   void set_sharp(bool on);
 
+  std::string_view taken_;
+  std::string_view why_not_;
   std::string system_;
   std::vector<Override> overrides_;
   NcclTestsFlags nccl_tests_;
-  std::optional<Bytes> size_;
 };
 
 /// --engine, --profile and --jobs.
@@ -59,11 +62,6 @@ class EngineFlags {
   std::vector<std::string> profiles_;
   int jobs_ = 0;
 };
-
-/// Takes --size, --collective and nccl-tests' flags out of --help, except the long names in `kept`. Each that
-/// is given then adds a warning to `notes`, which must outlive the parsing.
-void ignore_run_flags(Flags& flags, std::string_view kept, const std::string& subject, Notes& notes);
-void warn_of_ignored_flag(const std::string& flag, const std::string& subject, Notes& notes);
 
 /// --format.
 void declare_format(Flags& flags, Format& format);

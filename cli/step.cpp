@@ -23,9 +23,6 @@ class StepCommand : public Command {
 
   void declare(Flags& flags) override {
     system_.declare(flags);
-    // A step takes its operations and sizes from its file, and is no loop of nccl-tests.
-    ignore_run_flags(flags, "ppn nthreads ngpus iters op datatype root blocking cudagraph local_register",
-                     "a step", ignored_);
     flags.argument("WORKLOAD", "A JSON file with a model or with operations, or a PyTorch profiler trace",
                    input_);
     flags.option("--recorded-on", "SYSTEM", "Where a trace ran (default: on SYSTEM, with all its flags)",
@@ -44,7 +41,6 @@ class StepCommand : public Command {
     StepResult result = std::holds_alternative<Workload>(input)
                             ? time_workload(scenario, std::get<Workload>(input), options)
                             : time_trace(scenario, std::get<ProfilerTrace>(std::move(input)), options);
-    result.notes.merge(ignored_);
     if (!timeline_.empty()) outputs_.write(timeline_, FileKind::Trace, step_timeline(result, result.notes));
     print_result(
         format_, [&](Format format) { return write_step(result, format); }, result.notes);
@@ -56,14 +52,19 @@ class StepCommand : public Command {
     if (!timeline_.empty() && !workload.training)
       throw Error("--trace",
                   "a list of operations has no order in time; a timeline needs a model or a trace");
-    if (!recorded_on_.empty()) warn_of_ignored_flag("--recorded-on", "a workload", ignored_);
+    if (!recorded_on_.empty())
+      throw Error("--recorded-on",
+                  "it says where a trace ran, and this file is no trace. Leave this flag out");
     if (workload.dtype && system_.nccl_tests().has("datatype"))
-      warn_of_ignored_flag("--datatype", "a workload with its own", ignored_);
+      throw Error(
+          "--datatype",
+          "this workload sets its own data type. Leave this flag out, and change \"dtype\" in the workload");
     return simulate_step(scenario, workload, options);
   }
 
   StepResult time_trace(const Scenario& scenario, ProfilerTrace trace, const Options& options) {
-    if (system_.nccl_tests().has("datatype")) warn_of_ignored_flag("--datatype", "a trace", ignored_);
+    if (system_.nccl_tests().has("datatype"))
+      throw Error("--datatype", "a trace records its own data types. Leave this flag out");
     std::vector<Override> job_shape = system_.overrides();
     std::erase_if(job_shape, [](const Override& each) {
       return each.origin != "--nodes" && each.origin != "--devices";
@@ -73,13 +74,14 @@ class StepCommand : public Command {
     return replay_trace(scenario, recorded_on, std::move(trace), options);
   }
 
-  SystemFlags system_;
+  SystemFlags system_{"ppn nthreads ngpus iters op datatype root blocking cudagraph local_register",
+                      "a step takes its collectives and sizes from WORKLOAD, and is no run of nccl-tests. "
+                      "Leave this flag out, and make any change in WORKLOAD"};
   std::string input_;
   std::string recorded_on_;
   std::string timeline_;
   EngineFlags engine_;
   Format format_ = Format::Table;
-  Notes ignored_;
   OutputFiles outputs_;
 };
 

@@ -7,12 +7,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 
 from . import _native
+from .keywords import Flag, flag_for
 from .result import Error, ModelWarning, Result
-
-# The other flags that take a list are given once per item.
-COMMA_LISTS = ("--devices", "--hosts")
-ASSIGNMENTS = ("--env", "--set")
-TAKE_SEVERAL = ("LOG", "--from", "--keep", "--profile", *ASSIGNMENTS)
 
 
 def plain(value: object) -> object:
@@ -32,18 +28,18 @@ def text_of(value: object) -> str:
     return json.dumps(value, default=plain, allow_nan=False)
 
 
-def values_of(name: str, value: object) -> Iterator[bool | str]:
+def values_of(flag: Flag, value: object) -> Iterator[bool | str]:
     value = value.tolist() if hasattr(value, "tolist") else value
     is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     if isinstance(value, bool):
         yield value
-    elif isinstance(value, Mapping) and name in ASSIGNMENTS:
+    elif isinstance(value, Mapping) and "=" in flag.value_name:
         for key, item in value.items():
             # NCCL's variables are numbers, where a scenario has true and false.
-            yield f"{key}={text_of(int(item) if name == '--env' and isinstance(item, bool) else item)}"
-    elif is_list and isinstance(value, Iterable) and name in COMMA_LISTS:
+            yield f"{key}={text_of(int(item) if flag.names == '--env' and isinstance(item, bool) else item)}"
+    elif is_list and isinstance(value, Iterable) and flag.several == "commas":
         yield ",".join(map(text_of, value))
-    elif is_list and isinstance(value, Iterable) and name in TAKE_SEVERAL:
+    elif is_list and isinstance(value, Iterable) and flag.several != "no":
         yield from map(text_of, value)
     elif is_list:
         raise TypeError("expected one value, not a list")
@@ -51,20 +47,15 @@ def values_of(name: str, value: object) -> Iterator[bool | str]:
         yield text_of(value)
 
 
-def flag_name(keyword: str, listed: list[str]) -> str:
-    """nccl-tests spells its flags with "_", and collsim its own with "-". `from_` stands for --from."""
-    if len(keyword) == 1:
-        return f"-{keyword}"
-    return f"--{keyword}" if f"--{keyword}" in listed else "--" + keyword.rstrip("_").replace("_", "-")
-
-
 def call(command: str, arguments: Mapping[str, object], flags: Mapping[str, object]) -> Result:
-    listed = _native.listed_flags(command)
-    named = {**arguments, **{flag_name(keyword, listed): value for keyword, value in flags.items()}}
     values: list[tuple[bytes, bool | bytes]] = []
-    for name, value in named.items():
+    for keyword, value in {**arguments, **flags}.items():
+        if value is None:
+            continue
+        flag = flag_for(command, keyword)
+        name = flag.names.split(",")[-1]
         try:
-            for each in [] if value is None else values_of(name, value):
+            for each in values_of(flag, value):
                 values.append((os.fsencode(name), each if isinstance(each, bool) else os.fsencode(each)))
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise Error(f"{name}: {error}") from None

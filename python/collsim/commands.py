@@ -1,75 +1,92 @@
 """A function per command. Each runs the command's own code, and raises Error where that would fail."""
 
-from collections.abc import Iterable
-from typing import Unpack
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from . import flags as of
 from .call import call
-from .flags import Document, File, Files
+from .keywords import with_keywords
 from .result import Result
 
+File = str | os.PathLike[str]
+Document = File | Mapping[str, Any]
+"""A file, or what its JSON would hold. A system may also be a preset's name."""
 
-def simulate(system: Document, **flags: Unpack[of.Simulate]) -> Result:
+
+@with_keywords
+def simulate(system: Document, **flags: object) -> Result:
     """Predict what nccl-tests will print."""
     return call("simulate", {"SYSTEM": system}, flags)
 
 
-def plan(system: Document, **flags: Unpack[of.Plan]) -> Result:
+@with_keywords
+def plan(system: Document, **flags: object) -> Result:
     """The rings, trees and channels that NCCL will build, and what it picks at each size."""
     return call("plan", {"SYSTEM": system}, flags)
 
 
-def explain(system: Document, **flags: Unpack[of.Explain]) -> Result:
+@with_keywords
+def explain(system: Document, **flags: object) -> Result:
     """Why that number, and what would raise it."""
     return call("explain", {"SYSTEM": system}, flags)
 
 
-def compare(system: Document, logs: Files, *more: File, **flags: Unpack[of.Compare]) -> Result:
+@with_keywords
+def compare(system: Document, logs: File | Iterable[File], *more: File, **flags: object) -> Result:
     """Judge measured runs: logs, or folders of them. A degraded run is a result, not an error."""
     each = logs if isinstance(logs, Iterable) and not isinstance(logs, str | bytes) else [logs]
     return call("compare", {"SYSTEM": system, "LOG": [*each, *more]}, flags)
 
 
-def accept(system: Document, **flags: Unpack[of.Accept]) -> Result:
+@with_keywords
+def accept(system: Document, **flags: object) -> Result:
     """The tests that prove a cluster, and their pass marks."""
     return call("accept", {"SYSTEM": system}, flags)
 
 
-def study(study: Document, **flags: Unpack[of.Study]) -> Result:
+@with_keywords
+def study(study: Document, **flags: object) -> Result:
     """Rank NIC placements, settings or training layouts."""
     return call("study", {"STUDY": study}, flags)
 
 
-def step(system: Document, workload: Document, **flags: Unpack[of.Step]) -> Result:
+@with_keywords
+def step(system: Document, workload: Document, **flags: object) -> Result:
     """Time a training step, from a workload or a PyTorch profiler trace."""
     return call("step", {"SYSTEM": system, "WORKLOAD": workload}, flags)
 
 
-def tune(system: Document, **flags: Unpack[of.Tune]) -> Result:
+@with_keywords
+def tune(system: Document, **flags: object) -> Result:
     """Where another algorithm, protocol or channel count beats NCCL's choice."""
     return call("tune", {"SYSTEM": system}, flags)
 
 
-def calibrate(system: Document | None = None, **flags: Unpack[of.Calibrate]) -> Result:
+@with_keywords
+def calibrate(system: Document | None = None, **flags: object) -> Result:
     """Fit a profile to the files of `from_`, or to this machine's GPUs."""
     return call("calibrate", {"SYSTEM": system}, flags)
 
 
-def accuracy(system: Document | None = None, **flags: Unpack[of.Accuracy]) -> Result:
+@with_keywords
+def accuracy(system: Document | None = None, **flags: object) -> Result:
     """How far the predictions are from the measurements of `from_`."""
     return call("accuracy", {"SYSTEM": system}, flags)
 
 
-def fabric(source: Document, **flags: Unpack[of.Fabric]) -> Result:
+@with_keywords
+def fabric(source: Document, **flags: object) -> Result:
     """Describe the fabric of a cabling dump, or the one that a system needs."""
     return call("fabric", {"FILE|SYSTEM": source}, flags)
 
 
-def export(system: Document, **flags: Unpack[of.Export]) -> Result:
+@with_keywords
+def export(system: Document, **flags: object) -> Result:
     """The same system as a scenario, an NCCL topology or a picture."""
     return call("export", {"SYSTEM": system}, flags)
 
 
-def presets(**flags: Unpack[of.Output]) -> Result:
+@with_keywords
+def presets(**flags: object) -> Result:
     """The built-in systems and parts."""
     return call("presets", {}, flags)

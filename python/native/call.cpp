@@ -1,7 +1,5 @@
 #include "python/native/call.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "cli/program.hpp"
@@ -46,13 +44,9 @@ void hand_over(const cli::Flags& flags, const Declaration& declared, const Named
 void take_values(cli::Command& command, const std::vector<NamedValue>& values) {
   cli::Flags flags;
   command.declare(flags);
-  const std::string command_name(command.about().name);
   for (const NamedValue& named : values) {
     const Declaration* declared = declaration_named(flags, named.first);
-    if (declared == nullptr) {
-      throw Error(fmt::format("{} has no option {}{}", command_name, named.first,
-                              suggestion(named.first, listed_flags(command_name))));
-    }
+    if (declared == nullptr) throw Error("there is no option " + named.first);
     try {
       hand_over(flags, *declared, named);
     } catch (const Error& error) {
@@ -67,18 +61,6 @@ void take_values(cli::Command& command, const std::vector<NamedValue>& values) {
 }
 
 }  // namespace
-
-std::vector<std::string> listed_flags(const std::string& command) {
-  cli::Flags flags;
-  const auto declaring = command_named(command);
-  declaring->declare(flags);
-  std::vector<std::string> names;
-  for (const Declaration& declared : flags.declarations()) {
-    if (declared.kind != Declaration::Kind::Argument && !declared.heading.empty())
-      names.emplace_back(split(declared.names, ',').back());
-  }
-  return names;
-}
 
 CallOutcome call(const std::string& command, const std::vector<NamedValue>& values, const StopFlag& stop) {
   CallOutcome outcome;

@@ -23,9 +23,6 @@ struct CallOutcome {
   std::optional<std::string> error;
 };
 
-/// The long names that the command's --help lists.
-std::vector<std::string> listed_flags(const std::string& command);
-
 /// Never throws, and touches nothing of Python's.
 CallOutcome call(const std::string& command, const std::vector<NamedValue>& values, const StopFlag& stop);
 

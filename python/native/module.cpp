@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <array>
 #include <chrono>
 #include <future>
 
@@ -58,10 +59,20 @@ int run_as_program(const std::vector<std::string>& arguments) {
   return static_cast<int>(cli::run_program(static_cast<int>(argv.size()), argv.data()));
 }
 
-std::vector<std::string> command_names() {
-  std::vector<std::string> names;
-  for (const auto& command : cli::all_commands()) names.emplace_back(command->about().name);
-  return names;
+py::dict declarations() {
+  constexpr std::array kSeveralNames = {"no", "commas", "repeated", "words"};
+  py::dict commands;
+  for (const auto& command : cli::all_commands()) {
+    cli::Flags flags;
+    command->declare(flags);
+    py::list list;
+    for (const auto& each : flags.declarations()) {
+      list.append(py::make_tuple(each.names, each.value_name, each.help,
+                                 kSeveralNames.at(static_cast<std::size_t>(each.several))));
+    }
+    commands[py::str(command->about().name)] = list;
+  }
+  return commands;
 }
 
 }  // namespace
@@ -69,8 +80,7 @@ std::vector<std::string> command_names() {
 PYBIND11_MODULE(_native, module) {
   module.def("run", &run);
   module.def("run_as_program", &run_as_program);
-  module.def("command_names", &command_names);
-  module.def("listed_flags", &listed_flags);
+  module.def("declarations", &declarations);
 }
 
 }  // namespace collsim::detail::python

@@ -29,18 +29,23 @@ Table point_table(const std::vector<Observation>& observations, std::size_t firs
       .add(ColumnKey::csv("site"), [&](Line line) { return observations[line.observation].site; })
       .add({"bytes"}, [&](Line line) { return point(line).size; })
       .add({"measured", "us"}, [&](Line line) { return point(line).measured; })
-      .add(ColumnKey::json("blocks"), [&](Line line) { return point(line).blocks > 0 ? Cell(point(line).blocks) : Cell::LeftOut(); });
+      .add(ColumnKey::json("blocks"),
+           [&](Line line) { return point(line).blocks > 0 ? Cell(point(line).blocks) : Cell::LeftOut(); });
   for (const NamedScore& named : scores) {
     const auto interval = [&score = *named.score](Line line) {
-      const Interval ends = score.intervals.empty() ? Interval() : score.intervals[line.observation][line.row];
+      const Interval ends =
+          score.intervals.empty() ? Interval() : score.intervals[line.observation][line.row];
       return ends.upper > Duration() ? std::optional(time_range(ends)) : std::nullopt;
     };
-    table.add({named.key, "us"}, [&](Line line) {
-      const auto time = named.score->times[line.observation][line.row];
-      return time ? Cell(time->us()) : Cell::LeftOut();
-    })
-    .add(ColumnKey::csv("interval", "us"), interval)
-    .add(ColumnKey::json(named.key + "_interval", "us"), [&](Line line) { return interval(line) ? Cell(interval(line)) : Cell::LeftOut(); });
+    table
+        .add({named.key, "us"},
+             [&](Line line) {
+               const auto time = named.score->times[line.observation][line.row];
+               return time ? Cell(time->us()) : Cell::LeftOut();
+             })
+        .add(ColumnKey::csv("interval", "us"), interval)
+        .add(ColumnKey::json(named.key + "_interval", "us"),
+             [&](Line line) { return interval(line) ? Cell(interval(line)) : Cell::LeftOut(); });
   }
   return table.finish();
 }
@@ -189,9 +194,14 @@ ResultJson observations_json(const std::vector<Observation>& observations,
 
 std::string write_accuracy(const std::vector<Observation>& observations, const Score& predicted, int worst,
                            const Notes& notes, Format format) {
-  return write_report(format, {.text = [&] { return accuracy_text(observations, predicted, worst); },
-                               .json = [&] { return accuracy_json(observations, predicted, notes); },
-                               .table = [&] { return point_table(observations, 0, observations.size(), {{"predicted", "", &predicted}}); }});
+  return write_report(
+      format,
+      {.text = [&] { return accuracy_text(observations, predicted, worst); },
+       .json = [&] { return accuracy_json(observations, predicted, notes); },
+       .table =
+           [&] {
+             return point_table(observations, 0, observations.size(), {{"predicted", "", &predicted}});
+           }});
 }
 
 std::string write_accuracy_baseline(const BandErrors& bands) {

@@ -78,13 +78,10 @@ std::string choice_ranges_text(const PlanSummary& summary) {
   });
   const Table table =
       TableBuilder(ranges)
-          .add(Heading::right("from"),
-               [](ChoiceRange range) { return format_size(range.front().size); })
+          .add(Heading::right("from"), [](ChoiceRange range) { return format_size(range.front().size); })
           .add(Heading::right("to"), [](ChoiceRange range) { return format_size(range.back().size); })
-          .add(Heading::left("algorithm"),
-               [](ChoiceRange range) { return range[0].choice.algorithm; })
-          .add(Heading::left("protocol"),
-               [](ChoiceRange range) { return range[0].choice.protocol; })
+          .add(Heading::left("algorithm"), [](ChoiceRange range) { return range[0].choice.algorithm; })
+          .add(Heading::left("protocol"), [](ChoiceRange range) { return range[0].choice.protocol; })
           .add(Heading::left("channels"), &channel_range_text)
           .finish();
   return fmt::format("\n{} by size:\n{}", name_of(summary.collective), aligned_text(table, "  "));

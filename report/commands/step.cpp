@@ -95,15 +95,19 @@ Table call_columns(const StepCalls& calls) {
   return TableBuilder(calls.ops)
       .add({"name"}, &Op::name)
       .add({"group"}, [&](const Op& op) { return group(op).name; })
-      .add(Heading::left("group"), [&](const Op& op) { return group(op).name + (op.name.empty() ? "" : " " + op.name); })
+      .add(Heading::left("group"),
+           [&](const Op& op) { return group(op).name + (op.name.empty() ? "" : " " + op.name); })
       .add({"ranks"}, [&](const Op& op) { return group(op).size(); })
       .add(ColumnKey::json("communicators"), [&](const Op& op) { return group(op).communicators.size(); })
       .add(Heading::right("GPUs"),
-           [&](const Op& op) { return fmt::format("{} x {}", group(op).communicators.size(), group(op).size()); })
+           [&](const Op& op) {
+             return fmt::format("{} x {}", group(op).communicators.size(), group(op).size());
+           })
       .add({"collective"}, Heading::left("collective"), &Op::collective)
       .add({"bytes"}, &Op::size)
       .add(Heading::right("size"), [](const Op& op) { return format_size(op.size); })
-      .add(ColumnKey::csv("count"), Heading::right("count"), [](const Op& op) { return whole_or(op.count, rounded(op.count)); })
+      .add(ColumnKey::csv("count"), Heading::right("count"),
+           [](const Op& op) { return whole_or(op.count, rounded(op.count)); })
       .add(ColumnKey::json("count"), [](const Op& op) { return whole_or(op.count, ResultJson(op.count)); })
       .finish();
 }
@@ -112,7 +116,9 @@ Table step_rows(const StepResult& result, const StepTiming& timing) {
   using Op = StepTiming::Op;
   const auto index = [&](const Op& op) { return &op - timing.ops.data(); };
   const auto of_slowest = [](auto cell_of) {
-    return [cell_of](const Op& op) { return op.slowest ? cell_in("", std::invoke(cell_of, *op.slowest)) : Cell::LeftOut(); };
+    return [cell_of](const Op& op) {
+      return op.slowest ? cell_in("", std::invoke(cell_of, *op.slowest)) : Cell::LeftOut();
+    };
   };
   const auto algorithm = [&](const Op& op) {
     const StepCalls::Group& group = result.calls.groups[result.calls.ops[index(op)].group];
@@ -120,7 +126,9 @@ Table step_rows(const StepResult& result, const StepTiming& timing) {
   };
   const auto figure = [](const char* title) { return Heading::right(title, "{:.1f}"); };
   const auto& plain = result.without_sharp;
-  const auto if_compared = [&](const char* title) { return plain ? std::optional(figure(title)) : std::nullopt; };
+  const auto if_compared = [&](const char* title) {
+    return plain ? std::optional(figure(title)) : std::nullopt;
+  };
   return TableBuilder(timing.ops)
       .add(call_columns(result.calls))
       .add({"algorithm"}, of_slowest([](const Row& row) { return row.choice.algorithm; }))
@@ -138,8 +146,10 @@ Table step_rows(const StepResult& result, const StepTiming& timing) {
       .add(ColumnKey::csv("without_sharp_exposed", "ms"), if_compared("exposed ms"),
            [&](const Op& op) { return plain ? plain->ops[index(op)].exposed.ms() : Cell(); })
       .add(ColumnKey::json("busbw", "GBps"), of_slowest(&Row::busbw))
-      .add(ColumnKey::csv("interval", "us"), [](const Op& op) { return op.slowest ? time_range(op.slowest->interval) : CellRange(); })
-      .add(ColumnKey::json("interval", "us"), of_slowest([](const Row& row) { return time_range(row.interval); }))
+      .add(ColumnKey::csv("interval", "us"),
+           [](const Op& op) { return op.slowest ? time_range(op.slowest->interval) : CellRange(); })
+      .add(ColumnKey::json("interval", "us"),
+           of_slowest([](const Row& row) { return time_range(row.interval); }))
       .add(ColumnKey::json("interval_busbw", "GBps"), of_slowest(&busbw_range))
       .finish();
 }

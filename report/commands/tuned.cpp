@@ -21,10 +21,8 @@ Table tuner_rule_rows(const Tuned& tuned) {
       .add({"max_bytes"}, [](const Rule& rule) { return rule.max_size->count(); })
       .add(Heading::right("from"), [](const Rule& rule) { return format_size(rule.min_size); })
       .add(Heading::right("to"), [](const Rule& rule) { return format_size(*rule.max_size); })
-      .add({"algorithm"}, Heading::left("algorithm"),
-           [](const Rule& rule) { return rule.row.algorithm; })
-      .add({"protocol"}, Heading::left("protocol"),
-           [](const Rule& rule) { return rule.row.protocol; })
+      .add({"algorithm"}, Heading::left("algorithm"), [](const Rule& rule) { return rule.row.algorithm; })
+      .add({"protocol"}, Heading::left("protocol"), [](const Rule& rule) { return rule.row.protocol; })
       .add({"channels"}, Heading::right("channels"), [](const Rule& rule) { return rule.row.channels; })
       .add({"gain"}, Heading::right("least gain", "{:+.0f}%"), &Rule::gain)
       .finish();
@@ -32,15 +30,14 @@ Table tuner_rule_rows(const Tuned& tuned) {
 
 Table tuned_size_rows(const Tuned& tuned) {
   TableBuilder table(tuned.sizes);
-  table.add({"collective"}, &TunedSize::collective)
-      .add({"bytes"}, [](const TunedSize& size) { return size.own.size.count(); });
+  table.add({"collective"}, &TunedSize::collective).add({"bytes"}, [](const TunedSize& size) {
+    return size.own.size.count();
+  });
   for (const std::string prefix : {"nccl_", ""}) {
     const auto row = [&](const TunedSize& size) -> const Row& {
       return prefix.empty() && size.tuned ? *size.tuned : size.own;
     };
-    table
-        .add({prefix + "algorithm"},
-             [&](const TunedSize& size) { return row(size).choice.algorithm; })
+    table.add({prefix + "algorithm"}, [&](const TunedSize& size) { return row(size).choice.algorithm; })
         .add({prefix + "protocol"}, [&](const TunedSize& size) { return row(size).choice.protocol; })
         .add({prefix + "channels"}, [&](const TunedSize& size) { return row(size).choice.channels; })
         .add({prefix + "time", "us"}, [&](const TunedSize& size) { return row(size).time; });

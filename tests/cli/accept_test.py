@@ -54,9 +54,9 @@ class PlanTest(ProgramTest):
 
 
 class FlagTest(ProgramTest):
-    def test_flags_that_cannot_change_the_plan_get_a_warning(self):
-        result = self.result("accept", "dgx-h100", "--size", "1M")
-        self.assertIn("--size is ignored: it has no effect on a test plan", result["warnings"])
+    def test_flags_that_cannot_change_the_plan_are_refused(self):
+        for flag, value in (("--size", "1M"), ("--collective", "alltoall"), ("--datatype", "half")):
+            self.assert_refused(["accept", "dgx-h100", flag, value], flag, "chooses each test", "Leave")
         self.assertNotIn("--collective", self.output("accept", "--help"))
 
 

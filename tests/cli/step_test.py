@@ -3,7 +3,7 @@ import io
 import json
 import shutil
 
-from tests.support.program import ROOT, ProgramTest, run
+from tests.support.program import ROOT, ProgramTest
 
 GPT = {"model_type": "gpt2", "n_layer": 8, "n_embd": 2048, "n_head": 16, "vocab_size": 1024}
 MIXTRAL = {
@@ -307,12 +307,14 @@ class ListedTest(StepTest):
             self.assertIn(text, warning(32))
         self.assertEqual(warning(24) + warning(32, "--set", "/node/nvlink/domain_nodes=16"), "")
 
-    def test_flags_without_effect_warn_and_are_not_offered(self):
-        done = run("step", "dgx-a100", self.listed({"dp": 8}, "dp", "all_reduce"), "--size", "1G", "-b", 8)
-        self.assertEqual(done.returncode, 0)
-        for flag in ("--size", "--minbytes"):
-            self.assertIn(f"{flag} is ignored", done.stderr)
+    def test_flags_without_effect_are_refused_and_not_offered(self):
+        step = ["step", "dgx-a100", self.listed({"dp": 8}, "dp", "all_reduce")]
+        for typed, flag in (("--size", "--size"), ("-b", "--minbytes"), ("--collective", "--collective")):
+            self.assert_refused([*step, typed, 8], flag, "from WORKLOAD", "Leave this flag out")
             self.assertNotIn(flag, self.output("step", "--help"))
+        self.assert_refused([*step, "--recorded-on", "dgx-a100"], "--recorded-on", "no trace")
+        model = ROOT / "scenarios/workloads/fsdp_8b.json"
+        self.assert_refused(["step", "dgx-h100", model, "-d", "half"], "--datatype", "its own data type")
 
 
 class SearchTest(StepTest):

@@ -1,6 +1,7 @@
 """The installed Python package. .ci/wheel-test runs this in a fresh environment outside the checkout."""
 
 import contextlib
+import inspect
 import io
 import json
 import os
@@ -14,7 +15,6 @@ import time
 import unittest
 import warnings
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 import matplotlib
 import numpy
@@ -61,17 +61,29 @@ class PackageTest(unittest.TestCase):
             [folder] = {Path(file).parent for file in loaded if name in file}
             self.assertEqual(folder, Path(collsim.__file__).parent / "lib")
 
-    def test_every_command_has_a_function_whose_types_name_its_flags(self):
-        of_nccl_tests = set(_native.listed_flags("export")) - set(_native.listed_flags("study"))
-        for command in _native.command_names():
+    def test_every_command_has_a_function_that_shows_its_flags(self):
+        for command in _native.declarations():
             with self.subTest(command):
-                [flags] = get_args(get_type_hints(getattr(collsim, command))["flags"])
-                typed = {name.rstrip("_") for name in flags.__annotations__}
-                listed = set(_native.listed_flags(command)) - {"--no-sharp"}
-                as_keyword = {flag: flag[2:].replace("-", "_") for flag in listed}
-                self.assertLessEqual({as_keyword[flag] for flag in listed - of_nccl_tests}, typed)
-                if command not in ("step", "accept"):
-                    self.assertLessEqual(typed, set(as_keyword.values()))
+                function = getattr(collsim, command)
+                flags = set(re.findall(r"^ +(?:-\w,)?--([\w-]+)", printed(command, "--help"), re.M)) - {
+                    "help"
+                }
+                parameters = inspect.signature(function).parameters.values()
+                keywords = {each.name for each in parameters if each.kind == each.KEYWORD_ONLY}
+                self.assertEqual(
+                    {name.rstrip("_") for name in keywords}, {flag.replace("-", "_") for flag in flags}
+                )
+                for keyword in keywords:
+                    self.assertIn(f"\n{keyword}=", function.__doc__)
+
+    def test_keywords_may_be_short_and_must_be_known(self):
+        self.assertEqual(
+            collsim.plan("dgx-a100", b="1M", e="1M").text, collsim.plan("dgx-a100", size="1M").text
+        )
+        self.assertRaisesRegex(
+            TypeError, "no keyword node .did you mean nodes", collsim.plan, "dgx-a100", node=2
+        )
+        self.assertRaisesRegex(collsim.Error, "--size: accept chooses", collsim.accept, "dgx-a100", size="1M")
 
     def test_a_system_is_a_name_a_path_or_a_dict(self):
         scenario = collsim.export("dgx-h100", nodes=2).to_dict()
