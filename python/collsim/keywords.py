@@ -53,6 +53,6 @@ def with_keywords(function: Function) -> Function:
     listed, own = listed_keywords(function.__name__), inspect.signature(function)
     keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in listed]
     vars(function)["__signature__"] = own.replace(parameters=[*own.parameters.values()][:-1] + keywords)
-    lines = [f"{name}={flag.value_name or True}: {flag.help}" for name, flag in listed.items()]
+    lines = [f"{name} ({flag.value_name or 'bool'}): {flag.help}" for name, flag in listed.items()]
     function.__doc__ = "\n".join([function.__doc__ or "", "", *lines])
     return function

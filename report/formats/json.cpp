@@ -44,7 +44,7 @@ ResultJson cell_json(const Cell& cell) {
 }
 
 ResultJson rows_json(const Table& table) {
-  ResultJson rows = ResultJson::array();
+  ResultJson rows(table.rows, ResultJson::object());
   for (const Column& column : table.columns) {
     if (!column.key || !column.key->in_json) continue;
     for (std::size_t row = 0; row < table.rows; ++row) {

@@ -74,7 +74,7 @@ class PackageTest(unittest.TestCase):
                     {name.rstrip("_") for name in keywords}, {flag.replace("-", "_") for flag in flags}
                 )
                 for keyword in keywords:
-                    self.assertIn(f"\n{keyword}=", function.__doc__)
+                    self.assertIn(f"\n{keyword} (", function.__doc__)
 
     def test_keywords_may_be_short_and_must_be_known(self):
         self.assertEqual(

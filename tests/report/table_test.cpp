@@ -1,3 +1,7 @@
+#include <nlohmann/json.hpp>
+
+#include "report/formats/html/markup.hpp"
+#include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
 #include "report/formats/text.hpp"
 #include "tests/support/catch.hpp"
@@ -36,6 +40,26 @@ TEST_CASE("text shows the columns with a heading, and CSV those with a key") {
   CHECK(aligned_text(table) == "name    µs  note\na     1000\nb        1\n");
   CHECK(csv_of(table) == "name,time_us,slow\na,1000.25,true\nb,1,false\n");
   CHECK(csv_of(timed_table({})) == "name,time_us,slow\n");
+}
+
+TEST_CASE("one list of columns feeds every format, and a null item's cells are left out") {
+  const Timed timed{"a<b", 0.25};
+  const std::vector<const Timed*> items = {&timed, nullptr};
+  const Table table =
+      TableBuilder(items)
+          .add(ColumnKey::json("name"), Heading::page("Name"), &Timed::name)
+          .add(ColumnKey::csv("share"), Heading::right("share", "{:.0f}%").and_page("Share"), &Timed::time)
+          .add({"range", "us"}, Heading::left("range"),
+               [](const Timed& item) {
+                 return CellRange{item.time, 1234.5678};
+               })
+          .finish();
+  CHECK(aligned_text(table) == "share  range\n  25%  0.25 to 1235\n    -  -\n");
+  CHECK(csv_of(table) == "share,range_lower_us,range_upper_us\n0.25,0.25,1234.57\n,,\n");
+  CHECK(rows_json(table).dump() == R"([{"name":"a<b","range_us":[0.25,1234.57]},{}])");
+  CHECK(html::table(table) ==
+        "<table>\n<tr><th>Name</th><th>Share</th></tr>\n<tr><td>a&lt;b</td><td>25%</td></tr>\n<tr><td>-</"
+        "td><td>-</td></tr>\n</table>\n");
 }
 
 TEST_CASE("a text table keeps control characters out") {
