@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cassert>
 #include <nlohmann/json.hpp>
 
@@ -16,20 +15,46 @@ Error no_such_parameter(std::string_view name) {
   return Error(fmt::format("there is no parameter \"{}\"", name));
 }
 
+const nlohmann::json& families_of(PartKind kind) {
+  static const auto gpus = nlohmann::json::parse(embedded_files().at("parts/gpus.json"));
+  static const auto cpus = nlohmann::json::parse(embedded_files().at("parts/cpus.json"));
+  return kind == PartKind::Gpu ? gpus.at("families") : cpus.at("designs");
+}
+
 }  // namespace
 
-void ParameterTable::add_row(std::string_view name, std::string_view variant, const char* unit,
-                             std::string_view meaning, const Prior& prior, double maximum) {
-  rows_.push_back({.name = fmt::format(fmt::runtime(name), variant),
+void ParameterTable::add_row(const Declaration& declared, std::string_view variant, const Prior& prior) {
+  const bool has_own_source = !prior.source.empty();
+  variants_[declared.handle].emplace_back(variant, rows_.size());
+  rows_.push_back({.name = fmt::format(fmt::runtime(declared.name), variant),
                    .value = prior.value,
-                   .unit = unit,
-                   .source = std::string(prior.source),
-                   .meaning = std::string(meaning),
+                   .unit = declared.unit,
+                   .source = std::string(has_own_source ? prior.source : declared.source),
+                   .meaning = std::string(declared.meaning),
                    .prior = prior.value,
-                   .spread = prior.spread,
-                   .maximum = maximum});
+                   .spread = has_own_source ? prior.spread : declared.spread,
+                   .maximum = declared.maximum});
   by_name_.emplace(rows_.back().name, rows_.size() - 1);
   assert(by_name_.size() == rows_.size());
+}
+
+void ParameterTable::add_part_rows(const Declaration& declared, PartKind kind, double usual) {
+  const std::string key(declared.name.substr(declared.name.rfind('.') + 1));
+  const auto add_entry = [&](const nlohmann::json& entry, double otherwise) {
+    const std::string name = entry.at("name");
+    const auto priors = entry.find("priors");
+    if (priors == entry.end() || !priors->contains(key)) {
+      if (otherwise > 0) add_row(declared, name, otherwise);
+    } else if (const auto& own = priors->at(key); own.is_object()) {
+      add_row(declared, name, Prior(own.at("value"), own.at("spread"), own.at("source").get<std::string>()));
+    } else {
+      add_row(declared, name, own.get<double>());
+    }
+  };
+  for (const auto& family : families_of(kind)) {
+    add_entry(family, usual);
+    for (const auto& part : family.at("parts")) add_entry(part, 0);
+  }
 }
 
 void ParameterTable::take_fitted_values() {
@@ -50,11 +75,12 @@ std::size_t ParameterTable::index_of(std::string_view name) const {
   return found->second;
 }
 
-std::size_t ParameterTable::find_variant(std::string_view name, std::span<const std::string_view> variants,
-                                         std::string_view variant) {
-  const auto found = std::ranges::find(variants, variant);
-  if (found == variants.end()) throw no_such_parameter(fmt::format(fmt::runtime(name), variant));
-  return found - variants.begin();
+double ParameterTable::read(const Parameters& parameters, const void* handle, std::string_view name,
+                            std::string_view variant) {
+  for (const auto& [known, row] : parameters.table_->variants_.at(handle)) {
+    if (known == variant) return parameters.at(row);
+  }
+  throw no_such_parameter(fmt::format(fmt::runtime(name), variant));
 }
 
 }  // namespace collsim::detail

@@ -4,7 +4,6 @@
 #include <array>
 #include <limits>
 #include <map>
-#include <span>
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
@@ -22,8 +21,20 @@ struct Prior {
   std::string_view source;
 };
 
-/// A parameter, or one per variant of the hardware. Unit is Duration (in µs), Bandwidth (in GB/s), Bytes
-/// (in MiB) or double.
+/// Unit is Duration (in µs), Bandwidth (in GB/s), Bytes (in MiB) or double.
+template <typename Unit>
+Unit in_unit(double value) {
+  if constexpr (std::is_same_v<Unit, Duration>)
+    return Duration::from_us(value);
+  else if constexpr (std::is_same_v<Unit, Bandwidth>)
+    return Bandwidth::from_gbytes(value);
+  else if constexpr (std::is_same_v<Unit, Bytes>)
+    return Bytes(static_cast<std::int64_t>(value * kMiB.as_double()));
+  else
+    return value;
+}
+
+/// A parameter, or one per variant, such as a protocol or a kind of network.
 template <typename Unit, std::size_t kVariants = 1>
 struct Handle {
   /// As in profiles. "{}" stands for the variant.
@@ -37,13 +48,31 @@ struct Handle {
   double maximum = std::numeric_limits<double>::infinity();
 
   [[nodiscard]] Unit in(const Parameters& parameters) const requires(kVariants == 1) {
-    return read(parameters, 0);
+    return in(parameters, {});
   }
   [[nodiscard]] Unit in(const Parameters& parameters, std::string_view variant) const;
-
- private:
-  [[nodiscard]] Unit read(const Parameters& parameters, std::size_t variant) const;
 };
+
+enum class PartKind { Gpu, Cpu };
+
+/// A parameter for each family, design or part whose "priors" in data/parts/ name it.
+template <typename Unit, PartKind kKind>
+struct PartHandle {
+  /// "{}" stands for the entry's name, and the last word is the key among its priors.
+  std::string_view name;
+  std::string_view meaning;
+  /// The prior of a family that states none; 0 if it then has no such parameter.
+  double usual = 0;
+  double spread = 0;
+  std::string_view source = "estimate";
+  double maximum = std::numeric_limits<double>::infinity();
+
+  [[nodiscard]] Unit in(const Parameters& parameters, std::string_view entry) const;
+};
+template <typename Unit>
+using GpuHandle = PartHandle<Unit, PartKind::Gpu>;
+template <typename Unit>
+using CpuHandle = PartHandle<Unit, PartKind::Cpu>;
 
 class ParameterTable {
  public:
@@ -59,51 +88,56 @@ class ParameterTable {
   /// Throws Error for an unknown name.
   [[nodiscard]] std::size_t index_of(std::string_view name) const;
 
-  static double read(const Parameters& parameters, const void* handle, std::size_t variant) {
-    return parameters.at(parameters.table_->first_rows_.at(handle) + variant);
-  }
-  /// Throws Error if it is none of them.
-  static std::size_t find_variant(std::string_view name, std::span<const std::string_view> variants,
-                                  std::string_view variant);
+  /// Throws Error if the handle, which is called `name`, has no such variant.
+  static double read(const Parameters& parameters, const void* handle, std::string_view name,
+                     std::string_view variant);
 
  private:
-  template <typename Unit, std::size_t kVariants>
-  void add_one(const Handle<Unit, kVariants>& handle) {
-    first_rows_.emplace(&handle, rows_.size());
+  /// What all rows of a handle have in common.
+  struct Declaration {
+    const void* handle;
+    std::string_view name;
+    const char* unit;
+    std::string_view meaning;
+    double spread;
+    std::string_view source;
+    double maximum;
+  };
+
+  template <typename Unit>
+  static Declaration declaration_of(const auto& handle) {
     const char* unit = "ratio";
     if (std::is_same_v<Unit, Duration>) unit = "us";
     if (std::is_same_v<Unit, Bandwidth>) unit = "GB/s";
     if (std::is_same_v<Unit, Bytes>) unit = "MiB";
-    for (std::size_t i = 0; i < kVariants; ++i) {
-      const Prior& own = handle.priors[i];
-      add_row(handle.name, handle.variants[i], unit, handle.meaning,
-              own.source.empty() ? Prior(own.value, handle.spread, handle.source) : own, handle.maximum);
-    }
+    return {&handle, handle.name, unit, handle.meaning, handle.spread, handle.source, handle.maximum};
   }
-  void add_row(std::string_view name, std::string_view variant, const char* unit, std::string_view meaning,
-               const Prior& prior, double maximum);
+  template <typename Unit, std::size_t kVariants>
+  void add_one(const Handle<Unit, kVariants>& handle) {
+    for (std::size_t i = 0; i < kVariants; ++i)
+      add_row(declaration_of<Unit>(handle), handle.variants[i], handle.priors[i]);
+  }
+  template <typename Unit, PartKind kKind>
+  void add_one(const PartHandle<Unit, kKind>& handle) {
+    add_part_rows(declaration_of<Unit>(handle), kKind, handle.usual);
+  }
+  void add_row(const Declaration& declared, std::string_view variant, const Prior& prior);
+  void add_part_rows(const Declaration& declared, PartKind kind, double usual);
 
   std::vector<Parameter> rows_;
   std::map<std::string, std::size_t, std::less<>> by_name_;
-  std::unordered_map<const void*, std::size_t> first_rows_;
+  /// Each handle's variants, with their rows.
+  std::unordered_map<const void*, std::vector<std::pair<std::string, std::size_t>>> variants_;
 };
 
 template <typename Unit, std::size_t kVariants>
 Unit Handle<Unit, kVariants>::in(const Parameters& parameters, std::string_view variant) const {
-  return read(parameters, ParameterTable::find_variant(name, variants, variant));
+  return in_unit<Unit>(ParameterTable::read(parameters, this, name, variant));
 }
 
-template <typename Unit, std::size_t kVariants>
-Unit Handle<Unit, kVariants>::read(const Parameters& parameters, std::size_t variant) const {
-  const double value = ParameterTable::read(parameters, this, variant);
-  if constexpr (std::is_same_v<Unit, Duration>)
-    return Duration::from_us(value);
-  else if constexpr (std::is_same_v<Unit, Bandwidth>)
-    return Bandwidth::from_gbytes(value);
-  else if constexpr (std::is_same_v<Unit, Bytes>)
-    return Bytes(static_cast<std::int64_t>(value * kMiB.as_double()));
-  else
-    return value;
+template <typename Unit, PartKind kKind>
+Unit PartHandle<Unit, kKind>::in(const Parameters& parameters, std::string_view entry) const {
+  return in_unit<Unit>(ParameterTable::read(parameters, this, name, entry));
 }
 
 }  // namespace collsim::detail

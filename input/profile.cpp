@@ -7,6 +7,7 @@
 
 #include "core/error_sources.hpp"
 #include "core/text.hpp"
+#include "input/parts/catalogue.hpp"
 #include "input/text/json/value.hpp"
 
 namespace collsim {
@@ -74,6 +75,16 @@ double profile_value(const JsonValue& entry, const Parameter& parameter) {
   return entry.at("value").as_number(kLeastProfileValue, most);
 }
 
+std::vector<std::string> measured_gpus(const JsonValue& profile) {
+  std::vector<std::string> names;
+  const auto machines = profile.find("measured_on");
+  if (!machines || !machines->is_array()) return names;
+  for (const JsonValue& machine : machines->items()) {
+    if (const auto gpu = machine.follow("/gpu"); gpu && gpu->is_string()) names.push_back(gpu->as_string());
+  }
+  return names;
+}
+
 void read_narrowed_paths(const JsonValue& paths, Parameters& parameters) {
   for (const auto& [path, share] : paths.members()) {
     if (source_of_path(path) == kErrorSources.size()) {
@@ -98,6 +109,7 @@ void apply_profile(const std::filesystem::path& path, Parameters& parameters, No
   profile.allow_keys({"version", "measured_on", "fitted_from", "error", "parameters", "narrows"});
   const auto table = parameters.all();
   const auto entries = profile.at("parameters").members();
+  const std::vector<std::string> gpus = measured_gpus(profile);
   Parameters changed = parameters;
   std::map<std::string_view, std::vector<std::string>> retired_by_fate;
   std::size_t in_effect = entries.size();
@@ -108,7 +120,7 @@ void apply_profile(const std::filesystem::path& path, Parameters& parameters, No
       continue;
     }
     const Parameter& parameter = profile_parameter(name, entry, table);
-    changed.set(parameter.name, profile_value(entry, parameter));
+    changed.set(parameter.name, profile_value(entry, parameter) / profile_scale(parameter.name, gpus));
   }
   if (const auto paths = profile.find("narrows")) read_narrowed_paths(*paths, changed);
   parameters = changed;

@@ -3,42 +3,33 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
+#include "spec/parts.hpp"
+
 namespace collsim::detail {
-namespace {
 
-/// On the largest GPU of a compute capability. Each runs one of NCCL's blocks at a time.
-int most_multiprocessors(int sm) {
-  constexpr auto kBySm = std::to_array<std::pair<int, int>>(
-      {{70, 80}, {75, 72}, {80, 108}, {86, 84}, {89, 142}, {90, 132}, {100, 152}, {103, 160}, {120, 188}});
-  return std::ranges::lower_bound(kBySm.begin(), kBySm.end() - 1, sm, {}, &std::pair<int, int>::first)
-      ->second;
-}
-
-}  // namespace
-
-int most_uncrowded_blocks(int sm) {
+int most_uncrowded_blocks(const GpuPart& gpu) {
   // From Hopper on, blocks start in clusters of four, and a cluster cannot span two groups of
   // multiprocessors.
   constexpr int kLostToClusters = 12;
-  return most_multiprocessors(sm) - (sm >= 90 ? kLostToClusters : 0);
+  return datasheet_for(gpu).multiprocessors - (gpu.sm >= 90 ? kLostToClusters : 0);
 }
 
-void note_shared_gpus(const Job& job, const Plan& plan, int sm, Notes& notes) {
+void note_shared_gpus(const Job& job, const Plan& plan, const GpuPart& gpu, Notes& notes) {
   if (job.ranks_per_gpu == 1) return;
   const int blocks = is_point_to_point(job.collective)
                          ? std::min(plan.p2p_channels, plan.p2p_channels_per_peer * plan.size())
                          : plan.coll_channels;
-  if (const int most = most_multiprocessors(sm); blocks * job.ranks_per_gpu > most) {
+  // A multiprocessor runs one of NCCL's blocks at a time.
+  if (const int most = datasheet_for(gpu).multiprocessors; blocks * job.ranks_per_gpu > most) {
     notes.warn(
         "blocks-exceed-gpu",
         fmt::format("{} ranks with {} channels each need more than the {} multiprocessors of their GPU, "
                     "so real NCCL can hang at large sizes; set NCCL_MAX_NCHANNELS={} or less",
                     job.ranks_per_gpu, blocks, most,
                     std::bit_floor(std::max(1U, static_cast<unsigned>(most / job.ranks_per_gpu)))));
-  } else if (blocks * job.ranks_per_gpu > most_uncrowded_blocks(sm)) {
+  } else if (blocks * job.ranks_per_gpu > most_uncrowded_blocks(gpu)) {
     notes.warn(
         "blocks-crowd-gpu",
         fmt::format(

@@ -6,8 +6,8 @@
 namespace collsim::detail {
 
 /// Beyond so many, some blocks may have to share a multiprocessor, which is not modelled.
-int most_uncrowded_blocks(int sm);
+int most_uncrowded_blocks(const GpuPart& gpu);
 
-void note_shared_gpus(const Job& job, const Plan& plan, int sm, Notes& notes);
+void note_shared_gpus(const Job& job, const Plan& plan, const GpuPart& gpu, Notes& notes);
 
 }  // namespace collsim::detail

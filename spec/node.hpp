@@ -13,7 +13,7 @@ namespace collsim {
 
 struct GpuPart {
   std::string name;
-  /// Selects the "gpu.<family>.*" parameters: volta, turing, ampere, ada, hopper or blackwell.
+  /// Selects the "gpu.<family>.*" parameters: "hopper", for example.
   std::string family;
   /// Compute capability times ten.
   int sm = 0;
@@ -28,8 +28,10 @@ struct GpuPart {
   Bandwidth c2c_rate = Bandwidth::from_gbytes(447.12);
   bool p2p = true;
   bool gdr = true;
+  /// The built-in part that this one is or derives from.
+  std::string base = {};
   /// Whether NCCL has these GPUs read from their NVLink peers, where others write to them.
-  [[nodiscard]] bool reads_from_peers() const { return sm == 80; }
+  [[nodiscard]] bool reads_from_peers() const;
   bool operator==(const GpuPart&) const = default;
 };
 
@@ -42,6 +44,8 @@ struct CpuPart {
   std::string vendor;
   int family_id = 0;
   int model_id = 0;
+  /// The input did not name the model, so times that depend on it have a wider interval.
+  bool guessed = false;
   bool operator==(const CpuPart&) const = default;
 };
 
@@ -68,6 +72,8 @@ struct NetPort {
   int max_connections = 131072;
   /// The source says that the port offers CollNet. `fabric.sharp` decides whether it is used.
   bool coll = false;
+  /// The input did not name the port, so the server may call it otherwise.
+  bool name_made_up = false;
   bool operator==(const NetPort&) const = default;
 };
 

@@ -67,10 +67,8 @@ void check_numa_per_socket(int domains, const CpuPart& cpu) {
   };
   if (is_epyc(cpu)) {
     if (domains != 1 && domains != 2 && domains != kQuadrants) refuse("1, 2 or 4 NUMA domains");
-  } else if (cpu.family.starts_with("intel-")) {
-    if (domains < 1 || domains > kQuadrants) refuse("from 1 to 4 NUMA domains");
-  } else if (domains != 1) {
-    refuse("one NUMA domain");
+  } else if (const int most = design_of(cpu).most_numa_domains; domains < 1 || domains > most) {
+    refuse(most == 1 ? "one NUMA domain" : fmt::format("from 1 to {} NUMA domains", most));
   }
 }
 

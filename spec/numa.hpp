@@ -3,14 +3,14 @@
 
 #include <vector>
 
-#include "spec/node.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 
 /// An EPYC's I/O die has four quadrants, each with its own root ports and memory channels.
 inline constexpr int kQuadrants = 4;
 
-inline bool is_epyc(const CpuPart& cpu) { return cpu.family.starts_with("amd-"); }
+inline bool is_epyc(const CpuPart& cpu) { return design_of(cpu).has_quadrants; }
 
 /// Throws Error if the CPU has no such setting.
 void check_numa_per_socket(int domains, const CpuPart& cpu);

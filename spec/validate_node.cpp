@@ -5,6 +5,7 @@
 
 #include "spec/names.hpp"
 #include "spec/numa.hpp"
+#include "spec/parts.hpp"
 #include "spec/rules.hpp"
 
 namespace collsim::detail {
@@ -17,7 +18,7 @@ constexpr ValueRange<int> kAnyNvlinkGenerationRange{0, 99};
 /// A rate may be left at 0 where no link has it.
 void validate_gpu_part(const NodeSpec& node, const Member& at) {
   const GpuPart& part = node.gpu;
-  (at / "family").expect_name(part.family, {kGpuFamilies.begin(), kGpuFamilies.end()});
+  (at / "family").expect_name(part.family, gpu_family_names());
   (at / "sm").expect(part.sm, kAnySmRange);
   (at / "memory").expect(part.memory, kMiB);
   (at / "nvlinks").expect(part.nvlinks, kNvlinksRange);
@@ -31,7 +32,7 @@ void validate_gpu_part(const NodeSpec& node, const Member& at) {
 }
 
 void validate_cpu_part(const CpuPart& part, const Member& at) {
-  (at / "family").expect_name(part.family, {kCpuFamilies.begin(), kCpuFamilies.end()});
+  (at / "family").expect_name(part.family, cpu_family_names());
   (at / "family_id").expect(part.family_id, kCpuIdRange);
   (at / "model_id").expect(part.model_id, kCpuIdRange);
 }

@@ -49,7 +49,7 @@ class Collsim:
         self.program, self.folder = program, folder
         listed = self.run("calibrate", "--list")["parameters"]
         self.parameters = {row["name"]: row for row in listed if row["name"].startswith("compute.")}
-        self.families = {gpu["name"]: gpu["family"] for gpu in self.read("data/parts/gpus.json")["gpus"]}
+        self.families = {gpu["name"]: gpu["family"] for gpu in self.run("presets")["gpus"]}
 
     @staticmethod
     def read(path: str) -> Any:  # noqa: ANN401

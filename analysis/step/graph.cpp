@@ -10,9 +10,6 @@
 namespace collsim::detail {
 namespace {
 
-/// NCCL's blocks never take all of a GPU.
-constexpr double kLeastComputeRate = 0.5;
-
 class GraphRunner {
  public:
   GraphRunner(const StepGraph& graph, const CallCosts& costs)
@@ -107,7 +104,7 @@ class GraphRunner {
     }
     for (const int stream : running) {
       const Task& task = current_task(stream);
-      if (task.kind != Task::Kind::Call) set_rate(stream, std::max(gpu_left, kLeastComputeRate));
+      if (task.kind != Task::Kind::Call) set_rate(stream, std::max(gpu_left, costs_.least_compute_share));
       if (task.kind == Task::Kind::Call) set_rate(stream, ops_.size() > 1 ? 1 / highest_demand(task.op) : 1);
     }
   }

@@ -87,6 +87,8 @@ struct CallCosts {
   std::function<const LinkShares&(int op)> links;
   /// By operation, the share of the GPU that its thread blocks keep from computing.
   std::function<double(int op)> gpu_share;
+  /// What they leave in any case.
+  double least_compute_share = 1;
 };
 
 /// Calls that together want more of a link than it has are all slowed by that excess.

@@ -60,7 +60,8 @@ NetPort first_free_port(const std::vector<NetPort>& taken, Bandwidth speed) {
   for (int number = 0;; ++number) {
     const std::string name = fmt::format("mlx5_{}", number);
     const auto clashes = [&](const NetPort& port) { return port.number == number || port.name == name; };
-    if (std::ranges::none_of(taken, clashes)) return {.number = number, .name = name, .speed = speed};
+    if (std::ranges::none_of(taken, clashes))
+      return {.number = number, .name = name, .speed = speed, .name_made_up = true};
   }
 }
 

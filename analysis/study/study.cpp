@@ -22,7 +22,8 @@ constexpr std::size_t kMostStudyNotes = 20;
 StudyRow::Result measure_study_step(const Scenario& scenario, const Workload& workload,
                                     const Options& options, Notes& notes) {
   if (workload.training) {
-    const std::string shortfall = memory_shortfall(scenario, workload, *workload.training);
+    const std::string shortfall =
+        memory_shortfall(scenario, workload, *workload.training, options.parameters);
     if (!shortfall.empty()) throw Error(shortfall);
   }
   StepResult step = simulate_step(scenario, workload, options, SharpComparison::Skipped);

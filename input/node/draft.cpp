@@ -28,7 +28,10 @@ const GpuEntry& draft_gpu(const NodeDraft& draft, Notes& notes) {
                  fmt::format("{} shows sm{} GPUs; simulating {} (sm{}) in their place", draft.place,
                              draft.detected_gpu->part.sm, part.name, part.sm));
     }
-    if (draft.source != NodeDraft::Source::Written && !draft.detected_gpu) {
+    if (!draft.gpu->chosen_for.empty()) {
+      notes.assume("gpu-model", fmt::format("GPU model: {}, the only part that fits both {} and the system",
+                                            part.name, quote(draft.gpu->chosen_for)));
+    } else if (draft.source != NodeDraft::Source::Written && !draft.detected_gpu) {
       notes.assume("gpu-model", fmt::format("GPU model: {}, as given; the file names none", part.name));
     }
     return *draft.gpu;
@@ -70,7 +73,10 @@ void fill_links(const NodeDraft& draft, const GpuEntry& gpu, NodeSpec& node, Not
 void fill_ports(const NodeDraft& draft, NodeSpec& node, Notes& notes) {
   for_each_item(node, [&](Item& item) {
     for (NetPort& port : item.ports) {
-      if (port.name.empty()) port.name = fmt::format("mlx5_{}", port.number);
+      if (port.name.empty()) {
+        port.name = fmt::format("mlx5_{}", port.number);
+        port.name_made_up = true;
+      }
       if (port.speed != Bandwidth()) continue;
       port.speed = draft.nic_speed.value_or(nic_speed_for(item.link));
       if (draft.nic_speed && draft.source == NodeDraft::Source::Written) continue;
@@ -207,7 +213,8 @@ NodeSpec complete_node(const NodeDraft& draft, Notes& notes) {
   check_at(draft.place, check_port_names, node);
   fill_nvlinks(draft, gpu, node, notes);
   node.cpu = draft.cpu ? *draft.cpu : likely_cpu(node, gpu);
-  if (!draft.cpu)
+  if (!draft.cpu) node.cpu.guessed = true;
+  if (node.cpu.guessed)
     notes.assume("cpu-model", fmt::format("CPU model: {}; set node.cpu to change it", node.cpu.name));
   check_stated_numa(draft, node, notes);
   if (!draft.p2p && !node.p2p && gpu_numbers(node).size() > 1) {

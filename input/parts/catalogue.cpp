@@ -1,5 +1,7 @@
 #include "input/parts/catalogue.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
@@ -8,20 +10,19 @@
 #include "core/text.hpp"
 #include "input/parts/gpu_names.hpp"
 #include "spec/limits.hpp"
-#include "spec/names.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
 
 constexpr std::string_view kPresetFolder = "presets/";
 
-std::vector<JsonValue> built_in_parts(const std::string& kind) {
-  const std::string file = "parts/" + kind + ".json";
-  return JsonValue::parse(embedded_files().at(file), file).at(kind).items();
+std::vector<JsonValue> built_in_list(const std::string& file, std::string_view key) {
+  return JsonValue::parse(embedded_files().at(file), file).at(key).items();
 }
 
 void read_gpu_fields(const JsonValue& value, GpuPart& part) {
-  const std::vector<std::string> families(kGpuFamilies.begin(), kGpuFamilies.end());
+  const std::vector<std::string> families = gpu_family_names();
   if (const auto name = value.find("name")) part.name = name->as_string();
   if (const auto family = value.find("family")) part.family = families[family->as_choice(families)];
   if (const auto sm = value.find("sm")) part.sm = sm->as_int(kSmRange);
@@ -42,8 +43,10 @@ void read_gpu_fields(const JsonValue& value, GpuPart& part) {
   }
 }
 
-GpuEntry built_in_gpu(const JsonValue& value) {
-  GpuEntry entry{.pcie = value.at("pcie").parsed_by(parse_uplink), .c2c = value.find("c2c").has_value()};
+GpuEntry built_in_gpu(const JsonValue& family, const JsonValue& value) {
+  GpuEntry entry{.part = {.family = family.at("name").as_string(), .base = value.at("name").as_string()},
+                 .pcie = value.at("pcie").parsed_by(parse_uplink),
+                 .c2c = value.find("c2c").has_value()};
   read_gpu_fields(value, entry.part);
   if (const auto board = value.find("board")) {
     entry.board = board->as_enum<GpuEntry::Board>({"none", "hgx", "nvswitch", "mesh", "cube-mesh"});
@@ -59,6 +62,7 @@ void read_cpu_fields(const JsonValue& value, CpuPart& part) {
   if (const auto name = value.find("name")) part.name = name->as_string();
   if (const auto family = value.find("family_id")) part.family_id = family->as_int(kCpuIdRange);
   if (const auto model = value.find("model_id")) part.model_id = model->as_int(kCpuIdRange);
+  if (const auto guessed = value.find("guessed")) part.guessed = guessed->as_bool();
 }
 
 CpuPart built_in_cpu(const JsonValue& value) {
@@ -68,9 +72,28 @@ CpuPart built_in_cpu(const JsonValue& value) {
   return part;
 }
 
-GpuEntry gpu_named(std::string_view name) {
+/// The parts that a short name may mean, narrowed by each sign that some of them show.
+std::vector<GpuEntry> gpus_meant_by(std::string_view name, const std::vector<GpuSign>& signs) {
+  std::vector<GpuEntry> parts = gpu_catalogue();
+  std::erase_if(parts, [&](const GpuEntry& gpu) {
+    return !abbreviates(name, fmt::format("nvidia {} {}", gpu.part.name, gpu.part.family));
+  });
+  // A product's name has a stand-in, which a lone match must not displace without a sign.
+  if (parts.size() == 1 && stand_in_for_product(name)) return {};
+  for (const GpuSign& shows : signs) {
+    if (std::ranges::any_of(parts, shows)) std::erase_if(parts, std::not_fn(shows));
+  }
+  return parts;
+}
+
+GpuEntry gpu_named(std::string_view name, const std::vector<GpuSign>& signs) {
   if (const GpuEntry* entry = find_gpu(name)) return *entry;
   refuse_amd_gpu(name);
+  std::vector<GpuEntry> meant = gpus_meant_by(name, signs);
+  if (meant.size() == 1) {
+    meant.front().chosen_for = name;
+    return meant.front();
+  }
   if (const auto changes = stand_in_for_product(name)) {
     GpuEntry entry = *find_gpu(changes->at("base").as_string());
     read_gpu_fields(*changes, entry.part);
@@ -80,8 +103,9 @@ GpuEntry gpu_named(std::string_view name) {
     return entry;
   }
   std::vector<std::string> names;
-  for (const auto& entry : gpu_catalogue()) names.push_back(entry.part.name);
-  throw Error(unknown_name("GPU part", name, names));
+  for (const auto& entry : meant.empty() ? gpu_catalogue() : meant) names.push_back(entry.part.name);
+  if (meant.empty()) throw Error(unknown_name("GPU part", name, names));
+  throw Error(fmt::format("{} fits several GPU parts; name one of {}", quote(name), join(names)));
 }
 
 }  // namespace
@@ -89,7 +113,9 @@ GpuEntry gpu_named(std::string_view name) {
 const std::vector<GpuEntry>& gpu_catalogue() {
   static const auto entries = [] {
     std::vector<GpuEntry> result;
-    for (const auto& value : built_in_parts("gpus")) result.push_back(built_in_gpu(value));
+    for (const auto& family : built_in_list("parts/gpus.json", "families")) {
+      for (const auto& value : family.at("parts").items()) result.push_back(built_in_gpu(family, value));
+    }
     return result;
   }();
   return entries;
@@ -98,7 +124,9 @@ const std::vector<GpuEntry>& gpu_catalogue() {
 const std::vector<CpuPart>& cpu_catalogue() {
   static const auto parts = [] {
     std::vector<CpuPart> result;
-    for (const auto& value : built_in_parts("cpus")) result.push_back(built_in_cpu(value));
+    for (const auto& design : built_in_list("parts/cpus.json", "designs")) {
+      for (const auto& value : design.at("parts").items()) result.push_back(built_in_cpu(value));
+    }
     return result;
   }();
   return parts;
@@ -132,6 +160,7 @@ GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board) {
   GpuEntry entry = *std::min_element(gpu_catalogue().begin(), gpu_catalogue().end(),
                                      [&](const auto& a, const auto& b) { return distance(a) < distance(b); });
   entry.part.sm = sm;
+  entry.guessed = true;
   return entry;
 }
 
@@ -145,39 +174,52 @@ const CpuPart& cpu_named(std::string_view name) {
 }
 
 std::optional<CpuPart> nearest_cpu(const CpuPart& ids) {
-  if (ids.arch == "arm64") return cpu_named("nvidia-grace");
   // Linux counts AMD's families 23, 25 and 26 where NCCL has 143, 175 and 191.
   const bool is_amd = ids.vendor == "AuthenticAMD";
   const int family =
       is_amd && ids.family_id > 15 && ids.family_id < 32 ? 15 + 16 * (ids.family_id - 15) : ids.family_id;
   std::optional<CpuPart> nearest;
   for (const auto& part : cpu_catalogue()) {
-    if (part.vendor.empty() || part.vendor != ids.vendor) continue;
+    if (ids.arch == "arm64" ? part.arch != ids.arch : part.vendor.empty() || part.vendor != ids.vendor)
+      continue;
     const std::pair own(part.family_id, part.model_id);
     const bool is_closer = nearest && own > std::pair(nearest->family_id, nearest->model_id) &&
                            own <= std::pair(family, ids.model_id);
     if (!nearest || is_closer) nearest = part;
   }
+  if (!nearest) return std::nullopt;
+  nearest->guessed = ids.guessed;
   // NCCL rates Intel's socket link by these.
-  if (nearest && !is_amd) std::tie(nearest->family_id, nearest->model_id) = std::pair(family, ids.model_id);
+  if (nearest->vendor == "GenuineIntel")
+    std::tie(nearest->family_id, nearest->model_id) = std::pair(family, ids.model_id);
   return nearest;
 }
 
-GpuEntry read_gpu(const JsonValue& value) {
-  if (!value.is_object()) return value.parsed_by(gpu_named);
+GpuEntry read_gpu(const JsonValue& value, const std::vector<GpuSign>& signs) {
+  const auto named = [&](std::string_view name) { return gpu_named(name, signs); };
+  if (!value.is_object()) return value.parsed_by(named);
   value.allow_keys({"base", "name", "family", "sm", "memory", "nvlink_generation", "nvlinks", "nvlink_rate",
                     "c2c_rate", "p2p", "gdr"});
-  GpuEntry entry = value.at("base").parsed_by(gpu_named);
+  GpuEntry entry = value.at("base").parsed_by(named);
   read_gpu_fields(value, entry.part);
   return entry;
 }
 
 CpuPart read_cpu(const JsonValue& value) {
   if (!value.is_object()) return value.parsed_by(cpu_named);
-  value.allow_keys({"base", "name", "family_id", "model_id"});
+  value.allow_keys({"base", "name", "family_id", "model_id", "guessed"});
   CpuPart part = value.at("base").parsed_by(cpu_named);
   read_cpu_fields(value, part);
   return part;
+}
+
+double profile_scale(std::string_view parameter, const std::vector<std::string>& measured_gpus) {
+  for (const std::string& name : measured_gpus) {
+    const GpuEntry* gpu = find_gpu(name);
+    if (gpu != nullptr && parameter == fmt::format("gpu.{}.memory_copy_rate", gpu->part.family))
+      return relative_memory_rate(gpu->part);
+  }
+  return 1;
 }
 
 std::vector<std::string> preset_names() {

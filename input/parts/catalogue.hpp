@@ -1,6 +1,7 @@
 // The built-in parts and presets, and parts that a scenario derives from them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +26,14 @@ struct GpuEntry {
   std::vector<std::string> products;
   /// The product that was asked for, if this is only the nearest part.
   std::string stands_in_for;
+  /// The short name that was asked for, such as "h100", if this is the one part that it can mean.
+  std::string chosen_for;
+  /// Only its sm and its links are known.
+  bool guessed = false;
 };
+
+/// Whether a part agrees with one thing that the input shows of its GPUs.
+using GpuSign = std::function<bool(const GpuEntry&)>;
 
 const std::vector<GpuEntry>& gpu_catalogue();
 const std::vector<CpuPart>& cpu_catalogue();
@@ -41,9 +49,14 @@ const CpuPart& cpu_named(std::string_view name);
 /// The part nearest to a CPU of NCCL's XML; empty for an unknown vendor.
 std::optional<CpuPart> nearest_cpu(const CpuPart& ids);
 
-/// A part's or a product's name, or an object that changes the part named by its "base".
-GpuEntry read_gpu(const JsonValue& value);
+/// A part's or a product's name, or an object that changes the part named by its "base". The signs, the
+/// surest first, choose among the parts that a short name fits.
+GpuEntry read_gpu(const JsonValue& value, const std::vector<GpuSign>& signs);
 CpuPart read_cpu(const JsonValue& value);
+
+/// A profile's value over the parameter's. A profile states the copy rate of the GPU that it was measured on,
+/// and the parameter that of the family's first part.
+double profile_scale(std::string_view parameter, const std::vector<std::string>& measured_gpus);
 
 std::vector<std::string> preset_names();
 /// The preset's scenario; empty if there is none of that name.

@@ -40,6 +40,17 @@ std::optional<JsonValue> stand_in_for_product(std::string_view name) {
   return std::nullopt;
 }
 
+bool abbreviates(std::string_view typed, std::string_view name) {
+  const std::vector<std::string> starts = product_words(typed);
+  const std::vector<std::string> known = product_words(name);
+  const auto is_digit = [](unsigned char letter) { return std::isdigit(letter) != 0; };
+  return !starts.empty() && std::ranges::all_of(starts, [&](const std::string& start) {
+    return std::ranges::any_of(known, [&](const std::string& word) {
+      return word.starts_with(start) && !(is_digit(start.back()) && is_digit(word[start.size()]));
+    });
+  });
+}
+
 std::optional<Bytes> memory_in_product(std::string_view name) {
   for (const std::string& word : product_words(name)) {
     const auto gib = word.ends_with("gb") ? parse_integer(word.substr(0, word.size() - 2)) : std::nullopt;

@@ -14,6 +14,9 @@ namespace collsim::detail {
 /// Empty for other text, such as a mistyped part.
 std::optional<JsonValue> stand_in_for_product(std::string_view name);
 
+/// Whether each word of `typed` begins a word of `name`, and cuts no number short.
+bool abbreviates(std::string_view typed, std::string_view name);
+
 /// From "A100-SXM-64GB"; empty if the name gives none.
 std::optional<Bytes> memory_in_product(std::string_view name);
 

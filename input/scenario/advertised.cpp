@@ -78,7 +78,7 @@ void inherit_device_properties(NodeDraft& shown, const NodeSpec& wired) {
       const auto real = ports.find(port.number);
       if (real == ports.end()) continue;
       if (takes_link) item.link = real->second.second;
-      if (port.name.empty()) port.name = real->second.first.name;
+      if (port.name.empty() && !real->second.first.name_made_up) port.name = real->second.first.name;
       if (port.speed == Bandwidth() && !shown.nic_speed) port.speed = real->second.first.speed;
     }
   });

@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "input/fabric/reader.hpp"
 #include "input/nccl_log/printed_tree.hpp"
+#include "input/node/gpu_signs.hpp"
 #include "input/node/graph_log/reader.hpp"
 #include "input/node/lspci/functions.hpp"
 #include "input/node/lspci/reader.hpp"
@@ -87,13 +88,16 @@ NodeDraft NodeReader::read(const JsonValue& node, const std::filesystem::path& f
   node.allow_keys({"preset", "file", "gpu", "cpu", "pcie", "nic_speed", "nvlink", "sockets", "p2p", "gdr",
                    "acs", "bios"});
   NodeDraft draft = read_base(node, folder);
-  if (const auto gpu = node.find("gpu")) draft.gpu = read_gpu(*gpu);
   if (const auto cpu = node.find("cpu")) draft.cpu = read_cpu(*cpu);
   read_defaults(node, draft);
   if (const auto sockets = node.find("sockets")) draft.sockets = read_sockets(*sockets);
   if (const auto nvlink = node.find("nvlink")) {
     if (nvlink->find("kind")) draft.nvlinks_from_matrix = false;
     read_nvlink_layout(*nvlink, draft.nvlink);
+  }
+  if (const auto gpu = node.find("gpu")) {
+    if (gpu->is_override() && replaced_gpu_ != nullptr) draft.gpu = *replaced_gpu_;
+    draft.gpu = read_gpu(*gpu, gpu_signs(draft));
   }
   if (const auto p2p = node.find("p2p")) draft.p2p = p2p->as_bool();
   if (const auto gdr = node.find("gdr")) draft.gdr = gdr->as_bool();

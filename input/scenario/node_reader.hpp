@@ -26,6 +26,8 @@ class NodeReader {
 
   NodeDraft read(const JsonValue& node, const std::filesystem::path& folder);
   NodeDraft read_file(const JsonValue& name, const std::filesystem::path& folder);
+  /// The part that an override replaces still says which one a short name means.
+  void replaces_gpu(std::string_view name) { replaced_gpu_ = find_gpu(name); }
 
  private:
   NodeDraft read_base(const JsonValue& node, const std::filesystem::path& folder);
@@ -34,6 +36,7 @@ class NodeReader {
   std::map<std::filesystem::path, std::string> texts_;
   /// The scenario files that are being read, outermost first.
   std::vector<std::filesystem::path> chain_;
+  const GpuEntry* replaced_gpu_ = nullptr;
 };
 
 }  // namespace collsim::detail

@@ -78,6 +78,8 @@ class ScenarioReader {
       const NodeSpec wired = complete_node(nodes_.read(*node, folder_), repeated_later);
       set("/node/sockets", sockets_to_json(wired, kOpenLink, {}), change);
     }
+    if (const auto old = root_.follow("/node/gpu"); old && old->is_string() && change.pointer == "/node/gpu")
+      nodes_.replaces_gpu(old->as_string());
     const std::string parent = change.pointer.substr(0, change.pointer.rfind('/'));
     const std::string lower = to_lower(parent);
     if (const auto holder = root_.follow(parent); holder && !holder->is_object()) {

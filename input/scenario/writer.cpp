@@ -74,8 +74,9 @@ class SocketsWriter {
 
   [[nodiscard]] Json port_json(const NetPort& port, int position) const {
     const NetPort usual;
+    const bool has_default_name = port.name_made_up && port.name == fmt::format("mlx5_{}", port.number);
     return object_of({{"device", fmt::format("nic{}", port.number)},
-                      {"name", unless(port.name, fmt::format("mlx5_{}", port.number))},
+                      {"name", has_default_name ? Json() : Json(port.name)},
                       {"speed", unless(port.speed, nic_speed_)},
                       {"gdr", unless(port.gdr, usual.gdr)},
                       {"guid", port.guid ? Json(fmt::format("{:#x}", *port.guid)) : Json()},
@@ -120,7 +121,7 @@ class SocketsWriter {
 };
 
 Json gpu_json(const GpuPart& part) {
-  const GpuEntry* named = find_gpu(part.name);
+  const GpuEntry* named = find_gpu(part.base.empty() ? part.name : part.base);
   const bool has_nvlink = part.nvlink_generation > 0;
   const bool fits = named != nullptr && (has_nvlink || named->part.nvlink_generation == 0);
   // Only a base without NVLink can give a part without one.
@@ -148,7 +149,8 @@ Json cpu_json(const CpuPart& part) {
   return object_of({{"base", base.name},
                     {"name", unless(part.name, base.name)},
                     {"family_id", unless(part.family_id, base.family_id)},
-                    {"model_id", unless(part.model_id, base.model_id)}});
+                    {"model_id", unless(part.model_id, base.model_id)},
+                    {"guessed", unless(part.guessed, false)}});
 }
 
 Json nvlink_json(const NvlinkLayout& layout) {

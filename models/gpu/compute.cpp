@@ -5,31 +5,25 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/gpu/datasheets.hpp"
-#include "spec/names.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
 
-constexpr Handle<double, kGpuFamilies.size()> kMatmulEfficiency{
+constexpr GpuHandle<double> kMatmulEfficiency{
     .name = "compute.{}.matmul_efficiency",
-    .variants = kGpuFamilies,
     .meaning = "The share of the datasheet's FLOP/s that large matrix products sustain",
-    .priors = {0.8, 0.5, 0.8, 0.7, 0.7, 0.65},
     .spread = 0.2,
     .maximum = 1};
-constexpr Handle<double, kGpuFamilies.size()> kAttentionEfficiency{
+constexpr GpuHandle<double> kAttentionEfficiency{
     .name = "compute.{}.attention_efficiency",
-    .variants = kGpuFamilies,
     .meaning = "The same for a fused attention kernel, on the FLOPs that a causal mask leaves",
-    .priors = {0.4, 0.35, 0.6, 0.5, 0.5, 0.45},
     .spread = 0.15,
     .maximum = 1};
-constexpr Handle<double, kGpuFamilies.size()> kMemoryEfficiency{
+constexpr GpuHandle<double> kMemoryEfficiency{
     .name = "compute.{}.memory_efficiency",
-    .variants = kGpuFamilies,
     .meaning = "The share of the datasheet's memory bandwidth at which a layer's tensors move",
-    .priors = {0.75, 0.75, 0.75, 0.75, 0.75, 0.75},
+    .usual = 0.75,
     .spread = 0.3,
     .maximum = 1};
 constexpr Handle<Duration> kKernelGap{
@@ -42,19 +36,25 @@ constexpr Handle<double> kSpeedVariation{
     .meaning = "The standard deviation of compute time among GPUs of one model, as a share of its mean",
     .priors = {0.015},
     .spread = 0.7};
+constexpr Handle<double> kLeastComputeShare{
+    .name = "compute.least_share",
+    .meaning = "The share of its rate that compute keeps, however many blocks of collectives run beside it",
+    .priors = {0.5},
+    .maximum = 1};
+constexpr Handle<Bytes> kReservedMemory{
+    .name = "compute.reserved_memory",
+    .meaning = "The GPU memory that CUDA, NCCL and the allocator keep from a model",
+    .priors = {2048}};
 
 constexpr double kUnfittedSpread = 0.2;
-constexpr Handle<double, kGpuFamilies.size()> kComputeSpread{
+constexpr GpuHandle<double> kComputeSpread{
     .name = "compute.{}.spread",
-    .variants = kGpuFamilies,
     .meaning = "The scale of the error in the logarithm of a step's compute time",
-    .priors = {kUnfittedSpread, kUnfittedSpread, kUnfittedSpread, kUnfittedSpread, kUnfittedSpread,
-               kUnfittedSpread}};
+    .usual = kUnfittedSpread};
 
-/// Ada is the first to multiply in 8 bits, and Ampere to give 32 bits to its tensor cores.
 double rate_over_16_bits(const GpuPart& gpu, Bytes operand) {
-  if (operand == Bytes(1)) return gpu.sm >= 89 ? 2 : 1;
-  if (operand == Bytes(4)) return gpu.sm >= 80 ? 0.5 : 0.125;
+  if (operand == Bytes(1)) return is_capable(gpu, Capability::Fp8) ? 2 : 1;
+  if (operand == Bytes(4)) return is_capable(gpu, Capability::Tf32) ? 0.5 : 0.125;
   return 1;
 }
 
@@ -67,11 +67,14 @@ Duration time_of_flop(double tflops) { return Duration::from_us(1e-6 / tflops); 
 
 void declare_compute_parameters(ParameterTable& table) {
   table.add(kMatmulEfficiency, kAttentionEfficiency, kMemoryEfficiency, kKernelGap, kSpeedVariation,
-            kComputeSpread);
+            kLeastComputeShare, kReservedMemory, kComputeSpread);
 }
 
+Bytes reserved_gpu_memory(const Parameters& parameters) { return kReservedMemory.in(parameters); }
+
 ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int gpus,
-                           const Training& training) {
+                           const Training& training)
+    : least_share_(kLeastComputeShare.in(parameters)) {
   if (const auto rate = training.measured_tflops) {
     each_ = {.matmul = time_of_flop(*rate), .attention = time_of_flop(*rate)};
     return;
@@ -82,7 +85,7 @@ ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int
   each_ = {.matmul = time_of_flop(matmul_peak * kMatmulEfficiency.in(parameters, gpu.family)),
            .attention = time_of_flop(std::min(sheet.tflops, matmul_peak) *
                                      kAttentionEfficiency.in(parameters, gpu.family)),
-           .memory = Bytes(1) / (sheet.memory_rate() * kMemoryEfficiency.in(parameters, gpu.family)),
+           .memory = Bytes(1) / (sheet.memory_rate * kMemoryEfficiency.in(parameters, gpu.family)),
            .kernels = kKernelGap.in(parameters)};
   each_ = each_ * (1 + kSpeedVariation.in(parameters)*deviations_of_slowest(gpus));
   block_share_ = 1.0 / sheet.multiprocessors;

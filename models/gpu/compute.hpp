@@ -9,6 +9,8 @@ namespace collsim::detail {
 
 void declare_compute_parameters(ParameterTable& table);
 
+Bytes reserved_gpu_memory(const Parameters& parameters);
+
 /// Four amounts that each have a rate of their own: as FLOPs, bytes and a count, or as their times.
 template <typename Amount>
 struct ComputeParts {
@@ -43,6 +45,8 @@ class ComputeModel {
   [[nodiscard]] ComputeTimes times(const ComputeWork& work) const;
   /// The share of the compute rate that one thread block of a collective takes away while it runs.
   [[nodiscard]] double block_share() const { return block_share_; }
+  /// The share that is left, however many of them run.
+  [[nodiscard]] double least_share() const { return least_share_; }
   /// As in ErrorTerm.
   [[nodiscard]] double spread() const { return spread_; }
   [[nodiscard]] const Notes& notes() const { return notes_; }
@@ -51,6 +55,7 @@ class ComputeModel {
   /// Of one FLOP, byte or kernel.
   ComputeTimes each_;
   double block_share_ = 0;
+  double least_share_;
   double spread_ = 0;
   Notes notes_;
 };

@@ -4,30 +4,23 @@
 #include <cmath>
 
 #include "models/nvlink/links.hpp"
-#include "spec/names.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
 
-constexpr Handle<Bandwidth, kGpuFamilies.size()> kStoreRate{
-    .name = "gpu.{}.store_rate",
-    .variants = kGpuFamilies,
-    .meaning = "What one SM stores to its GPU's memory",
-    .priors = {45, 45, 45, 70, 60, Prior(75, 0.3, "estimate")},
-    .spread = 0.06,
-    .source = "32 bytes a clock, as measured on an H100"};
-constexpr Handle<Bandwidth, kGpuFamilies.size()> kPeerStoreRate{
+constexpr GpuHandle<Bandwidth> kStoreRate{.name = "gpu.{}.store_rate",
+                                          .meaning = "What one SM stores to its GPU's memory",
+                                          .spread = 0.06,
+                                          .source = "32 bytes a clock, as measured on an H100"};
+constexpr GpuHandle<Bandwidth> kPeerStoreRate{
     .name = "gpu.{}.peer_store_rate",
-    .variants = kGpuFamilies,
     .meaning = "What one SM moves to other GPUs over NVLink",
-    .priors = {18, 18, 18, 25, 25, 50},
     .spread = 0.3,
     .source = "estimate: near the rate that NCCL plans for one channel"};
-constexpr Handle<Duration, kGpuFamilies.size()> kRoundTrip{
+constexpr GpuHandle<Duration> kRoundTrip{
     .name = "gpu.{}.round_trip",
-    .variants = kGpuFamilies,
     .meaning = "A load from the L2 cache",
-    .priors = {0.3, 0.3, 0.25, 0.17, 0.17, 0.17},
     .spread = 0.3,
     .source = "estimate: about 300 clocks, and more where fewer loads overlap"};
 constexpr Handle<double> kLoadCost{.name = "block.load_cost",
@@ -70,7 +63,7 @@ constexpr Handle<double> kPcieShare{
 Bytes payload_per_thread(const GpuPart& gpu, Protocol protocol) {
   if (protocol == Protocol::LL) return Bytes(8);
   if (protocol == Protocol::LL128) return Bytes(60);
-  return Bytes(gpu.sm >= 80 ? 128 : 64);
+  return Bytes(is_capable(gpu, Capability::DeepUnrolling) ? 128 : 64);
 }
 
 }  // namespace

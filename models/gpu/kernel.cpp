@@ -1,24 +1,19 @@
 #include "models/gpu/kernel.hpp"
 
 #include "planner/releases/release.hpp"
-#include "spec/names.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
 
-constexpr Handle<Duration, kGpuFamilies.size()> kKernelOverhead{
-    .name = "gpu.{}.kernel_overhead",
-    .variants = kGpuFamilies,
-    .meaning = "Start and end of a queued kernel",
-    .priors = {7, 7, 7, 6, 5, 7},
-    .spread = 0.25,
-    .source = "https://github.com/NVIDIA/nccl-tests/issues/123"};
-constexpr Handle<Duration, kGpuFamilies.size()> kStartPerBlock{
-    .name = "gpu.{}.start_per_block",
-    .variants = kGpuFamilies,
-    .meaning = "What each further block adds to a kernel's start",
-    .priors = {0.04, 0.04, 0.04, 0.04, 0.04, 0.04},
-    .spread = 0.9};
+constexpr GpuHandle<Duration> kKernelOverhead{.name = "gpu.{}.kernel_overhead",
+                                              .meaning = "Start and end of a queued kernel",
+                                              .spread = 0.25,
+                                              .source = "https://github.com/NVIDIA/nccl-tests/issues/123"};
+constexpr GpuHandle<Duration> kStartPerBlock{.name = "gpu.{}.start_per_block",
+                                             .meaning = "What each further block adds to a kernel's start",
+                                             .usual = 0.04,
+                                             .spread = 0.9};
 constexpr Handle<Duration> kWorkFetch{
     .name = "host.work_fetch",
     .meaning =
@@ -30,12 +25,9 @@ constexpr Handle<Duration> kWorkFetchPerBlock{
     .meaning = "Before NCCL 2.13, the time for each further block to fetch its work from host memory",
     .priors = {0.8},
     .spread = 0.7};
-constexpr Handle<Duration, kGpuFamilies.size()> kGraphOverhead{
-    .name = "gpu.{}.graph_overhead",
-    .variants = kGpuFamilies,
-    .meaning = "Start and end of a kernel inside a CUDA graph",
-    .priors = {4.5, 4.5, 4.5, 3.5, 3.5, 4},
-    .spread = 0.25};
+constexpr GpuHandle<Duration> kGraphOverhead{.name = "gpu.{}.graph_overhead",
+                                             .meaning = "Start and end of a kernel inside a CUDA graph",
+                                             .spread = 0.25};
 constexpr Handle<Duration> kSymmetricOverhead{
     .name = "block.symmetric_overhead",
     .meaning = "Start and end of a symmetric kernel that is launched while the one before it ends",
@@ -64,9 +56,10 @@ constexpr Handle<Duration> kStartPerRank{
 
 bool is_symmetric(const Shape& shape) { return traits_of(shape.algorithm).serves == Serves::Windows; }
 
-/// From Hopper on, a symmetric kernel is a programmatic dependent launch, which overlaps a running kernel.
+/// Where it can be, a symmetric kernel is a programmatic dependent launch, which overlaps a running kernel.
 Duration start_and_end(const Parameters& parameters, const GpuPart& gpu, const Job& job, const Shape& shape) {
-  if (is_symmetric(shape) && gpu.sm >= 90 && !job.blocking) return kSymmetricOverhead.in(parameters);
+  if (is_symmetric(shape) && is_capable(gpu, Capability::DependentLaunch) && !job.blocking)
+    return kSymmetricOverhead.in(parameters);
   return (job.cuda_graph ? kGraphOverhead : kKernelOverhead).in(parameters, gpu.family);
 }
 

@@ -3,23 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "spec/names.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
 
-constexpr Handle<Bandwidth, kGpuFamilies.size()> kMemoryCopyRate{
+constexpr GpuHandle<Bandwidth> kMemoryCopyRate{
     .name = "gpu.{}.memory_copy_rate",
-    .variants = kGpuFamilies,
-    .meaning = "A copy by the whole GPU, which loads and stores each byte",
-    .priors = {380, 120, 750, 380, 1300, 3000},
+    .meaning = "A copy by the whole of the family's first GPU; the others follow by their memory's rate",
     .spread = 0.3,
     .source = "datasheet memory bandwidth, halved"};
-constexpr Handle<Bytes, kGpuFamilies.size()> kCacheSize{.name = "gpu.{}.cache_size",
-                                                        .variants = kGpuFamilies,
-                                                        .meaning = "The L2 cache",
-                                                        .priors = {6, 4, 40, 72, 50, 126},
-                                                        .source = "datasheets"};
+constexpr GpuHandle<Bytes> kCacheSize{
+    .name = "gpu.{}.cache_size", .meaning = "The L2 cache", .source = "datasheets"};
 constexpr Handle<double> kCacheKept{
     .name = "block.cache_kept",
     .meaning = "The share of the L2 cache that buffers can fill before loads begin to miss",
@@ -37,7 +32,7 @@ void declare_gpu_memory_parameters(ParameterTable& table) {
 }
 
 Bandwidth memory_copy_rate(const Parameters& parameters, const GpuPart& gpu) {
-  return kMemoryCopyRate.in(parameters, gpu.family);
+  return kMemoryCopyRate.in(parameters, gpu.family) * relative_memory_rate(gpu);
 }
 
 Bandwidth memory_rate(const Parameters& parameters, const GpuPart& gpu) {

@@ -5,38 +5,30 @@
 
 #include "models/gpu/memory.hpp"
 #include "models/nvlink/nvls.hpp"
-#include "spec/names.hpp"
 
 namespace collsim::detail {
 namespace {
 
-constexpr Handle<Duration, kGpuFamilies.size()> kLlLatency{
+constexpr GpuHandle<Duration> kLlLatency{
     .name = "gpu.{}.ll_latency",
-    .variants = kGpuFamilies,
     .meaning = "One hop with LL, without its link",
-    .priors = {0.8, 0.8, 0.7, 0.6, 0.6, 0.8},
     .spread = 0.35,
     .source = "estimate, after https://github.com/NVIDIA/nccl-tests/issues/123"};
-constexpr Handle<Duration, kGpuFamilies.size()> kLl128Latency{
+constexpr GpuHandle<Duration> kLl128Latency{
     .name = "gpu.{}.ll128_latency",
-    .variants = kGpuFamilies,
     .meaning = "One hop with LL128, without its link",
-    .priors = {1.5, 1.5, 1.5, 1.1, 1.1, 1.4},
     .spread = 0.35,
     .source = "estimate, after https://github.com/NVIDIA/nccl-tests/issues/123"};
-constexpr Handle<Duration, kGpuFamilies.size()> kSimpleLatency{
+constexpr GpuHandle<Duration> kSimpleLatency{
     .name = "gpu.{}.simple_latency",
-    .variants = kGpuFamilies,
     .meaning = "One hop with Simple, without its link",
-    .priors = {3.5, 3.5, 5, 3.5, 3.5, 4},
     .spread = 0.35,
     .source = "estimate, after https://github.com/NVIDIA/nccl-tests/issues/123"};
-constexpr Handle<Duration, kGpuFamilies.size()> kFencePerBlock{
+constexpr GpuHandle<Duration> kFencePerBlock{
     .name = "gpu.{}.fence_per_block",
-    .variants = kGpuFamilies,
     .meaning =
         "What each further block adds to a Simple hop out of the GPU, whose fence waits behind its stores",
-    .priors = {0.1, 0.1, 0.1, 0.1, 0.1, 0.1},
+    .usual = 0.1,
     .spread = 0.8};
 constexpr Handle<double> kLl128FenceShare{
     .name = "block.ll128_fence_share",

@@ -5,6 +5,7 @@
 #include "models/gpu/copy_cost.hpp"
 #include "models/infiniband/nic.hpp"
 #include "models/infiniband/sharp.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -92,6 +93,6 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
           .cut_through = protocol_ != Protocol::Simple};
 }
 
-bool needs_flush(const GpuPart& gpu, bool gdr) { return gdr && gpu.sm < 90; }
+bool needs_flush(const GpuPart& gpu, bool gdr) { return gdr && !is_capable(gpu, Capability::OrderedRdma); }
 
 }  // namespace collsim::detail

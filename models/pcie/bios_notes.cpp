@@ -73,8 +73,7 @@ std::vector<std::string> open_settings(const std::vector<CpuUse>& uses, bool sta
 }  // namespace
 
 void add_bios_notes(const Cluster& cluster, const Plan& plan, Notes& notes) {
-  // Grace's GPUs reach it by NVLink-C2C, and it has none of these settings.
-  if (plan.size() == 1 || cpu_design(cluster.wired.front().spec().cpu) == "grace") return;
+  if (plan.size() == 1 || !design_of(cluster.wired.front().spec().cpu).has_bios) return;
   const std::vector<CpuUse> uses = cpu_uses(cluster, plan);
   if (uses.empty()) return;
   if (std::ranges::any_of(uses, [](const CpuUse& use) { return use.node->acs && !use.node->bios.iommu; })) {

@@ -5,13 +5,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "spec/names.hpp"
 #include "spec/numa.hpp"
 
 namespace collsim::detail {
 namespace {
-
-constexpr std::array<std::string_view, 2> kEpycDesigns = {"rome-milan", "genoa-turin"};
 
 constexpr Handle<Duration> kRootLatency{.name = "cpu.root_latency",
                                         .meaning = "Passing the root complex or host memory",
@@ -23,49 +20,38 @@ constexpr Handle<Duration> kNumaLatency{.name = "cpu.numa_latency",
                                         .spread = 0.5};
 constexpr Handle<Duration> kSocketLatency{
     .name = "cpu.socket_latency", .meaning = "Between two sockets", .priors = {0.2}, .spread = 0.5};
-constexpr Handle<Bandwidth, kCpuFamilies.size()> kHostMemoryRate{
+constexpr CpuHandle<Bandwidth> kHostMemoryRate{
     .name = "cpu.{}.host_memory_rate",
-    .variants = kCpuFamilies,
     .meaning = "Devices' reads and writes of one socket's memory, together",
-    .priors = {140, 150, 300, 380, 55, 90, 100, 150, 230, 260, 380},
     .spread = 0.3,
     .source = "estimate: about 70% of the datasheet memory bandwidth"};
-constexpr Handle<Bandwidth> kInterleavedRate{
-    .name = "cpu.rome-milan.interleaved_rate",
+constexpr CpuHandle<Bandwidth> kInterleavedRate{
+    .name = "cpu.{}.interleaved_rate",
     .meaning =
         "Ordered reads and writes of one quadrant's devices, together, with one NUMA domain per socket",
-    .priors = {10},
     .spread = 0.4,
     .source = "https://github.com/NVIDIA/nccl/issues/814"};
-constexpr Handle<Bandwidth, kEpycDesigns.size()> kQuadrantRate{
+constexpr CpuHandle<Bandwidth> kQuadrantRate{
     .name = "cpu.{}.quadrant_rate",
-    .variants = kEpycDesigns,
     .meaning = "Devices' writes to the memory of their socket's other NUMA domains, all together",
-    .priors = {47, 58},
     .spread = 0.3,
     .source = "estimate: one Infinity Fabric link, 32 bytes at 1.47 and 1.8 GHz"};
-constexpr Handle<Bandwidth, kCpuFamilies.size()> kSocketRate{
+constexpr CpuHandle<Bandwidth> kSocketRate{
     .name = "cpu.{}.socket_rate",
-    .variants = kCpuFamilies,
     .meaning = "Device traffic from one socket to another",
-    .priors = {32, 32, 50, 50, 8, 14, 14, 22, 32, 42, 90},
     .spread = 0.35,
     .source = "estimate, after NCCL's ratings and the links' signalling rates"};
-constexpr Handle<double, kEpycDesigns.size()> kSocketPeerShare{
+constexpr CpuHandle<double> kSocketPeerShare{
     .name = "cpu.{}.socket_peer_share",
-    .variants = kEpycDesigns,
     .meaning =
         "The share of the rate between sockets that device-to-device traffic gets, being spread over fewer "
         "links",
-    .priors = {0.6, 0.7},
     .spread = 0.2,
     .source = "estimate, after https://github.com/NVIDIA/nccl/issues/2441",
     .maximum = 1};
-constexpr Handle<double, kEpycDesigns.size()> kQuadrantHopCost{
+constexpr CpuHandle<double> kQuadrantHopCost{
     .name = "cpu.{}.quadrant_hop_cost",
-    .variants = kEpycDesigns,
     .meaning = "What each hop between quadrants adds to the time of device-to-device traffic between sockets",
-    .priors = {0.1, 0.1},
     .spread = 1,
     .source = "estimate: a hop's latency over that between sockets"};
 
@@ -96,17 +82,8 @@ void declare_cpu_parameters(ParameterTable& table) {
             kSocketRate, kSocketPeerShare, kQuadrantHopCost);
 }
 
-std::string_view cpu_design(const CpuPart& cpu) {
-  if (is_epyc(cpu))
-    return cpu.family == "amd-rome" || cpu.family == "amd-milan" ? "rome-milan" : "genoa-turin";
-  if (!cpu.family.starts_with("intel-")) return "grace";
-  const bool has_gen3 =
-      cpu.family == "intel-broadwell" || cpu.family == "intel-skylake" || cpu.family == "intel-cascade-lake";
-  return has_gen3 ? "xeon-gen3" : "xeon";
-}
-
 bool interleaves_slowly(const NodeSpec& node) {
-  return cpu_design(node.cpu) == "rome-milan" && numa_per_socket(node) == 1;
+  return design_of(node.cpu).interleaves_slowly && numa_per_socket(node) == 1;
 }
 
 Duration root_complex_latency(const Parameters& parameters) { return kRootLatency.in(parameters); }
@@ -136,7 +113,7 @@ void CpuLinks::add_memory(const NodeGraph& graph, const Parameters& parameters, 
     if (!is_epyc(part) || domains.size() == 1) continue;
     between_quadrants_[socket] = links.add(cpu_link(
         LinkRole::BetweenNumaDomains, fmt::format("links between the NUMA domains of socket {}", socket),
-        domains[0], domains[1], kQuadrantRate.in(parameters, cpu_design(part))));
+        domains[0], domains[1], kQuadrantRate.in(parameters, design_of(part).name)));
   }
 }
 
@@ -157,7 +134,7 @@ void CpuLinks::add_quadrants(const NodeGraph& graph, VertexId cpu, const Paramet
     LinkInfo link = cpu_link(LinkRole::InterleavedMemory,
                              fmt::format("way from quadrant {} of socket {} to interleaved host memory",
                                          quadrants[i], graph.vertex(cpu).socket),
-                             cpu, cpu, kInterleavedRate.in(parameters));
+                             cpu, cpu, kInterleavedRate.in(parameters, design_of(graph.spec().cpu).name));
     link.device = graph.vertex(cpu).name;
     interleaved_[ports[i]] = links.add(link);
   }
@@ -177,8 +154,8 @@ void CpuLinks::add_sockets(const NodeGraph& graph, const Parameters& parameters,
     }
   }
   if (!is_epyc(part) || sockets.size() == 1) return;
-  peer_cost_ = 1 / kSocketPeerShare.in(parameters, cpu_design(part));
-  if (domains_per_socket_ > 1) hop_cost_ = kQuadrantHopCost.in(parameters, cpu_design(part));
+  peer_cost_ = 1 / kSocketPeerShare.in(parameters, design_of(part).name);
+  if (domains_per_socket_ > 1) hop_cost_ = kQuadrantHopCost.in(parameters, design_of(part).name);
 }
 
 void CpuLinks::add_crossing(Segment& segment, const Vertex& from, const Vertex& to,

@@ -1,9 +1,7 @@
 // The CPU between PCIe devices: its memory, its quadrants, and the links between its sockets.
 #pragma once
 
-#include <array>
 #include <map>
-#include <string_view>
 
 #include "core/parameter_table.hpp"
 #include "models/link_list.hpp"
@@ -11,11 +9,6 @@
 namespace collsim::detail {
 
 void declare_cpu_parameters(ParameterTable& table);
-
-/// CPU families whose way from PCIe to memory is built alike, and so share parameters.
-inline constexpr std::array<std::string_view, 5> kCpuDesigns = {"rome-milan", "genoa-turin", "xeon-gen3",
-                                                                "xeon", "grace"};
-std::string_view cpu_design(const CpuPart& cpu);
 
 /// Whether consecutive lines of a buffer lie in different quadrants of a die that is slow at that.
 bool interleaves_slowly(const NodeSpec& node);

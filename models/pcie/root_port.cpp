@@ -4,24 +4,20 @@
 
 #include "models/pcie/cpu.hpp"
 #include "models/pcie/links.hpp"
-#include "spec/names.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
 
-constexpr Handle<double, kCpuFamilies.size()> kPeerEfficiency{
+constexpr CpuHandle<double> kPeerEfficiency{
     .name = "cpu.{}.peer_efficiency",
-    .variants = kCpuFamilies,
     .meaning = "Device-to-device payload through a root port over its line rate",
-    .priors = {0.7, 0.7, 0.7, 0.7, 0.5, 0.55, 0.55, 0.52, 0.55, 0.55, 0.8},
     .spread = 0.2,
     .source = "estimate: an EPYC forwards whole packets, and a Xeon cuts them into 64 bytes",
     .maximum = 0.9};
-constexpr Handle<double, kCpuDesigns.size()> kDuplexShare{
+constexpr CpuHandle<double> kDuplexShare{
     .name = "cpu.{}.duplex_share",
-    .variants = kCpuDesigns,
     .meaning = "Kernels' loads and stores through a root port, together, over its line rate in one direction",
-    .priors = {0.95, 0.95, 1, 1.2, 1.6},
     .spread = 0.15,
     .source = "estimate, after collsim-probe and https://github.com/NVIDIA/nccl/issues/1639",
     .maximum = 2};
@@ -63,7 +59,7 @@ Bandwidth root_port_peer_rate(const Parameters& parameters, const CpuPart& cpu, 
 }
 
 Bandwidth root_port_duplex_rate(const Parameters& parameters, const CpuPart& cpu, const Uplink& port) {
-  return pcie_line_rate(port) * kDuplexShare.in(parameters, cpu_design(cpu));
+  return pcie_line_rate(port) * kDuplexShare.in(parameters, design_of(cpu).name);
 }
 
 bool iommu_translates(const NodeSpec& node) {

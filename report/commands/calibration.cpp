@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "input/parts/catalogue.hpp"
 #include "report/commands/accuracy.hpp"
 #include "report/formats/report.hpp"
 #include "report/formats/text.hpp"
@@ -163,8 +164,11 @@ std::string write_calibration(const Calibration& calibration, Format format) {
 
 std::string write_profile(const Calibration& calibration) {
   ResultJson profile = {{"version", 1}};
+  std::vector<std::string> gpus;
+  gpus.reserve(calibration.evidence.machines.size());
   for (const auto& machine : calibration.evidence.machines) {
     profile["measured_on"].push_back(measured_machine_json(machine));
+    gpus.push_back(machine.gpu);
   }
   profile["fitted_from"] = calibration.evidence.files;
   profile["error"] = calibration_error_json(calibration);
@@ -173,8 +177,10 @@ std::string write_profile(const Calibration& calibration) {
   for (const auto& [parameter, old_value, uncertainty, status] : calibration.table) {
     if (status != FitStatus::Fitted && parameter.value == built_in.value(parameter.name)) continue;
     ResultJson& entry = profile["parameters"][parameter.name];
-    entry = {{"value", std::min(rounded(parameter.value), parameter.maximum)}, {"unit", parameter.unit}};
-    if (status == FitStatus::Fitted) entry["uncertainty"] = rounded(uncertainty);
+    const double scale = profile_scale(parameter.name, gpus);
+    entry = {{"value", std::min(rounded(parameter.value * scale), parameter.maximum)},
+             {"unit", parameter.unit}};
+    if (status == FitStatus::Fitted) entry["uncertainty"] = rounded(uncertainty * scale);
   }
   profile["narrows"] = narrowed_paths_json(calibration.parameters);
   return profile.dump(2, ' ', false, ResultJson::error_handler_t::replace) + "\n";

@@ -52,8 +52,7 @@ void note_port_names(const Scenario& scenario, Notes& notes) {
   for_each_item(scenario.node, [&](const Item& item) {
     for (const NetPort& port : item.ports) {
       names.push_back(xml_safe(port.name));
-      const bool from_dump = !item.bus_id.empty() && !scenario.notes.has("nic-speed");
-      made_up = made_up || (!from_dump && port.name == fmt::format("mlx5_{}", port.number));
+      made_up = made_up || port.name_made_up;
       if (names.back() == port.name && port.name.find_first_of("&<\"") == std::string::npos) continue;
       notes.warn("xml-name-escaped",
                  fmt::format("the name {} is escaped in the XML, so NCCL will not find that port",
@@ -144,6 +143,7 @@ class TopologyXml {
     }
     set(system, "collsim_gpu", gpu_.part.name);
     set(system, "collsim_cpu", node_.cpu.family);
+    if (node_.cpu.guessed) set(system, "collsim_cpu_guessed", 1);
     set(system, "collsim_fabric", fabric_kind_names()[static_cast<std::size_t>(fabric_)]);
     if (node_.p2p != gpu_.part.p2p) set(system, "collsim_p2p", node_.p2p ? 1 : 0);
     if (node_.acs) set(system, "collsim_acs", 1);

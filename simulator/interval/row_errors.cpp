@@ -38,8 +38,7 @@ std::string hardware_of(ErrorSource source, const PlannedSystem& system, Collect
   using enum ErrorSource;
   switch (source) {
     case Cpu:
-    case NicOnCpu:
-      return system.scenario.notes.has("cpu-model") ? "unknown" : system.scenario.node.cpu.family;
+    case NicOnCpu: return system.scenario.node.cpu.guessed ? "unknown" : system.scenario.node.cpu.family;
     case Network:
     case NetworkLatency:
     case Fanout:

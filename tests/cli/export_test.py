@@ -94,8 +94,7 @@ class ExportTest(ProgramTest):
         )
         self.assertEqual(json.loads(text)["node"]["nvlink"], {"kind": "nvswitch"})
 
-    def test_the_schema_knows_every_part_and_preset(self):
-        listed = self.result("presets")
+    def test_the_schema_knows_every_preset(self):
         definitions = json.loads((ROOT / "schemas/scenario.schema.json").read_text())["$defs"]
-        for kind, definition in (("presets", "preset_name"), ("gpus", "gpu_name"), ("cpus", "cpu_name")):
-            self.assertEqual([entry["name"] for entry in listed[kind]], definitions[definition]["enum"])
+        names = [entry["name"] for entry in self.result("presets")["presets"]]
+        self.assertEqual(names, definitions["preset_name"]["enum"])

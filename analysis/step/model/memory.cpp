@@ -7,8 +7,6 @@
 namespace collsim::detail {
 namespace {
 
-constexpr Bytes kReservedMemory = kGiB * 2;
-
 Bytes whole_bytes(double bytes) {
   return Bytes(static_cast<std::int64_t>(std::min(bytes, kLargestSize.as_double())));
 }
@@ -45,8 +43,7 @@ GpuMemory memory_of_stage(const Pipeline& pipeline, int stage) {
   return {.weights = whole_bytes(weights * training.element.as_double()),
           .gradients = whole_bytes(gradients * training.gradient_element.as_double()),
           .optimizer = whole_bytes(updated * optimizer_state_bytes(training)),
-          .activations = whole_bytes(peak_activations(pipeline, stage)),
-          .reserved = kReservedMemory};
+          .activations = whole_bytes(peak_activations(pipeline, stage))};
 }
 
 }  // namespace
@@ -63,10 +60,11 @@ double updated_parameters(const Pipeline& pipeline, int stage) {
   return sum;
 }
 
-GpuMemory fullest_gpu(const Pipeline& pipeline) {
+GpuMemory fullest_gpu(const Pipeline& pipeline, const Parameters& parameters) {
   GpuMemory fullest;
   for (int stage = 0; stage < pipeline.layout().pp; ++stage)
     fullest = std::ranges::max(fullest, memory_of_stage(pipeline, stage), {}, &GpuMemory::total);
+  fullest.reserved = reserved_gpu_memory(parameters);
   return fullest;
 }
 

@@ -71,15 +71,17 @@ CallCosts costs_of(CallTimes& times, const ComputeModel& compute) {
   for (const StepTiming::Op& op : times.ops()) rows.push_back(op.slowest.value_or(Row()));
   return {.time = [rows](const Task& task) { return rows[task.op].time * task.repeats; },
           .links = [&times](int op) -> const LinkShares& { return times.link_shares(op); },
-          .gpu_share = [rows, &compute](int op) { return rows[op].choice.channels * compute.block_share(); }};
+          .gpu_share = [rows, &compute](int op) { return rows[op].choice.channels * compute.block_share(); },
+          .least_compute_share = compute.least_share()};
 }
 
 }  // namespace
 
-std::string memory_shortfall(const Scenario& scenario, const Workload& workload, const Training& training) {
+std::string memory_shortfall(const Scenario& scenario, const Workload& workload, const Training& training,
+                             const Parameters& parameters) {
   Notes unused;
   const Pipeline pipeline(training, fit_layout(scenario, workload, training, unused));
-  return shortfall_text(fullest_gpu(pipeline), scenario.node.gpu);
+  return shortfall_text(fullest_gpu(pipeline, parameters), scenario.node.gpu);
 }
 
 StepResult simulate_model_step(const Scenario& scenario, const Workload& workload, const Training& training,
@@ -102,7 +104,7 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
                        .parameters = parameters_of(training),
                        .tokens = static_cast<double>(training.global_batch) * training.sequence,
                        .compute = compute.times(*busiest),
-                       .memory = fullest_gpu(pipeline),
+                       .memory = fullest_gpu(pipeline, options.parameters),
                        .capacity = gpu.memory};
   for (const ComputeWork& work : built.work) figures.flops += (work.matmul + work.attention) / layout.pp;
   result.model = figures;

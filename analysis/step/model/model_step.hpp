@@ -9,6 +9,7 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
                                const Options& options, SharpComparison comparison);
 
 /// Empty if the model fits into the GPUs' memory. Times nothing, and throws as `fit_layout` does.
-std::string memory_shortfall(const Scenario& scenario, const Workload& workload, const Training& training);
+std::string memory_shortfall(const Scenario& scenario, const Workload& workload, const Training& training,
+                             const Parameters& parameters);
 
 }  // namespace collsim::detail

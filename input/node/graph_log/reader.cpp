@@ -74,6 +74,7 @@ class GraphLogReader {
     draft_ = draft_of_listing(std::move(listed.listing), log_.file);
     if (!draft_.detected_gpu) detect_gpu(name, named, listed.likely_sm, c2c_rate.has_value());
     if (c2c_rate) draft_.detected_gpu->part.c2c_rate = *c2c_rate;
+    if (draft_.cpu) draft_.cpu->guessed = true;
     draft_.nvlinks_unlisted = false;
     if (!draft_.nvlink.kind) draft_.nvlink.kind = NvlinkLayout::Kind::None;
     read_transports();
@@ -167,11 +168,6 @@ class GraphLogReader {
     draft_.notes.assume(
         "logged-tree",
         fmt::format("the node is the tree at {}, which has only the job's GPUs and NICs", place_));
-    if (draft_.cpu) {
-      draft_.notes.assume(
-          "cpu-model",
-          fmt::format("CPU model: {}, which fits the log; set node.cpu to change it", draft_.cpu->name));
-    }
   }
 
   void suggest(const std::string& pointer, const std::string& json, const std::string& what) {

@@ -213,8 +213,7 @@ class LspciReader {
   std::optional<int> read_cpu() {
     if (const auto cpu = cpu_of(functions_)) {
       listing_.cpu_ids = *cpu;
-      listing_.notes.assume(
-          "cpu-model", fmt::format("CPU model: {}, by its root ports; set node.cpu to change it", cpu->name));
+      listing_.cpu_ids.guessed = true;
     }
     const int sockets = epyc_sockets(functions_);
     unsigned domains = 0;

@@ -185,6 +185,7 @@ void apply_export_hints(const XmlListing& listing, NodeDraft& draft) {
   for (const CpuPart& part : cpu_catalogue()) {
     if (part.name == hint("cpu") && draft.cpu && part.model_id == draft.cpu->model_id) draft.cpu = part;
   }
+  if (draft.cpu && hint("cpu_guessed") == "1") draft.cpu->guessed = true;
   if (!listing.hints.empty() && !draft.nvlink.kind) draft.nvlink.kind = NvlinkLayout::Kind::None;
   if (!hint("p2p").empty()) draft.p2p = hint("p2p") == "1";
   if (!hint("acs").empty()) draft.acs = hint("acs") == "1";
