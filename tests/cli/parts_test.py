@@ -42,10 +42,11 @@ class Parts(ProgramTest):
         result = self.result("simulate", system, "--size", "1G")
         interval = result["results"][0]["interval_us"]
         self.assertEqual(self.result("explain", system, "--size", "1G")["interval_us"], interval)
-        again = self.result("simulate", self.saved(result["scenario"]))
+        written = json.loads(self.output("export", system))
+        again = self.result("simulate", self.saved(written), "--size", "1G")
         self.assertEqual(again["results"][0]["interval_us"], interval)
-        cpu = result["scenario"]["node"]["cpu"]["base"]
-        named = self.result("simulate", system, "--set", f"/node/cpu={cpu}")
+        cpu = written["node"]["cpu"]["base"]
+        named = self.result("simulate", system, "--size", "1G", "--set", f"/node/cpu={cpu}")
         self.assertLess(named["results"][0]["interval_us"][1], interval[1])
 
     def test_only_ports_without_a_name_count_as_made_up_after_saving(self):
@@ -64,7 +65,7 @@ class Parts(ProgramTest):
             ("l40s-x8", "a100-40gb", "a100-pcie-40gb"),
         ):
             result = self.result("simulate", system, "--gpu", name, "--size", "1M")
-            self.assertEqual(result["scenario"]["node"]["gpu"], part)
+            self.assertEqual(json.loads(self.output("export", system, "--gpu", name))["node"]["gpu"], part)
             self.assertIn(f"GPU model: {part}, the only part", "".join(result["assumptions"]))
 
     def test_otherwise_the_error_lists_just_the_parts_that_are_left(self):
