@@ -146,7 +146,8 @@ TEST_CASE("a matrix becomes a tree") {
   const Scenario scenario = import_text(read_text_file(kMatrixFile), "h200");
   const Scenario expected =
       parse_scenario(R"({"node": {"gpu": "h200", "nvlink": {"kind": "nvswitch"}, "sockets": [
-      [{"switch": ["gpu0", "gpu1", "nic0"], "name": "sw0"}, {"device": "nic2", "name": "mlx5_bond_0"}],
+      [{"switch": ["gpu0", "gpu1", {"device": "nic0", "name": "mlx5_0"}], "name": "sw0"},
+       {"device": "nic2", "name": "mlx5_bond_0"}],
       [{"switch": [{"switch": ["gpu2"], "name": "sw2"}, {"switch": [{"device": "nic1", "name": "mlx5_3"}], "name": "sw3"}],
         "name": "sw1"}, "gpu3"]]}})");
   CHECK(scenario.node == expected.node);

@@ -144,7 +144,7 @@ TEST_CASE("a bad value is refused with its place and what is allowed") {
       {"/version=2", "needs a newer collsim"},
       {"/fabirc={}", "did you mean \"fabric\""},
       {"/fabric/oversubscription=NaN", "from 1 to 1000"},
-      {"/node/gpu=h100-sxm", "did you mean \"h100-sxm5-80gb\""},
+      {"/node/gpu=h100-smx5-80gb", "did you mean \"h100-sxm5-80gb\""},
       {"/node/gpu=l40s", "l40s has none"},
       {"/node/pcie=gen4x3", "is not a link"},
       {"/node/nic_speed=200", "not a clear rate"},
