@@ -8,6 +8,7 @@
 
 #include "calib/evidence/curve_observation.hpp"
 #include "calib/evidence/link_observations.hpp"
+#include "calib/evidence/step_observations.hpp"
 #include "core/files.hpp"
 #include "core/in_words.hpp"
 #include "core/parallel.hpp"
@@ -20,9 +21,8 @@ namespace collsim::detail {
 namespace {
 
 constexpr std::string_view kEvidenceFormats =
-    "expected samples of collsim-probe, measured curves, or the output of nccl-tests, ib_write_bw, "
-    "nvbandwidth "
-    "or p2pBandwidthLatencyTest (as text)";
+    "expected samples of collsim-probe, measured curves or steps, or the output of nccl-tests, ib_write_bw, "
+    "nvbandwidth or p2pBandwidthLatencyTest (as text)";
 
 std::vector<std::filesystem::path> evidence_in_folder(const std::filesystem::path& folder) {
   const std::set<std::string> extensions = {".json", ".log", ".out", ".txt"};
@@ -94,13 +94,15 @@ class EvidenceReader {
 
   bool read_json(const EvidenceFile& file) {
     const JsonValue root = JsonValue::parse(file.text, file.name);
+    const auto folder = std::filesystem::path(file.name).parent_path();
     if (root.find("series")) {
       add_links(read_probe_samples(root), file);
       add_probed_curves(root, file);
     } else if (root.find("rows") || root.find("curves")) {
-      for (auto& curve : read_curves(root, std::filesystem::path(file.name).parent_path(), passed_over_)) {
-        curves_.push_back(std::move(curve));
-      }
+      for (auto& curve : read_curves(root, folder, passed_over_)) curves_.push_back(std::move(curve));
+    } else if (root.find("cases")) {
+      for (auto& step : observe_steps(root, folder, options_))
+        evidence_.observations.push_back(std::move(step));
     } else if (looks_like_nccl_log(file.text)) {
       add_runs(file);
     } else {

@@ -13,7 +13,7 @@
 namespace collsim::detail {
 
 struct Point {
-  /// 0 for a latency.
+  /// 0 for a latency or a step.
   Bytes size;
   Duration measured;
   /// The relative error that counts as one unit of misfit.
@@ -38,9 +38,9 @@ struct Prediction {
 /// Quick predictions use the fast engine.
 enum class Fidelity { Quick, Exact };
 
-/// An nccl-tests curve, or one test of a link tool.
+/// An nccl-tests curve, one test of a link tool, or a training step.
 struct Observation {
-  enum class Kind { Curve, Link };
+  enum class Kind { Curve, Link, Step };
   Kind kind = Kind::Curve;
   std::string name;
   std::string site;
@@ -54,6 +54,8 @@ struct Observation {
   bool stays_in_fit = false;
   /// Of a curve.
   Collective collective = Collective::AllReduce;
+  /// It moves only the parameters whose names start so.
+  std::string_view fits = {};
 
   [[nodiscard]] std::vector<Prediction> predict_all(const Parameters& parameters, Fidelity fidelity) const;
 };

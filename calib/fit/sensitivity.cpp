@@ -65,7 +65,9 @@ class SlopeFinder {
     Parameters recording = parameters_;
     const auto names = recording.record_reads();
     observation_.predict(recording, Fidelity::Quick, anchors_);
-    for (const Parameter& parameter : table_) result_.read.push_back(names->contains(parameter.name));
+    for (const Parameter& parameter : table_)
+      result_.read.push_back(names->contains(parameter.name) &&
+                             parameter.name.starts_with(observation_.fits));
   }
 
   /// Towards slower where the unit tells, since only that way does a near bottleneck show.

@@ -75,13 +75,14 @@ std::string worst_curves_text(const std::vector<Observation>& observations, cons
   return text;
 }
 
-std::string link_errors_text(const std::vector<Observation>& observations, const Score& score) {
+std::string errors_text(std::string_view title, Observation::Kind kind,
+                        const std::vector<Observation>& observations, const Score& score) {
   std::string text;
   for (std::size_t i = 0; i < observations.size(); ++i) {
-    if (observations[i].kind != Observation::Kind::Link) continue;
+    if (observations[i].kind != kind) continue;
     text += fmt::format("{:>8}  {}\n", error_percent(score.errors[i]), printable(observations[i].name));
   }
-  return text.empty() ? text : "\nLink tests:\n" + text;
+  return text.empty() ? text : fmt::format("\n{}:\n{}", title, text);
 }
 
 std::vector<NamedScore> accuracy_scores(const Score& predicted, const Score& nccl) {
@@ -93,7 +94,8 @@ std::string accuracy_text(const std::vector<Observation>& observations, const Sc
   return fmt::format("Measurements: {}. Sites: {}. Mean error: {}.\n\n", observations.size(),
                      sites_of(observations).size(), error_percent(predicted.mean)) +
          bands_table(accuracy_scores(predicted, nccl)) + worst_curves_text(observations, predicted, worst) +
-         link_errors_text(observations, predicted);
+         errors_text("Link tests", Observation::Kind::Link, observations, predicted) +
+         errors_text("Training steps", Observation::Kind::Step, observations, predicted);
 }
 
 std::string accuracy_json(const std::vector<Observation>& observations, const Score& predicted,
@@ -173,11 +175,12 @@ ResultJson bands_json(const BandErrors& bands) {
 
 ResultJson observations_json(const std::vector<Observation>& observations,
                              const std::vector<NamedScore>& scores) {
+  constexpr std::array<std::string_view, 3> kKindNames = {"curve", "link", "step"};
   ResultJson list = ResultJson::array();
   for (std::size_t i = 0; i < observations.size(); ++i) {
     const Observation& each = observations[i];
     ResultJson json = {{"name", each.name},
-                       {"kind", each.kind == Observation::Kind::Curve ? "curve" : "link"},
+                       {"kind", kKindNames.at(static_cast<std::size_t>(each.kind))},
                        {"site", each.site},
                        {"source", each.source}};
     for (const auto& named : scores) {
