@@ -11,6 +11,7 @@ import math
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -24,14 +25,18 @@ COLLSIM = os.environ.get("COLLSIM", ROOT / "build/collsim")
 Json = dict[str, Any]
 
 
-def collsim(*arguments: object) -> Json:
-    command = [str(part) for part in (COLLSIM, *arguments, "--format", "json")]
-    return dict(json.loads(subprocess.check_output(command)))
+def collsim(*arguments: object, form: str = "--format=json") -> Json:
+    command = [str(part) for part in (COLLSIM, *arguments, form)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return dict(json.loads(done.stdout))
 
 
 def spreads(cases: list[Json], fit: Json, scratch: Path) -> dict[str, float]:
     """Per family, what puts four in five inside the interval: of its own steps, and at least of all steps."""
     reach = json.loads((ROOT / "data/error-model.json").read_text())
+    families = {gpu["name"]: gpu["family"] for gpu in collsim("presets")["gpus"]}
     needed = defaultdict(list)
     for case, measurement in zip(cases, fit["measurements"], strict=True):
         for key in ("scenario", "workload"):
@@ -39,25 +44,16 @@ def spreads(cases: list[Json], fit: Json, scratch: Path) -> dict[str, float]:
         step = collsim(
             "step", scratch / "scenario.json", scratch / "workload.json", "--profile", scratch / "fit.json"
         )
+        part = collsim("export", scratch / "scenario.json", form="--to=scenario")["node"]["gpu"]
         # A bubble grows with the passes that cause it.
         share = step["compute_ms"] / (step["step_ms"] - step["bubble_ms"])
         (row,) = measurement["rows"]
         error = math.log(row["measured_us"] / row["held_out_us"])
-        needed[family_of(case)].append(abs(error) / reach["above" if error > 0 else "below"] / share)
+        needed[families[part]].append(abs(error) / reach["above" if error > 0 else "below"] / share)
     least = float(np.quantile(np.concatenate(list(needed.values())), 0.8))
     return {
         f"compute.{name}.spread": max(least, float(np.quantile(own, 0.8))) for name, own in needed.items()
     }
-
-
-def family_of(case: Json) -> str:
-    node = case["scenario"]["node"]
-    part = (
-        node.get("gpu")
-        or json.loads((ROOT / f"data/presets/{node['preset']}.json").read_text())["node"]["gpu"]
-    )
-    gpus = json.loads((ROOT / "data/parts/gpus.json").read_text())["gpus"]
-    return next(str(gpu["family"]) for gpu in gpus if gpu["name"] == part)
 
 
 def figures(sources: list[Json], fit: Json) -> str:
