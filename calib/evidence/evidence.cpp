@@ -101,7 +101,7 @@ class EvidenceReader {
     } else if (root.find("rows") || root.find("curves")) {
       for (auto& curve : read_curves(root, folder, passed_over_)) curves_.push_back(std::move(curve));
     } else if (root.find("cases")) {
-      for (auto& step : observe_steps(root, folder, options_))
+      for (auto& step : observe_steps(root, folder, options_, evidence_.notes))
         evidence_.observations.push_back(std::move(step));
     } else if (looks_like_nccl_log(file.text)) {
       add_runs(file);

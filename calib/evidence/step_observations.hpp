@@ -11,6 +11,6 @@ namespace collsim::detail {
 
 /// The "cases" of a file as in measurements/steps/. Files that they refer to are relative to `folder`.
 std::vector<Observation> observe_steps(const JsonValue& file, const std::filesystem::path& folder,
-                                       const Options& options);
+                                       const Options& options, Notes& notes);
 
 }  // namespace collsim::detail

@@ -165,6 +165,18 @@ class CalibrateTest(ProgramTest):
         self.assertEqual(refused.returncode, 2)
         self.assertIn("other: collsim-probe cannot use this", refused.stderr)
 
+    def test_measured_steps_move_only_the_compute_model(self):
+        case = json.loads((ROOT / "measurements/steps/megatron2021.json").read_text())["cases"][0]
+        steps = self.folder / "steps.json"
+        steps.write_text(json.dumps({"cases": [case | {"step_ms": 1.3 * case["step_ms"]}]}))
+        result, fitted = self.fit("--from", steps, "--rounds", 3)
+        self.assertEqual({name.split(".")[0] for name in fitted}, {"compute"})
+        self.assertLess(result["error"]["after"]["mean"], result["error"]["before"]["mean"] / 4)
+        self.assertEqual(result["measurements"][0]["kind"], "step")
+
+        steps.write_text(json.dumps({"cases": [case | {"scenario": case["scenario"] | {"nodes": 3}}]}))
+        self.assert_refused(["calibrate", "--from", steps, "--output", self.profile], "steps.json: /cases/0")
+
     def test_bad_input_is_refused_and_nothing_is_lost(self):
         own = shutil.copy(SAMPLES, self.folder)
         self.assert_refused(["calibrate", "--from", own, "--output", own], "also an input")
