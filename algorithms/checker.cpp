@@ -75,7 +75,7 @@ class Checker {
 
   std::optional<std::string> run() {
     for (int round = 0; round < schedule_.rounds(); ++round) {
-      const std::vector<Task> tasks = schedule_.tasks(round);
+      const std::vector<ScheduleTask> tasks = schedule_.tasks(round);
       for (int task = 0; task < std::ssize(tasks) && !flaw_; ++task)
         run_task(round, task, tasks[task].channel);
     }

@@ -8,8 +8,8 @@
 
 namespace collsim::detail {
 
-std::vector<Task> Schedule::tasks(int /*round*/) const {
-  std::vector<Task> tasks(shape_.channels);
+std::vector<ScheduleTask> Schedule::tasks(int /*round*/) const {
+  std::vector<ScheduleTask> tasks(shape_.channels);
   for (int channel = 0; channel < shape_.channels; ++channel) tasks[channel].channel = channel;
   return tasks;
 }

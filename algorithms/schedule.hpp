@@ -72,7 +72,7 @@ struct StepAddress {
 };
 
 /// Streams that wait only on each other. Each channel is one task, except that sends have one per batch.
-struct Task {
+struct ScheduleTask {
   int channel = 0;
   /// An earlier task that must end before this one begins, or -1.
   int follows = -1;
@@ -93,7 +93,7 @@ class Schedule {
 
   /// Sets of streams that run one after the other, each with the whole chunking.
   [[nodiscard]] virtual int rounds() const { return 1; }
-  [[nodiscard]] virtual std::vector<Task> tasks(int round) const;
+  [[nodiscard]] virtual std::vector<ScheduleTask> tasks(int round) const;
   /// The thread blocks that run at once on one GPU.
   [[nodiscard]] virtual int blocks() const { return shape_.channels; }
   /// The largest group of threads that calls the algorithm's function through NCCL's table. LL has kernels of

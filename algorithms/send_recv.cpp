@@ -34,9 +34,9 @@ class SendRecv : public Schedule {
   /// Sends have a kernel of their own.
   [[nodiscard]] int calling_threads() const override { return 0; }
 
-  [[nodiscard]] std::vector<Task> tasks(int round) const override {
+  [[nodiscard]] std::vector<ScheduleTask> tasks(int round) const override {
     if (shape().collective == Collective::SendRecv) return Schedule::tasks(round);
-    std::vector<Task> tasks;
+    std::vector<ScheduleTask> tasks;
     for (const Batch& batch : rounds_[round]) {
       for (int part = 0; part < shape().channels; ++part)
         tasks.push_back({part, batch.follows < 0 ? -1 : batch.follows * shape().channels + part});

@@ -33,10 +33,11 @@ class JobBuilder {
         routes_(routes) {}
 
   void add_round(int round, FlowOptions options) {
-    const std::vector<Task> tasks = schedule_.tasks(round);
+    const std::vector<ScheduleTask> tasks = schedule_.tasks(round);
     const int first_group = flows_.first_groups.back();
     // Tasks that follow each other keep a group each.
-    if (std::ranges::any_of(tasks, [](const Task& task) { return task.follows >= 0; })) options.fold = false;
+    if (std::ranges::any_of(tasks, [](const ScheduleTask& task) { return task.follows >= 0; }))
+      options.fold = false;
     for (int index = 0; index < std::ssize(tasks); ++index) {
       streams_.clear();
       schedule_.add_streams(round, index, streams_);

@@ -111,7 +111,7 @@ TEST_CASE("sends over many hosts are batches that follow each other in their lan
   for (const Collective collective : {Collective::AllToAll, Collective::Gather, Collective::Scatter}) {
     const auto schedule =
         make_schedule(plan, {collective, Algorithm::P2P, Protocol::Simple, plan.p2p_channels, 3});
-    const std::vector<Task> tasks = schedule->tasks(0);
+    const std::vector<ScheduleTask> tasks = schedule->tasks(0);
     // One lane, and 22 peers in batches of eight.
     REQUIRE(std::ssize(tasks) == 3L * plan.p2p_channels);
     CHECK(tasks.front().follows == -1);
