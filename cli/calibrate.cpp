@@ -25,7 +25,7 @@ class CalibrateCommand : public Command {
     constexpr int kMostRounds = 100;
     constexpr int kMostFolds = 100;
     flags.option("--from", "FILE",
-                 "Probe samples, curves, or what nccl-tests or a link tool printed; files or "
+                 "Probe samples, curves, steps, or what nccl-tests or a link tool printed; files or "
                  "folders (default: run collsim-probe here)",
                  from_);
     flags.option("--output", "PROFILE.json", "Where the profile goes", output_);
