@@ -14,6 +14,7 @@
 #include <set>
 #include <system_error>
 
+#include "core/binary_formats.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -154,11 +155,16 @@ std::string read_text_file(const std::filesystem::path& path) {
   std::array<char, 65536> piece{};
   while (stream.read(piece.data(), piece.size()).gcount() > 0) {
     const auto count = static_cast<std::size_t>(stream.gcount());
+    if (text.empty()) refuse_binary({piece.data(), count}, path);
     if (text.size() + count > kMaxTextFileBytes) throw Error(path.string(), "is above the limit of 64 MiB");
     text.append(piece.data(), count);
   }
   if (stream.bad()) throw Error(path.string(), "cannot be read: " + last_system_error());
-  if (text.find('\0') != std::string::npos) throw Error(path.string(), "is not UTF-8 text; save it as UTF-8");
+  if (const auto zero = std::ranges::find(text, '\0'); zero != text.end()) {
+    throw Error(
+        path.string() + ":" + std::to_string(std::count(text.begin(), zero, '\n') + 1),
+        "has a zero byte, so the file is binary or damaged; if it is text, `tr -d '\\0'` removes them");
+  }
 
   std::size_t kept = 0;
   for (std::size_t i = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0; i < text.size(); ++i) {

@@ -4,6 +4,7 @@
 
 #include "input/fabric/formats.hpp"
 #include "input/text/scan.hpp"
+#include "input/text/unread_formats.hpp"
 #include "spec/validate.hpp"
 #include "spec/validate_fabric.hpp"
 
@@ -38,10 +39,12 @@ bool is_fabric_file(std::string_view text) { return fabric_format_of(text) != nu
 
 FabricFile read_fabric_file(std::string_view text, const std::string& origin, Notes& notes) {
   const FabricFormat* format = fabric_format_of(text);
-  if (format == nullptr)
+  if (format == nullptr) {
+    refuse_unread_format(text, origin);
     throw Error(origin,
                 "holds no output of ibnetdiscover or iblinkinfo, and no line of Slurm's topology.conf or "
                 "topology.yaml");
+  }
   FabricFile file = format->read(text, origin, notes);
   try {
     validate_graph(file.graph, Member());

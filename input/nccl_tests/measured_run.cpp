@@ -10,6 +10,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/nccl_tests/logged_test.hpp"
+#include "input/text/unread_formats.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -160,6 +161,7 @@ bool looks_like_nccl_log(std::string_view text) {
 std::vector<MeasuredRun> parse_nccl_log(std::string_view text, const std::string& origin) {
   auto tests = logged_tests(text, origin);
   if (tests.empty()) {
+    refuse_unread_format(text, origin);
     throw Error(origin,
                 "no nccl-tests output found; expected its table (size, count, type, ..., time, algbw, busbw) "
                 "or the JSON that -J writes");

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "core/binary_formats.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/text/json/inline.hpp"
+#include "input/text/unread_formats.hpp"
 #include "input/workloads/traces/gzip_file.hpp"
 #include "input/workloads/traces/reader.hpp"
 #include "input/workloads/workload.hpp"
@@ -27,11 +29,19 @@ bool begins_as_trace(std::string_view text) {
 std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path) {
   if (is_inline_json(path.native())) return read_workload(JsonValue::parse(path.native(), "workload"), ".");
   GzipFile file(path);
+  refuse_binary(file.peek(), path);
   if (begins_as_trace(file.peek())) {
     std::istream text(&file);
     return read_profiler_trace(text, path.string());
   }
-  if (std::filesystem::is_regular_file(path)) return load_workload(path);
+  if (std::filesystem::is_regular_file(path)) {
+    try {
+      return load_workload(path);
+    } catch (const Error&) {
+      refuse_unread_format(file.peek(), path.string());
+      throw;
+    }
+  }
   // A pipe cannot be opened again.
   std::string text;
   for (std::string_view piece = file.peek(); !piece.empty(); piece = file.peek()) {

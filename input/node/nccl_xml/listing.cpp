@@ -11,6 +11,8 @@
 #include "core/text.hpp"
 #include "input/parts/gpu_names.hpp"
 #include "input/text/json/text.hpp"
+#include "input/text/scan.hpp"
+#include "input/text/unread_formats.hpp"
 #include "spec/device_number.hpp"
 #include "spec/limits.hpp"
 
@@ -46,6 +48,7 @@ class XmlLister {
     }
     const auto result =
         document_.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (!scan::contains(text, "<system")) refuse_unread_format(text, origin);
     if (!result) {
       const bool at_end = trim(text.substr(std::min<std::size_t>(result.offset + 1, text.size()))).empty();
       throw Error(place(result.offset), fmt::format("not valid XML: {}{}", to_lower(result.description()),
@@ -172,6 +175,7 @@ class XmlLister {
       fail(pci, fmt::format("the bus id {} appears twice", xml_text(pci, "busid")));
     }
     Item item{.link = read_link(pci), .bus_id = to_lower(xml_text(pci, "busid"))};
+    item.acs = xml_text(pci, "collsim_acs") == "1";
     const auto pci_class = xml_hex(pci, "class");
     const auto base_class = pci_class.value_or(0) >> 16U;
     const auto vendor = xml_hex(pci, "vendor").value_or(0x10de);

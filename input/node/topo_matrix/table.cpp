@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/node/topo_matrix/words.hpp"
+#include "input/text/unread_formats.hpp"
 #include "spec/device_number.hpp"
 #include "spec/limits.hpp"
 
@@ -71,6 +72,7 @@ class MatrixParser {
       }
     }
     if (table_.devices.empty()) {
+      refuse_unread_format(text, origin_);
       throw Error(
           origin_,
           "not a scenario (JSON), an NCCL topology (XML) or log, `lspci -vvv` output (without -t), or "
