@@ -7,7 +7,7 @@
 #include "cli/command.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "input/nccl_tests/launcher_line.hpp"
+#include "input/nccl_tests/launcher/line.hpp"
 
 namespace collsim::detail::cli {
 namespace {

@@ -140,11 +140,6 @@ Plan build_plan(const Cluster& cluster, const Job& job, std::vector<GpuRef> rank
   note_aws_plugin(first_node.spec(), *detail, plan.notes);
   warn_of_ring_fallback(job, *detail, plan.notes);
   note_shared_gpus(job, plan, first_node.spec().gpu, plan.notes);
-  if (job.blocking && plan.size() > 1) {
-    plan.notes.warn("barrier-not-modelled",
-                    "with -z 1, nccl-tests also times a barrier between its processes after each iteration, "
-                    "which is left out");
-  }
   note_registration(job, *detail, plan.notes);
   plan.detail = std::move(detail);
   for (const Defect* defect : defects_met(plan, job)) plan.notes.warn(defect->code, describe(*defect));

@@ -85,7 +85,9 @@ void predict_runs(const Scenario& system, const std::vector<MeasuredRun>& measur
     Notes own = measured[index].notes;
     own.warn("run-not-compared", why + " (not compared)");
     notes.add(measured[index].file, own);
-    if (!first_error && !measured[index].rows.empty()) first_error = why;
+    // A test that cannot be simulated is no mistake in the input.
+    const bool is_other_test = measured[index].possible.empty() && !measured[index].program.empty();
+    if (!first_error && !measured[index].rows.empty() && !is_other_test) first_error = why;
   };
   std::map<std::string, RunsByCabling> tests;
   for (std::size_t index = 0; index < measured.size(); ++index) {

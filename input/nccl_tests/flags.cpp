@@ -10,8 +10,11 @@
 #include "core/error.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "input/nccl_tests/launcher/layout.hpp"
+#include "input/scenario/job_reader.hpp"
 #include "input/scenario/reader.hpp"
 #include "input/text/json/text.hpp"
+#include "spec/limits.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -85,7 +88,11 @@ std::vector<Override> launcher_variables(const LauncherLine& line, Notes& notes)
   std::vector<Override> overrides;
   for (const auto& [name, value] : line.env) {
     std::error_code ignored;
-    if (name == "CUDA_VISIBLE_DEVICES") {
+    if (value.empty()) {
+      notes.warn("variable-without-value",
+                 fmt::format("the launcher takes {0} from its shell, which is not read; give --env {0}=VALUE",
+                             name));
+    } else if (name == "CUDA_VISIBLE_DEVICES") {
       overrides.push_back({"/job/devices", json_string(value), name});
     } else if (name == "NCCL_TOPO_FILE" && !std::filesystem::exists(value, ignored)) {
       notes.warn("topology-file-unread",
@@ -93,11 +100,6 @@ std::vector<Override> launcher_variables(const LauncherLine& line, Notes& notes)
     } else {
       overrides.push_back({"/job/env/" + name, json_string(value), name});
     }
-  }
-  for (const std::string& name : line.inherited) {
-    notes.warn(
-        "variable-without-value",
-        fmt::format("the launcher takes {0} from its shell, which is not read; give --env {0}=VALUE", name));
   }
   return overrides;
 }
@@ -108,7 +110,7 @@ std::span<const NcclTestsFlag> nccl_tests_flag_list() { return kNcclTestsFlagLis
 
 Scenario NcclTestsFlags::load(const std::string& system, std::vector<Override> overrides,
                               LoggedPlan* logged) const {
-  Notes notes;
+  Notes notes = launcher_.notes;
   const auto variables = launcher_variables(launcher_, notes);
   overrides.insert(overrides.begin(), variables.begin(), variables.end());
   NcclTestsFlags placed = *this;
@@ -118,47 +120,20 @@ Scenario NcclTestsFlags::load(const std::string& system, std::vector<Override> o
 
 void NcclTestsFlags::place_processes(const std::string& system, std::vector<Override>& overrides,
                                      Notes& notes) {
-  const auto total = launcher_.processes;
-  if (!total && !launcher_.nodes && !launcher_.processes_per_node) return;
+  if (launcher_.kind == LauncherKind::None) return;
   const Scenario unplaced = load_scenario(system, overrides, CrossCheck::Later);
-  const bool nodes_given = std::ranges::any_of(overrides, [](const Override& change) {
-    return change.pointer == "/nodes" || change.pointer == "/hosts";
-  });
-  // Each is 0 while it is unknown.
-  std::int64_t nodes = launcher_.nodes.value_or(nodes_given ? unplaced.nodes : 0);
-  std::int64_t per_node = launcher_.processes_per_node.value_or(0);
-  if (has("ppn")) per_node = integer("ppn", 1, 1);
-  if (total && nodes > 0 && (per_node == 0 || launcher_.nodes)) {
-    per_node = std::min(per_node > 0 ? per_node : *total, divide_up(*total, nodes));
-  } else if (total && per_node == 0) {
-    const std::int64_t per_process = integer("nthreads", 1, 1) * integer("ngpus", 1, 1);
-    per_node = std::clamp<std::int64_t>(unplaced.job.ranks_per_node() / per_process, 1, *total);
-    notes.assume(
-        "processes-per-node",
-        fmt::format("the launcher's {} processes fill the GPUs of a node, {} to each; --ppn says otherwise",
-                    *total, per_node));
+  OwnLayout own{.ranks_per_process = static_cast<int>(
+                    std::min<std::int64_t>(integer("nthreads", 1, 1) * integer("ngpus", 1, 1), kMaxGpus))};
+  if (has("ppn")) own.per_node = static_cast<int>(integer("ppn", 1, 1));
+  for (const Override& change : overrides) {
+    if (change.pointer == "/nodes" || change.pointer == "/hosts") own.nodes = unplaced.nodes;
   }
-  if (total) {
-    per_node = std::min<std::int64_t>(per_node, *total);
-    if (*total % per_node != 0) {
-      throw Error(fmt::format("the launcher's {} processes do not make equal nodes of {}; give --ppn", *total,
-                              per_node));
-    }
-    nodes = *total / per_node;
-  }
-  if (per_node > 0) set("ppn", std::to_string(per_node));
-  if (nodes > 0 && !nodes_given) {
-    overrides.push_back({"/nodes", std::to_string(nodes), "the launcher's nodes"});
-    if ((unplaced.fabric.graph || !unplaced.hosts.empty()) && nodes <= std::ssize(launcher_.hosts)) {
-      const std::string list = join({launcher_.hosts.begin(), launcher_.hosts.begin() + nodes});
-      overrides.push_back({"/hosts", json_string(list), "the launcher's hosts"});
-    }
-  }
-  if (launcher_.round_robin && nodes > 1 && per_node > 1) {
-    notes.warn("rank-order-not-modelled",
-               "the launcher deals the ranks to the hosts in turn; they are simulated as filling one host "
-               "after another");
-  }
+  const LaunchLayout layout = lay_out(launcher_, unplaced, own, notes);
+  if (layout.per_node > 0) set("ppn", std::to_string(layout.per_node));
+  if (layout.nodes == 0 || own.nodes) return;
+  overrides.push_back({"/nodes", std::to_string(layout.nodes), "the launcher's nodes"});
+  if (!layout.hosts.empty())
+    overrides.push_back({"/hosts", json_string(join(layout.hosts)), "the launcher's hosts"});
 }
 
 Scenario NcclTestsFlags::load_placed(const std::string& system, std::vector<Override> overrides, Notes notes,
@@ -263,6 +238,12 @@ void NcclTestsFlags::apply_loop(Scenario& scenario) const {
   job.check = is_on("check", job.check);
   job.blocking = is_on("blocking", job.blocking);
   job.cuda_graph = is_on("cudagraph", job.cuda_graph);
+  if (has("blocking")) {
+    const std::int64_t mode = integer("blocking", 0, 0);
+    note_timed_barrier(mode == 1, scenario.notes);
+    // nccl-tests cannot leave the barrier out of a graph's time, and so does not wait at all.
+    if (mode == 3 && job.cuda_graph) job.blocking = false;
+  }
   const std::int64_t registration = integer("local_register", static_cast<int>(job.registration), 0);
   if (registration > static_cast<int>(Registration::Symmetric)) {
     throw Error(flag_label("local_register"),

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "input/nccl_tests/launcher_line.hpp"
+#include "input/nccl_tests/launcher/line.hpp"
 #include "input/scenario/load.hpp"
 
 namespace collsim::detail {

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/nccl_log/variables.hpp"
-#include "input/nccl_tests/launcher_line.hpp"
+#include "input/nccl_tests/launcher/line.hpp"
 
 namespace collsim::detail::logs {
 namespace {
@@ -57,6 +57,8 @@ bool read_settings(Words words, MeasuredRun& run) {
                  kAny)) {
     run.notes.warn("aggregation-not-modelled", std::string(kAggregationWarning));
   }
+  if (logged_int(word_after(words, "unalign:"), 1, kAny))
+    run.notes.warn("flag-not-modelled", "the run's buffers are misaligned (-u), which is not modelled");
   return true;
 }
 
@@ -86,9 +88,13 @@ std::string_view program_in(Words words) {
 
 int launched_processes(std::string_view line) {
   try {
-    const LauncherLine launcher = parse_launcher_line(line.substr(0, line.rfind("_perf")));
-    return launcher.processes.value_or(
-        std::max(launcher.nodes.value_or(0), launcher.processes_per_node.value_or(0)));
+    std::string command(line);
+    // A prompt may end so.
+    std::ranges::replace(command, '>', ' ');
+    const LauncherLine launcher = parse_launcher_line(command);
+    if (launcher.processes) return launcher.processes->value;
+    return std::max(launcher.nodes ? launcher.nodes->value : 0,
+                    launcher.per_node ? launcher.per_node->value : 0);
   } catch (const Error&) {
     return 0;
   }
@@ -104,18 +110,26 @@ std::optional<std::size_t> start_of_heading(std::string_view line) {
   return std::nullopt;
 }
 
-std::optional<Registration> registration_in(Words words) {
+std::optional<int> mode_in(Words words, std::string_view letter, std::string_view name) {
+  constexpr int kMostModes = 9;
   std::optional<int> last;
+  const std::string with_value = std::string(name) + "=";
   // What comes before the program is the launcher's.
   while (!words.empty() && program_in(words.first(1)).empty()) words = words.subspan(1);
   for (; !words.empty(); words = words.subspan(1)) {
-    for (const std::string_view flag : {"-R", "--local_register="}) {
-      if (words[0].starts_with(flag)) last = logged_int(words[0].substr(flag.size()), 0, 2);
+    for (const std::string_view flag : {letter, std::string_view(with_value)}) {
+      if (words[0].starts_with(flag)) last = logged_int(words[0].substr(flag.size()), 0, kMostModes);
     }
-    if (words.size() > 1 && (words[0] == "-R" || words[0] == "--local_register"))
-      last = logged_int(words[1], 0, 2);
+    if (words.size() > 1 && (words[0] == letter || words[0] == name))
+      last = logged_int(words[1], 0, kMostModes);
   }
-  return last ? std::optional(static_cast<Registration>(*last)) : std::nullopt;
+  return last;
+}
+
+std::optional<Registration> registration_in(Words words) {
+  const auto mode = mode_in(words, "-R", "--local_register");
+  if (!mode || *mode > static_cast<int>(Registration::Symmetric)) return std::nullopt;
+  return static_cast<Registration>(*mode);
 }
 
 void read_nccl_message(std::string_view line, Words words, MeasuredRun& run) {

@@ -20,6 +20,9 @@ int launched_processes(std::string_view line);
 /// Where the "#" is, in one of the lines above the table.
 std::optional<std::size_t> start_of_heading(std::string_view line);
 
+/// The small number that a flag of the program has in a command line, by either of its names.
+std::optional<int> mode_in(Words words, std::string_view letter, std::string_view name);
+
 /// What -R says in a command line.
 std::optional<Registration> registration_in(Words words);
 

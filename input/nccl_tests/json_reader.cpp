@@ -122,13 +122,16 @@ LoggedTest read_json(std::string_view text, const std::string& origin) {
   test.finished = root.contains("out_of_bounds");
   run.wrong_values = logged_real(logged_member(root, "out_of_bounds"), "count").value_or(0) > 0;
   run.launch.nccl = version_from_code(logged_count(root, "nccl_version", 0).value_or(0));
-  for (const LogJson& argument : logged_member(root, "args")) {
-    const std::string word = logged_text(argument);
-    if (run.program.empty()) run.program = program_in(std::vector<std::string_view>{word});
-  }
+  std::vector<std::string> arguments;
+  for (const LogJson& argument : logged_member(root, "args")) arguments.emplace_back(logged_text(argument));
+  const std::vector<std::string_view> command(arguments.begin(), arguments.end());
+  run.program = program_in(command);
+  run.launch.registration = registration_in(command);
   for (const LogJson& variable : logged_member(root, "env"))
     note_variable(logged_text(variable), run.launch.env);
   read_config(logged_member(root, "config"), run);
+  note_timed_barrier(run.launch.blocking == true && mode_in(command, "-z", "--blocking").value_or(1) == 1,
+                     run.notes);
 
   int index = 0;
   for (const LogJson& result : logged_member(root, "results")) {

@@ -145,6 +145,7 @@ Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base) {
   if (run.rows.empty()) throw Error(run.place(), "the run has no rows; it may have died before its first");
   Scenario scenario = base;
   forget_default_release(scenario.notes);
+  if (run.launch.blocking.has_value()) note_timed_barrier(false, scenario.notes);
   scenario.notes.merge(run.notes);
   try {
     if (!run.ranks.empty()) refuse_amd_gpu(run.ranks[0].gpu);

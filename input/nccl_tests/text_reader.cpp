@@ -47,6 +47,7 @@ class LogTextReader {
       opened.started = read_settings(cells, opened.run);
     } else if (has("Blocking Enabled")) {
       test().run.launch.blocking = true;
+      note_timed_barrier(!has("no barrier") && !has("excludes barrier"), test().run.notes);
     } else if (has("Out of bounds values") || has("Avg bus bandwidth")) {
       close_row();
       test().finished = true;

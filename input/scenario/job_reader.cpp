@@ -150,6 +150,7 @@ void read_launch(const JsonValue& value, Job& job, Notes& notes) {
   if (const auto count = value.find("iterations")) job.iterations = count->as_int(kIterationsRange);
   if (const auto check = value.find("check")) job.check = check->as_bool();
   if (const auto blocking = value.find("blocking")) job.blocking = blocking->as_bool();
+  note_timed_barrier(job.blocking, notes);
   if (const auto graph = value.find("cuda_graph")) job.cuda_graph = graph->as_bool();
   if (const auto how = value.find("register")) {
     const std::vector<std::string> names = registration_names();
@@ -193,6 +194,15 @@ std::optional<Bytes> element_size(std::string_view type) {
     if (type == name) return Bytes(bytes);
   }
   return std::nullopt;
+}
+
+void note_timed_barrier(bool is_timed, Notes& notes) {
+  notes.withdraw("barrier-not-modelled");
+  if (!is_timed) return;
+  notes.warn(
+      "barrier-not-modelled",
+      "with -z 1, nccl-tests also times a barrier between its processes after each iteration, which is "
+      "left out");
 }
 
 void forget_default_release(Notes& notes) { notes.withdraw(kDefaultRelease); }

@@ -21,4 +21,7 @@ Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes);
 /// Drops what read_job assumed of NCCL's release, for a caller that takes the release from a log.
 void forget_default_release(Notes& notes);
 
+/// Warns that the barrier of -z 1 is left out, or takes that back. -z 2 and -z 3 wait too, but time none.
+void note_timed_barrier(bool is_timed, Notes& notes);
+
 }  // namespace collsim::detail

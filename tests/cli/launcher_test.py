@@ -24,9 +24,9 @@ LINES = [
     ("srun -N4 --ntasks-per-node=2 -J gather_perf --mpi=pmix -x bad01", "", "--nodes 4 --ppn 2"),
     ("srun -n 6 -w gpu[01-02],other -c 8", "", "--nodes 3 --ppn 2"),
     (
-        "srun --nodes 2 --export=ALL,NCCL_IB_HCA=mlx5_0,mlx5_1,A=b",
+        "srun --nodes 2 --export=ALL,NCCL_IB_HCA=mlx5_0,PATH,A=b",
         "-g 8",
-        "--nodes 2 -g 8 --env NCCL_IB_HCA=mlx5_0,mlx5_1",
+        "--nodes 2 -g 8 --env NCCL_IB_HCA=mlx5_0",
     ),
     ("CUDA_VISIBLE_DEVICES=0,4", "-g 2", "--devices 0,4 -g 2"),
 ]
@@ -44,6 +44,11 @@ class LauncherTest(ProgramTest):
                 expected = self.prediction(*shlex.split(f"{PROGRAM} {same}"))
                 self.assertEqual(self.prediction(*shlex.split(line)), expected)
                 self.assertEqual(self.prediction(line + " 2>&1 | tee run.log"), expected)
+
+    def test_the_option_takes_a_line_with_or_without_its_program(self):
+        expected = self.prediction(*PROGRAM.split(), "--nodes", 2, "-g", 4)
+        self.assertEqual(self.prediction("--launcher", f"mpirun -H a,b {PROGRAM} -g 4"), expected)
+        self.assertEqual(self.prediction("--launcher=mpirun -H a,b", *PROGRAM.split(), "-g", 4), expected)
 
     def test_own_flags_override_the_line(self):
         self.assertEqual(self.prediction(f"mpirun -np 16 {PROGRAM}", "--nodes", 4)[1:3], (4, 16))
