@@ -8,6 +8,8 @@
 #include <map>
 
 #include "core/text.hpp"
+#include "input/node/part_fit.hpp"
+#include "spec/acs.hpp"
 #include "spec/numa.hpp"
 #include "spec/rules.hpp"
 
@@ -137,7 +139,6 @@ void fill_nvlinks(const NodeDraft& draft, const GpuEntry& gpu, NodeSpec& node, N
   const std::vector<int> gpus = gpu_numbers(node);
   NvlinkLayout layout = draft.nvlink;
   if (layout.place.empty()) layout.place = draft.place;
-  if (draft.nvlinks_from_matrix) layout.bundles = read_cells_as_wiring(layout.bundles, gpu, notes);
   if (!layout.kind && draft.nvlinks_unlisted) {
     layout.kind = board_layout(gpu.board, gpus.size());
     if (gpu.part.nvlinks > 0) {
@@ -148,14 +149,6 @@ void fill_nvlinks(const NodeDraft& draft, const GpuEntry& gpu, NodeSpec& node, N
     }
   }
   if (!layout.kind && layout.links) throw Error(layout.place, "\"links\" needs a \"kind\", such as nvswitch");
-  const int shown = most_nvlinks(layout.bundles);
-  const bool imported = draft.source != NodeDraft::Source::Written;
-  if (imported && draft.gpu && !layout.links && gpu.part.nvlinks > 0 && shown > gpu.part.nvlinks) {
-    notes.warn("nvlink-count-differs",
-               fmt::format("{} shows {} NVLinks per GPU, but {} has {}; simulating {}", draft.place, shown,
-                           gpu.part.name, gpu.part.nvlinks, gpu.part.nvlinks));
-    layout.links = gpu.part.nvlinks;
-  }
   node.nvlinks = expand_layout(layout, gpus, gpu.part);
   node.domain_nodes = layout.domain_nodes;
   const bool stated_none = layout.kind == NvlinkLayout::Kind::None;
@@ -198,15 +191,19 @@ const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation) {
   return cpu_named(pcie_generation == 4 ? "intel-ice-lake" : "intel-skylake");
 }
 
-NodeSpec complete_node(const NodeDraft& draft, Notes& notes) {
-  NodeSpec node{.sockets = draft.sockets};
-  check_at(draft.place, check_node_limits, node);
+NodeSpec complete_node(NodeDraft draft, Notes& notes) {
+  check_at(draft.place, check_node_limits, {.sockets = draft.sockets});
   const GpuEntry& gpu = draft_gpu(draft, notes);
   notes.merge(draft.notes);
+  if (draft.nvlinks_from_matrix)
+    draft.nvlink.bundles = read_cells_as_wiring(draft.nvlink.bundles, gpu, notes);
+  fit_links_to_part(draft, gpu, notes);
+  NodeSpec node{.sockets = draft.sockets};
   node.gpu = gpu.part;
   node.p2p = draft.p2p.value_or(gpu.part.p2p);
   node.gdr = draft.gdr.value_or(gpu.part.gdr);
-  node.acs = draft.acs.value_or(false);
+  for_each_item(node, [&](const Item& item) { node.acs = node.acs || item.acs; });
+  if (draft.acs) set_acs(node, *draft.acs);
   node.bios = draft.bios;
   fill_links(draft, gpu, node, notes);
   fill_ports(draft, node, notes);

@@ -46,8 +46,13 @@ struct NodeDraft {
   bool nvlinks_from_matrix = false;
   /// The file lists no NVLinks, but was written by hand, so NCCL would still look for them.
   bool nvlinks_unlisted = false;
+  /// The input says how far the NVLink domain reaches, and not only that it reaches the hosts it shows.
+  bool states_domain = false;
+  /// It is only shown to NCCL, so its links need not be real.
+  bool is_advertised = false;
   std::optional<bool> p2p;
   std::optional<bool> gdr;
+  /// Of every port. Without it, the items say.
   std::optional<bool> acs;
   Bios bios;
   /// What the NICs suggest.
@@ -66,7 +71,7 @@ enum class CpuVendor { Intel, Amd };
 const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation);
 
 /// Fills in what is open, and adds each assumption to `notes`.
-NodeSpec complete_node(const NodeDraft& draft, Notes& notes);
+NodeSpec complete_node(NodeDraft draft, Notes& notes);
 
 /// Whether the GPUs hang straight off the CPUs where real servers have switches, as in a virtual machine.
 bool is_flat_virtual_tree(const NodeDraft& draft, const NodeSpec& node);

@@ -159,8 +159,9 @@ NodeSpec complete_advertised(NodeDraft shown, const NodeDraft& wired_draft, cons
   if (!shown.pcie) shown.pcie = wired_draft.pcie;
   if (!shown.p2p) shown.p2p = wired.p2p;
   if (!shown.gdr) shown.gdr = wired.gdr;
+  shown.is_advertised = true;
   Notes own;
-  NodeSpec node = complete_node(shown, own);
+  NodeSpec node = complete_node(std::move(shown), own);
   for (const Note& warning : own.warnings) notes.add(warning);
   return node;
 }

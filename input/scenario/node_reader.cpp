@@ -93,6 +93,7 @@ NodeDraft NodeReader::read(const JsonValue& node, const std::filesystem::path& f
   if (const auto sockets = node.find("sockets")) draft.sockets = read_sockets(*sockets);
   if (const auto nvlink = node.find("nvlink")) {
     if (nvlink->find("kind")) draft.nvlinks_from_matrix = false;
+    if (nvlink->find("domain_nodes")) draft.states_domain = true;
     read_nvlink_layout(*nvlink, draft.nvlink);
   }
   if (const auto gpu = node.find("gpu")) {
@@ -101,7 +102,10 @@ NodeDraft NodeReader::read(const JsonValue& node, const std::filesystem::path& f
   }
   if (const auto p2p = node.find("p2p")) draft.p2p = p2p->as_bool();
   if (const auto gdr = node.find("gdr")) draft.gdr = gdr->as_bool();
-  if (const auto acs = node.find("acs")) draft.acs = acs->as_bool();
+  if (const auto acs = node.find("acs")) {
+    draft.acs = acs->as_bool();
+    draft.notes.withdraw("acs-on");
+  }
   if (const auto bios = node.find("bios")) read_bios(*bios, draft.bios);
   return draft;
 }

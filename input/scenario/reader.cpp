@@ -11,32 +11,13 @@
 #include "input/scenario/hosts_reader.hpp"
 #include "input/scenario/job_reader.hpp"
 #include "input/scenario/node_reader.hpp"
+#include "input/scenario/racks.hpp"
 #include "input/scenario/writer.hpp"
 #include "input/text/json/text.hpp"
-#include "spec/switch_graph.hpp"
 #include "spec/validate.hpp"
 
 namespace collsim::detail {
 namespace {
-
-/// A superchip's NVSwitches are in the rack, not in the tray.
-bool is_lone_rack_tray(const NodeSpec& node) {
-  const GpuEntry* part = find_gpu(node.gpu.name);
-  const auto to_switch = [](const NvlinkBundle& bundle) { return bundle.peer == NvlinkBundle::kSwitch; };
-  return part != nullptr && part->c2c && node.domain_nodes == 1 &&
-         std::ranges::any_of(node.nvlinks, to_switch);
-}
-
-/// The hosts of Slurm's largest block; 1 without blocks.
-int largest_block(const FabricSpec& fabric) {
-  if (!fabric.graph) return 1;
-  std::map<std::string_view, int> sizes;
-  int largest = 1;
-  for (const SwitchGraph::Host& host : fabric.graph->hosts) {
-    if (!host.block.empty()) largest = std::max(largest, ++sizes[host.block]);
-  }
-  return largest;
-}
 
 class ScenarioReader {
  public:
@@ -119,20 +100,10 @@ class ScenarioReader {
     if (logged != nullptr && draft.logged_plan) *logged = *draft.logged_plan;
     scenario.fabric = read_fabric(section("fabric"), folder_, draft.fabric, scenario.notes);
     read_hosts_and_nodes(root_, scenario);
-    const bool may_be_in_rack =
-        draft.source != NodeDraft::Source::Written && !root_.follow("/node/nvlink/domain_nodes");
-    if (may_be_in_rack && is_lone_rack_tray(scenario.node))
-      scenario.node.domain_nodes = largest_block(scenario.fabric);
+    place_in_rack(draft, scenario);
     if (const auto faults = root_.find("faults")) scenario.faults = read_faults(*faults, scenario);
     scenario.job = read_job(section("job"), scenario.node, scenario.notes);
     read_advertised(draft, scenario);
-    if (may_be_in_rack && is_lone_rack_tray(scenario.node) && scenario.nodes > 1) {
-      scenario.notes.warn(
-          "nvlink-domain-unknown",
-          fmt::format("{} shows one tray, so the nodes are joined by their NICs alone; such trays "
-                      "usually share an NVLink domain: for an NVL72 rack, --set /node/nvlink/domain_nodes=18",
-                      draft.place));
-    }
     if (is_flat_virtual_tree(draft, scenario.node)) {
       scenario.notes.warn(
           "flat-virtual-tree",

@@ -74,6 +74,7 @@ class SocketsReader {
     if (value.find("numa")) return read_numa(value, switches_above);
     Item item = read_attached(value, switches_above);
     if (const auto link = value.find("link")) item.link = link->parsed_by(parse_uplink);
+    if (const auto acs = value.find("acs")) item.acs = acs->as_bool();
     if (const auto is_virtual = value.find("virtual")) item.is_virtual = is_virtual->as_bool();
     if (const auto bus_id = value.find("bus_id")) {
       claim(fmt::format("the bus id {:x}", bus_id->parsed_by(parse_bus_id)), *bus_id);
@@ -91,8 +92,8 @@ class SocketsReader {
       claim("the slot " + quote(name->as_text()), *name);
       return {.kind = Item::Kind::Slot, .name = name->as_text(), .link = kOpenLink};
     }
-    value.allow_keys(
-        with_port_keys({"switch", "numa", "card", "slot", "link", "bus_id", "pci_id", "id", "virtual"}));
+    value.allow_keys(with_port_keys(
+        {"switch", "numa", "card", "slot", "link", "bus_id", "pci_id", "id", "virtual", "acs"}));
     value.fail("an item needs one of the keys device, switch, numa, card and slot");
   }
 
@@ -108,7 +109,7 @@ class SocketsReader {
   }
 
   Item read_switch(const JsonValue& value, int switches_above) {
-    value.allow_keys({"switch", "name", "link", "bus_id", "pci_id"});
+    value.allow_keys({"switch", "name", "link", "bus_id", "pci_id", "acs"});
     Item item{.kind = Item::Kind::Switch, .link = kOpenLink};
     if (const auto name = value.find("name")) {
       item.name = name->as_text();
@@ -121,7 +122,7 @@ class SocketsReader {
   }
 
   Item read_card(const JsonValue& value) {
-    value.allow_keys({"card", "link", "bus_id", "virtual"});
+    value.allow_keys({"card", "link", "bus_id", "virtual", "acs"});
     Item item{.kind = Item::Kind::Nic, .link = kOpenLink};
     for (const auto& port : value.at("card").items()) {
       if (port.is_object()) port.allow_keys(with_port_keys({}));
@@ -135,13 +136,13 @@ class SocketsReader {
     const JsonValue name = device_name(value);
     const auto number = device_number(name.as_string(), "gpu");
     if (!number) {
-      if (value.is_object()) value.allow_keys(with_port_keys({"link", "bus_id", "virtual"}));
+      if (value.is_object()) value.allow_keys(with_port_keys({"link", "bus_id", "virtual", "acs"}));
       return {.kind = Item::Kind::Nic, .link = kOpenLink, .ports = {read_port(value, 1)}};
     }
     claim(fmt::format("gpu{}", *number), name);
     Item item{.kind = Item::Kind::Gpu, .number = *number, .link = kOpenLink};
     if (!value.is_object()) return item;
-    value.allow_keys({"device", "link", "bus_id", "gdr"});
+    value.allow_keys({"device", "link", "bus_id", "gdr", "acs"});
     if (const auto gdr = value.find("gdr")) item.gdr = gdr->as_bool();
     return item;
   }

@@ -8,6 +8,7 @@
 #include "input/node/nvlink_layout.hpp"
 #include "input/parts/catalogue.hpp"
 #include "input/text/json/document.hpp"
+#include "spec/acs.hpp"
 #include "spec/cables.hpp"
 #include "spec/faults.hpp"
 #include "spec/hosts.hpp"
@@ -56,7 +57,7 @@ Json list_of(const std::vector<Element>& elements, const auto& to_json) {
 
 class SocketsWriter {
  public:
-  SocketsWriter(Uplink pcie, Bandwidth nic_speed) : pcie_(pcie), nic_speed_(nic_speed) {}
+  SocketsWriter(Uplink pcie, Bandwidth nic_speed, bool acs) : pcie_(pcie), nic_speed_(nic_speed), acs_(acs) {}
 
   [[nodiscard]] Json sockets(const NodeSpec& node) const {
     return list_of(node.sockets, [this](const std::vector<Item>& socket) { return list(socket); });
@@ -105,6 +106,7 @@ class SocketsWriter {
     Json object =
         with_members(head(item), {{"link", item.kind == Numa ? Json() : unless(item.link, pcie_)},
                                   {"virtual", unless(item.is_virtual, false)},
+                                  {"acs", unless(item.acs && acs_, false)},
                                   {"bus_id", item.kind == Slot ? Json() : unless(item.bus_id, "")}});
     if (item.kind == Switch && item.pci_id != 0) {
       const auto field = [&](int shift) { return (item.pci_id >> shift) & 0xffffU; };
@@ -118,6 +120,7 @@ class SocketsWriter {
 
   Uplink pcie_;
   Bandwidth nic_speed_;
+  bool acs_;
 };
 
 Json gpu_json(const GpuPart& part) {
@@ -198,9 +201,9 @@ Json node_json(const NodeSpec& node, bool p2p, bool gdr) {
                     {"nvlink", nvlink_json(recognise_layout(node))},
                     {"p2p", unless(node.p2p, p2p)},
                     {"gdr", unless(node.gdr, gdr)},
-                    {"acs", unless(node.acs, false)},
+                    {"acs", unless(node.acs && !has_acs_by_port(node), false)},
                     {"bios", bios_json(node.bios)},
-                    {"sockets", SocketsWriter(pcie, nic_speed).sockets(node)}});
+                    {"sockets", SocketsWriter(pcie, nic_speed, node.acs).sockets(node)}});
 }
 
 Json graph_json(const SwitchGraph& graph) {
@@ -300,7 +303,7 @@ Json job_json(const Job& job, const NodeSpec& node) {
 }  // namespace
 
 std::string sockets_to_json(const NodeSpec& node, Uplink pcie, Bandwidth nic_speed) {
-  return one_line_json(SocketsWriter(pcie, nic_speed).sockets(node));
+  return one_line_json(SocketsWriter(pcie, nic_speed, node.acs).sockets(node));
 }
 
 std::string write_scenario(const Scenario& scenario) {

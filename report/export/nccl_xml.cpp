@@ -14,6 +14,7 @@
 #include "core/text.hpp"
 #include "input/parts/catalogue.hpp"
 #include "input/text/json/text.hpp"
+#include "spec/acs.hpp"
 #include "spec/names.hpp"
 #include "topology/node_graph.hpp"
 
@@ -146,7 +147,7 @@ class TopologyXml {
     if (node_.cpu.guessed) set(system, "collsim_cpu_guessed", 1);
     set(system, "collsim_fabric", fabric_kind_names()[static_cast<std::size_t>(fabric_)]);
     if (node_.p2p != gpu_.part.p2p) set(system, "collsim_p2p", node_.p2p ? 1 : 0);
-    if (node_.acs) set(system, "collsim_acs", 1);
+    if (node_.acs && !has_acs_by_port(node_)) set(system, "collsim_acs", 1);
     if (const auto domains = node_.bios.numa_per_socket) set(system, "collsim_numa_per_socket", *domains);
     if (const auto relaxed = node_.bios.relaxed_ordering)
       set(system, "collsim_relaxed_ordering", *relaxed ? 1 : 0);
@@ -190,6 +191,7 @@ class TopologyXml {
     }
     set(pci, "link_speed", fmt::format("{} GT/s PCIe", kSpeeds.at(vertex.uplink.generation - 1)));
     set(pci, "link_width", vertex.uplink.lanes);
+    if (vertex.acs && has_acs_by_port(node_)) set(pci, "collsim_acs", 1);
     return pci;
   }
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "input/scenario/load.hpp"
@@ -101,7 +103,7 @@ TEST_CASE("broken XML is refused with its line") {
       {{{R"(busid="0000:13:00.0")", ""}}, "saved:9: busid="},
       {{{R"(version="1")", R"(version="9")"}}, "version 9"},
       {{{"docker0", "docker\xff"}}, "saved:17: name is not UTF-8"},
-      {{{"system", "graphs"}}, "expected a <system> element"},
+      {{{"system", "graphs"}}, "dump of its graphs"},
   };
   for (const auto& refusal : cases) {
     CHECK_THROWS_WITH(import_text(edited_text(kDumpFile, refusal.first)), ContainsSubstring(refusal.second));
@@ -236,7 +238,7 @@ TEST_CASE("a matrix's domains survive a blank CPU list, and one CPU stays one") 
   CHECK(sockets("NODE", "0-31,64-95\t0\tN/A", "0-31,64-95\t0\tN/A").size() == 2);
 }
 
-TEST_CASE("a superchip tray keeps its two CPUs, and says that its NVLink domain is not known") {
+TEST_CASE("a superchip tray keeps its two CPUs, and stands in a rack unless told otherwise") {
   ScratchFolder folder;
   const std::string tray =
       folder.write("tray",
@@ -246,9 +248,39 @@ TEST_CASE("a superchip tray keeps its two CPUs, and says that its NVLink domain 
   const Scenario alone = load_scenario(tray, flags);
   REQUIRE(alone.node.sockets.size() == 2);
   for (const auto& socket : alone.node.sockets) CHECK(socket.size() == 2);
-  CHECK(alone.notes.has("nvlink-domain-unknown"));
-  flags.push_back({"/node/nvlink/domain_nodes", "18", "--set"});
-  const Scenario rack = load_scenario(tray, flags);
-  CHECK(rack.node.domain_nodes == 18);
-  CHECK(!rack.notes.has("nvlink-domain-unknown"));
+  CHECK(alone.node.domain_nodes == 18);
+  CHECK(alone.notes.has("nvlink-domain"));
+  const std::string apart =
+      folder.write("apart.json", R"({"node": {"file": "tray", "nvlink": {"domain_nodes": 1}}})");
+  CHECK(load_scenario(apart, flags).node.domain_nodes == 1);
+  flags.push_back({"/fabric/file", "tests/input/fabrics/scontrol-blocks.txt", "--fabric"});
+  CHECK(load_scenario(tray, flags).node.domain_nodes == 2);
+}
+
+TEST_CASE("XML of a rack's trays gives the rack, even without the part's id") {
+  const auto host = [](int id) {
+    return fmt::format(
+        R"(<cpu host_hash="0x{0}" numaid="0" arch="arm64"><pci busid="000{0}:01:00.0" class="0x030200">
+      <gpu dev="0" sm="100"><nvlink target="fffffff:ff:ff.0" count="18" tclass="0x068000"/>
+      <c2c bw="44712" count="5"/></gpu></pci></cpu>)",
+        id);
+  };
+  CHECK(import_text("<system>" + host(1) + "</system>").node.domain_nodes == 18);
+  CHECK(import_text("<system>" + host(1) + host(2) + "</system>").node.domain_nodes == 18);
+  CHECK(import_text("<system collsim_gpu=\"gb200\">" + host(1) + "</system>").node.domain_nodes == 1);
+}
+
+TEST_CASE("links that the part cannot have are named, and a part that the user gives limits them") {
+  const std::string xml = R"(<system><cpu numaid="0">
+    <pci busid="0000:01:00.0" class="0x030200" device="0x20b5" link_speed="32 GT/s" link_width="16">
+    <gpu dev="0" sm="80"><nvlink target="fffffff:ff:ff.0" count="18" tclass="0x068000"/></gpu>
+    </pci></cpu></system>)";
+  const Scenario detected = import_text(xml);
+  for (const char* code : {"gpu-link-differs", "nvlink-count-differs", "nvlink-layout-differs"})
+    CHECK(detected.notes.has(code));
+  CHECK(detected.node.sockets[0][0].link == Uplink{5, 16});
+  const Scenario named = import_text(xml, "a100-sxm4-80gb");
+  CHECK(named.node.sockets[0][0].link == Uplink{4, 16});
+  CHECK(named.node.nvlinks.at(0).count == 12);
+  CHECK(!import_text(xml, "h100-sxm5-80gb").notes.has("gpu-link-differs"));
 }

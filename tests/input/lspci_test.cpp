@@ -92,3 +92,37 @@ TEST_CASE("lspci: what cannot be used is refused with its cause") {
                     ContainsSubstring("saved:1: the listing has no details"));
   CHECK_THROWS_WITH(imported(lspci_text() + lspci_text()), ContainsSubstring("already described on line 1"));
 }
+
+TEST_CASE("lspci: ACS stays with the port that has it") {
+  std::string text = lspci_text();
+  text.replace(text.find("ReqRedir-"), 9, "ReqRedir+");
+  const Scenario scenario = imported(text);
+  const std::vector<Item>& below = scenario.node.sockets[0].at(1).children.at(0).children;
+  CHECK((scenario.node.acs && below.at(0).acs && !below.at(1).acs));
+  CHECK(parse_scenario(scenario_to_json(scenario)).node == scenario.node);
+  CHECK(parse_scenario(scenario_to_json(scenario), {{"/node/acs", "true"}}).node ==
+        imported(lspci_text({{"ReqRedir-", "ReqRedir+"}})).node);
+  CHECK(parse_scenario(scenario_to_json(scenario), {{"/node/acs", "false"}}).node ==
+        imported(lspci_text()).node);
+}
+
+TEST_CASE("lspci: a listing that is cut off is refused") {
+  const std::string whole = lspci_text();
+  const auto before = [&](std::string_view mark) { return whole.substr(0, whole.find(mark)); };
+  CHECK_THROWS_WITH(imported(before("04:00.0 Inf")),
+                    ContainsSubstring("cut off: 0000:02:04.0 leads to the bus 04"));
+  CHECK_THROWS_WITH(imported(before("41:00.0 3D")), ContainsSubstring("cut off"));
+  CHECK_THROWS_WITH(imported(before("LnkSta:\tSpeed 2.5GT/s (downgraded), Width x8")),
+                    ContainsSubstring("only in part"));
+  CHECK_THROWS_WITH(imported(whole.substr(whole.find("02:00.0 PCI"))),
+                    ContainsSubstring("the switch is not listed"));
+  const std::string xeon =
+      "00:00.0 System peripheral: Intel Corporation Device 09a2\n\tControl: I/O-\n\n" + whole;
+  CHECK_THROWS_WITH(imported(xeon), ContainsSubstring("more on later buses"));
+  CHECK_NOTHROW(
+      imported(xeon + "\nff:00.0 System peripheral: Intel Corporation Device 324c\n\tControl: I/O-"));
+  // An empty slot at the end leads nowhere.
+  CHECK_NOTHROW(imported(whole +
+                         "\n50:01.1 PCI bridge: Some Port\n\tBus: primary=50, secondary=51, subordinate=51\n"
+                         "\t\tLnkSta:\tSpeed 2.5GT/s, Width x16\n\t\t\tTrErr- DLActive-\n\n"));
+}

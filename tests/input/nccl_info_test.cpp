@@ -78,7 +78,7 @@ CPU/1-0 (3/-1/-1)
   CHECK(scenario.node.gpu.name == "gb200");
   CHECK(scenario.node.sockets.at(0).at(0).link.c2c);
   CHECK(scenario.node.nvlinks == std::vector{NvlinkBundle{0, NvlinkBundle::kSwitch, 18}});
-  CHECK(scenario.node.domain_nodes == 2);
+  CHECK(scenario.node.domain_nodes == 18);
   CHECK(scenario.nodes == 2);
 }
 

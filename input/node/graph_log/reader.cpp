@@ -185,6 +185,8 @@ class GraphLogReader {
       least = std::max(least, 2 * per_node * hosts);
     const int ranks = std::max(member_.ranks.value_or(least), per_node);
     const int nodes = (ranks + per_node - 1) / per_node;
+    // A job that reaches beyond the hosts of its tree has left their domain.
+    draft_.states_domain = nodes > hosts;
     if (nodes > 1) {
       suggest("/nodes", std::to_string(nodes),
               fmt::format("{} nodes{}", nodes, member_.ranks ? "" : " at least"));

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/node/lspci/completeness.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail::lspci {
@@ -55,6 +56,10 @@ void read_detail(std::string_view line, Function& function) {
   const auto first = [](auto& known, const auto& value) {
     if (!known) known = value;
   };
+  function.is_closed = function.is_closed || line.empty() || line.starts_with("Kernel ");
+  function.detail_lines += line.empty() ? 0 : 1;
+  if (contains(line, "DLActive-") || (line.starts_with("SltSta:") && contains(line, "PresDet-")))
+    function.is_vacant = true;
   if (line.starts_with("Bus: primary=")) {
     const auto bus = hex_number(until(after(line, "secondary="), ","));
     if (bus && *bus <= 0xff) first(function.secondary, static_cast<int>(*bus));
@@ -79,9 +84,17 @@ void read_detail(std::string_view line, Function& function) {
     return;
   }
   function.has_details = true;
+  function.is_closed = false;
 }
 
 }  // namespace
+
+std::optional<std::int64_t> bus_below(const Function& bridge) {
+  const std::int64_t own = bus_of(bridge.bus_id);
+  // A bridge that was never set up has bus 0 below it.
+  if (bridge.secondary <= own % kBusesPerDomain) return std::nullopt;
+  return own - own % kBusesPerDomain + bridge.secondary.value();
+}
 
 bool lists_functions(std::string_view text) {
   while (!text.empty()) {
@@ -93,6 +106,8 @@ bool lists_functions(std::string_view text) {
 Functions list_functions(std::string_view text, const std::string& origin) {
   Functions functions;
   std::optional<Function> current;
+  // The indentation of a line that was cut off is no empty line.
+  text = text.substr(0, text.find_last_not_of(" \t") + 1);
   const auto close = [&] {
     if (!current) return;
     const std::string place = fmt::format("{}:{}", origin, current->line);
@@ -117,6 +132,8 @@ Functions list_functions(std::string_view text, const std::string& origin) {
     }
   }
   close();
+  if (std::ranges::any_of(functions, [](const auto& each) { return each.second.has_details; }))
+    require_whole(functions, origin);
   return functions;
 }
 

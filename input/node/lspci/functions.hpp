@@ -42,7 +42,19 @@ struct Function {
   /// ACS sends peer traffic up to the CPU.
   std::optional<bool> redirects;
   std::optional<bool> relaxed_ordering;
+  /// Of a port: it says that its link is down, or its slot empty.
+  bool is_vacant = false;
+  /// The lines of its block after the first, and whether an empty one or its driver's name ends them.
+  int detail_lines = 0;
+  bool is_closed = false;
 };
+
+inline constexpr int kBusesPerDomain = 0x100;
+
+/// The domain and the bus, without the device and the function.
+constexpr std::int64_t bus_of(std::int64_t bus_id) { return bus_id / 0x1000; }
+/// The same of the bus that a bridge leads to. Empty for any other function.
+std::optional<std::int64_t> bus_below(const Function& bridge);
 
 /// By bus id.
 using Functions = std::map<std::int64_t, Function>;

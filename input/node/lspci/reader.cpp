@@ -18,17 +18,14 @@ namespace {
 
 using Chosen = std::vector<const Function*>;
 
-/// The domain and the bus, without the device and the function.
-constexpr std::int64_t bus_of(std::int64_t bus_id) { return bus_id / 0x1000; }
+constexpr std::size_t kGpusOfSwitchBoard = 8;
 
 class LspciReader {
  public:
   LspciReader(std::string_view text, const std::string& origin)
       : functions_(list_functions(text, origin)), origin_(origin) {
     for (const auto& [bus_id, bridge] : functions_) {
-      // A bridge that was never set up has bus 0 below it.
-      if (bridge.secondary > bus_of(bus_id) % 0x100)
-        bridge_above_[bus_of(bus_id) / 0x100 * 0x100 + bridge.secondary.value()] = &bridge;
+      if (const auto below = bus_below(bridge)) bridge_above_[*below] = &bridge;
     }
   }
 
@@ -146,6 +143,12 @@ class LspciReader {
     return found == bridge_above_.end() ? nullptr : found->second;
   }
 
+  /// Only a switch's ports matter: what reaches a root port is at the CPU already.
+  [[nodiscard]] bool is_redirected(const Function& function) const {
+    const Function* port = bridge_above(function);
+    return port != nullptr && port->role == Function::Role::Downstream && port->redirects == true;
+  }
+
   /// The speed that both ends can do, since an idle link slows down, and the width that they trained to.
   Uplink uplink_of(const Function& function) {
     LinkState best = function.capable;
@@ -200,12 +203,14 @@ class LspciReader {
         known = siblings->insert(known, {.kind = Item::Kind::Switch,
                                          .link = uplink_of(bridge),
                                          .bus_id = bus_id,
-                                         .pci_id = pci_id_of(bridge)});
+                                         .pci_id = pci_id_of(bridge),
+                                         .acs = is_redirected(bridge)});
       }
       siblings = &known->children;
     }
     item.link = uplink_of(device);
     item.bus_id = bus_id_text(device.bus_id);
+    item.acs = is_redirected(device);
     siblings->push_back(std::move(item));
   }
 
@@ -239,6 +244,13 @@ class LspciReader {
                                        quote(gpu.description), draft.detected_gpu->part.name));
     }
     draft.nvlinks_unlisted = true;
+    if (const std::size_t gpus = all_that(is_nvidia_gpu).size(); has_nvswitch && gpus < kGpusOfSwitchBoard) {
+      draft.notes.warn(
+          "gpus-missing",
+          fmt::format("the listing shows NVSwitches, but only {} of their {} GPUs; if the machine "
+                      "has them all, the listing is cut off",
+                      gpus, kGpusOfSwitchBoard));
+    }
     if (has_nvswitch && draft.detected_gpu && draft.detected_gpu->board != GpuEntry::Board::None)
       draft.nvlink.kind = NvlinkLayout::Kind::NvSwitch;
     // Such a GPU also has a PCIe link, which carries no data.
@@ -248,21 +260,19 @@ class LspciReader {
     });
   }
 
-  /// Only a switch's ports matter: what reaches a root port is at the CPU already.
   void read_acs(NodeDraft& draft) const {
     std::vector<std::string> redirecting;
     for (const auto& [bus_id, port] : switch_ports_) {
       if (port->redirects == true) redirecting.push_back(bus_id_text(bus_id));
     }
     if (redirecting.empty()) return;
-    draft.acs = true;
+    if (redirecting.size() == switch_ports_.size()) draft.acs = true;
     draft.notes.warn(
         "acs-on",
         fmt::format(
             "ACS sends peer traffic through the CPU at {} of the {} switch ports above GPUs and NICs, "
-            "such as {}{}; --set /node/acs=false shows the node without it",
-            redirecting.size(), switch_ports_.size(), redirecting.front(),
-            redirecting.size() < switch_ports_.size() ? ", and is simulated at all" : ""));
+            "such as {}; --set /node/acs=false shows the node without it",
+            redirecting.size(), switch_ports_.size(), redirecting.front()));
   }
 
   Functions functions_;

@@ -225,6 +225,13 @@ std::optional<CpuPart> cpu_of(const Functions& functions) {
   return typical_cpu(vendor == kAmd ? CpuVendor::Amd : CpuVendor::Intel, generation);
 }
 
+bool is_host_bridge(const Function& function) { return is_kind(function, "Host bridge", "0600"); }
+
+bool is_xeon_memory_map(const Function& function) {
+  const PciIds ids = ids_in(function.description);
+  return ids.vendor == kIntel && (ids.device == 0x09a2 || contains(function.description, "Memory Map/VT-d"));
+}
+
 int epyc_sockets(const Functions& functions) {
   const auto has_fabric = [&](int socket) {
     const auto found = functions.find(0x180 + 0x10 * socket);

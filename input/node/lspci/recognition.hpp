@@ -15,6 +15,9 @@ bool is_amd_gpu(const Function& function);
 bool is_nvswitch(const Function& function);
 bool is_network_port(const Function& function);
 bool is_virtual_function(const Function& function);
+bool is_host_bridge(const Function& function);
+/// Each root complex of a Xeon has one since Ice Lake, whose own devices also fill the last two buses.
+bool is_xeon_memory_map(const Function& function);
 
 /// As Item::pci_id.
 std::uint64_t pci_id_of(const Function& function);

@@ -187,6 +187,7 @@ void apply_export_hints(const XmlListing& listing, NodeDraft& draft) {
   }
   if (draft.cpu && hint("cpu_guessed") == "1") draft.cpu->guessed = true;
   if (!listing.hints.empty() && !draft.nvlink.kind) draft.nvlink.kind = NvlinkLayout::Kind::None;
+  draft.states_domain = !listing.hints.empty();
   if (!hint("p2p").empty()) draft.p2p = hint("p2p") == "1";
   if (!hint("acs").empty()) draft.acs = hint("acs") == "1";
   if (const auto domains = parse_integer(hint("numa_per_socket")); domains > 0 && domains <= kQuadrants)
