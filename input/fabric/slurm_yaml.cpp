@@ -11,6 +11,7 @@
 #include "input/fabric/formats.hpp"
 #include "input/fabric/slurm_placement.hpp"
 #include "input/text/json/text.hpp"
+#include "input/text/output_prefix.hpp"
 #include "input/text/scan.hpp"
 #include "spec/hosts.hpp"
 #include "spec/limits.hpp"
@@ -25,7 +26,8 @@ std::string without_surroundings(std::string_view text) {
   std::string kept;
   std::size_t margin = std::string_view::npos;
   while (!text.empty()) {
-    const std::string_view line = scan::take_line(text);
+    std::string line(scan::take_line(text));
+    replace_no_break_spaces(line);
     const std::string_view content = trim(line);
     const std::size_t indent = line.find_first_not_of(" \t");
     const bool is_item = content == "-" || content.starts_with("- ");
@@ -195,7 +197,7 @@ class SlurmYamlReader {
 
 bool is_slurm_yaml_line(std::string_view line) {
   line.remove_prefix(std::min(line.find_first_not_of(" \t-{"), line.size()));
-  return line.starts_with("topology: ");
+  return line.starts_with("topology:");
 }
 
 FabricFile read_slurm_yaml(std::string_view text, const std::string& origin, Notes& notes) {
@@ -204,6 +206,9 @@ FabricFile read_slurm_yaml(std::string_view text, const std::string& origin, Not
   try {
     return {SlurmYamlReader(origin).read(YAML::Load(without_surroundings(text)), notes)};
   } catch (const YAML::Exception& error) {
+    // That is all that yaml-cpp says when its limit of nesting is passed.
+    if (error.msg == YAML::ErrorMsg::BAD_FILE)
+      throw Error(origin, "lists are nested far too deeply for a topology");
     throw Error(fmt::format("{}:{}", origin, error.mark.line + 1),
                 "not valid YAML: " + valid_utf8(error.msg));
   }

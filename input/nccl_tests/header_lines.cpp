@@ -86,12 +86,14 @@ std::string_view program_in(Words words) {
   return {};
 }
 
-int launched_processes(std::string_view line) {
+int read_launcher(std::string_view line, LoggedLaunch& launch) {
   try {
     std::string command(line);
     // A prompt may end so.
     std::ranges::replace(command, '>', ' ');
     const LauncherLine launcher = parse_launcher_line(command);
+    for (const auto& [name, value] : launcher.env)
+      note_variable(fmt::format("{}={}", name, value), launch.env);
     if (launcher.processes) return launcher.processes->value;
     return std::max(launcher.nodes ? launcher.nodes->value : 0,
                     launcher.per_node ? launcher.per_node->value : 0);

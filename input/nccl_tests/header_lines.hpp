@@ -14,8 +14,9 @@ std::optional<LoggedRank> read_rank(Words words);
 /// The test program that a command line starts, such as "all_reduce_perf"; else empty.
 std::string_view program_in(Words words);
 
-/// At least so many processes start by this command line; 0 if it does not say.
-int launched_processes(std::string_view line);
+/// Takes the variables that a launcher's options pass on. At least so many processes as it returns start by
+/// this command line; 0 if it does not say.
+int read_launcher(std::string_view line, LoggedLaunch& launch);
 
 /// Where the "#" is, in one of the lines above the table.
 std::optional<std::size_t> start_of_heading(std::string_view line);

@@ -45,7 +45,7 @@ class LogTextReader {
     } else if (has("nThread")) {
       LoggedTest& opened = opening();
       opened.started = read_settings(cells, opened.run);
-    } else if (has("Blocking Enabled")) {
+    } else if (has("Blocking Enabled") && !test().run.launch.blocking) {
       test().run.launch.blocking = true;
       note_timed_barrier(!has("no barrier") && !has("excludes barrier"), test().run.notes);
     } else if (has("Out of bounds values") || has("Avg bus bandwidth")) {
@@ -132,9 +132,9 @@ class LogTextReader {
       test().has_redop_column = std::ranges::find(cells, "redop") != cells.end();
     } else if (const auto program = program_in(cells); !program.empty()) {
       command_program_ = program;
-      command_processes_ = launched_processes(line);
       command_launch_.registration = registration_in(cells);
       note_command_variables(cells);
+      command_processes_ = read_launcher(line, command_launch_);
     } else if (has_table() && !test().finished && resembles_row(cells)) {
       leave_out(line_, "it looks like a row, but does not start with a size, a count and a data type");
     }

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import lzma
 import pickle
 import random
@@ -76,6 +77,13 @@ class OtherFormatsTest(ProgramTest):
         ]:
             (self.folder / name).write_bytes(content)
             self.assert_refused(["step", "dgx-h100", self.folder / name], mention)
+
+    def test_a_run_that_cannot_be_simulated_is_inconclusive(self):
+        for program in ("alltoallv_perf", "hypercube_perf"):
+            row = "1073741824 268435456 float sum -1 10000 107.37 93.95 0"
+            log = self.file_with("run.log", f"# Collective test starting: {program}\n{row}\n")
+            result = json.loads(run("compare", "dgx-h100", log, "--format", "json").stdout)
+            self.assertEqual([each["verdict"] for each in result["runs"]], ["inconclusive"])
 
     def test_only_text_is_to_be_saved_as_utf8(self):
         for encoding in ("utf-16", "utf-16-le", "utf-16-be", "utf-32"):

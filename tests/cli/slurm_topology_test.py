@@ -27,6 +27,7 @@ class SlurmTopologyTest(ProgramTest):
         for text in (
             f"[root@login ~]# cat topology.yaml\n{YAML}[root@login ~]# \n",
             indented,
+            YAML.replace(": ", ":\u00a0"),
             YAML + "...\n",
         ):
             self.assertEqual(self.placement(text), self.placement(YAML))

@@ -318,3 +318,21 @@ TEST_CASE("two GPU models in one job are named") {
   CHECK_THAT(warnings("NVIDIA H200"), ContainsSubstring("\"NVIDIA H200\" (rank 3 on \"7beta\")"));
   CHECK(warnings("NVIDIA H100 80GB H").empty());
 }
+
+TEST_CASE("an echoed launcher's own ways to pass a variable count") {
+  for (const std::string command :
+       {"srun --export=ALL,NCCL_ALGO=Tree,PATH", "# mpiexec -genv NCCL_ALGO Tree"})
+    CHECK(only_run(command + " all_reduce_perf\n" + clean_log()).launch.env.at("NCCL_ALGO") == "Tree");
+}
+
+TEST_CASE("only the blocking mode that times a barrier warns of it") {
+  const auto warns = [](const std::string& mode) {
+    const Scenario scenario = scenario_of_log(
+        log_with(clean_log(), "# Using devices", "# Blocking Enabled: " + mode + "\n# Using devices"));
+    CHECK(scenario.job.blocking);
+    return scenario.notes.has("barrier-not-modelled");
+  };
+  CHECK(warns("wait and barrier after each inner iteration (-m)"));
+  CHECK(!warns("wait after each inner iteration (-m), no barrier"));
+  CHECK(!warns("wait and barrier after each outer iteration (-n); time excludes barrier"));
+}

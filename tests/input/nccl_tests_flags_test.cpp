@@ -72,6 +72,8 @@ TEST_CASE("a flag warns only if it would change the timing") {
   CHECK(warnings("agg_iters", "1") + warnings("local_register", "0") + warnings("timeout", "60") == 0);
   CHECK(warnings("agg_iters", "4") == 1);
   CHECK(warnings("warmup_iters", "0") == 1);
+  CHECK(warnings("blocking", "1") == 1);
+  CHECK(warnings("blocking", "2") + warnings("blocking", "3") == 0);
   CHECK(warnings(GENERATE("datatype", "op", "root"), "all") == 1);
   CHECK_THROWS_WITH(warnings("cta_policy", "NCCL_DEBUG=INFO"), ContainsSubstring("--env"));
 }

@@ -21,6 +21,8 @@ constexpr std::size_t kLongestLine = std::size_t{1} << 20;
 constexpr std::string_view kUnreadLaunchers =
     "jsrun lrun flux ibrun mpirun_rsh mpiexec_mpt prun oshrun torchrun horovodrun deepspeed bsub qsub pdsh "
     "clush";
+/// An option that is named after one of these is not passed over.
+constexpr std::string_view kSubjectsOfLayout = "node task host rank ppn slot socket numa gpus procs";
 /// Commands that run the rest of their line once.
 constexpr std::string_view kWrappers =
     "env export time timeout sudo nohup exec stdbuf numactl taskset bash sh singularity apptainer docker "
@@ -258,7 +260,14 @@ class LauncherParser {
     if (is_short &&
         (line_.kind == LauncherKind::Slurm || (line_.kind == LauncherKind::Alps && whole == nullptr)))
       return read_letters(word);
-    if (whole == nullptr) return pass_over_unknown(word);
+    if (whole == nullptr) {
+      // Some of them also take a value that touches its option, as in -n16 and -xNCCL_ALGO=Ring.
+      const std::string_view start =
+          word.substr(0, word.find_first_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", 2));
+      const LauncherOption* touched = is_short ? find_option(line_.kind, name_in(start)) : nullptr;
+      if (touched == nullptr || touched->values < Values::Maybe) return pass_over_unknown(word);
+      return read_values(*touched, start, word.substr(start.size()));
+    }
     const bool has_value = scan::contains(word, "=");
     read_values(*whole, scan::until(word, "="),
                 has_value ? std::optional(scan::after(word, "=")) : std::nullopt);
@@ -304,9 +313,11 @@ class LauncherParser {
 
   /// Whether an unknown option has a value can only be told from the word after it.
   void pass_over_unknown(std::string_view word) {
-    // Slurm would refuse it too, as the start of several names.
-    if (line_.kind == LauncherKind::Slurm && (word.starts_with("--ntask") || word.starts_with("--node")))
-      throw Error(launcher_, fmt::format("there is no option {}", quote(word)));
+    for (const std::string_view subject : words(kSubjectsOfLayout)) {
+      if (!scan::contains(name_in(word), subject)) continue;
+      throw Error(fmt::format("{} {}", launcher_, quote(word)),
+                  "this option is not known, and may shape the job; leave it out");
+    }
     warn_unread(scan::until(word, "="), line_);
     const std::string_view after = next();
     if (scan::contains(word, "=") || after.empty() || after.starts_with('-') || after == ":" ||

@@ -57,6 +57,8 @@ struct LauncherLine {
   /// A file's name, or a shell's variable that stands for the hosts.
   std::optional<Stated<std::string>> host_file;
   std::vector<std::string> excluded_hosts;
+  /// In all lists so far, also those that a later option replaced.
+  std::size_t names_listed = 0;
   /// NCCL_* and CUDA_VISIBLE_DEVICES. A value is empty where it comes from a shell, and is not on the line.
   std::map<std::string, std::string> env;
   /// The same for those set before the launcher, which it may not pass on. They end up in `env`.

@@ -156,12 +156,21 @@ class OptionValue {
     // Open MPI adds up repeated options.
     if (!line_.hosts || line_.hosts->option != option_ || line_.kind == LauncherKind::Slurm)
       line_.hosts = {{}, option_};
+    const std::size_t before = line_.hosts->value.size();
     add_listed_hosts(list, line_.hosts->value);
+    count_names(line_.hosts->value.size() - before);
   }
 
   void exclude_hosts(std::string_view list) {
     if (is_unexpanded(list) || scan::contains(list, "/")) return warn_unread(list, line_);
     line_.excluded_hosts = expand_host_list(list, kMaxGpus);
+    count_names(line_.excluded_hosts.size());
+  }
+
+  void count_names(std::size_t names) {
+    line_.names_listed += names;
+    if (line_.names_listed > kMaxGpus)
+      throw Error(fmt::format("the line lists more than the limit of {} hosts", kMaxGpus));
   }
 
   void keep_only(const std::vector<std::string>& entries) {
