@@ -34,6 +34,8 @@ def stand_in_for_srun(arguments):
     machine = json.loads(Path(os.environ["MACHINE"]).read_text())
     flags = dict(word[2:].split("=", 1) for word in arguments if word.startswith("--"))
     program, *sizes = [word for word in arguments if not word.startswith("--")]
+    if program == "uname":
+        return print(flags["nodelist"])
     hosts, collective = flags["nodelist"].split(","), Path(program).name.removesuffix("_perf")
     if set(hosts) & set(machine.get("dead", [])):
         sys.exit("srun: error: Unable to create step")
@@ -51,7 +53,7 @@ def stand_in_for_srun(arguments):
         command += ["--env", f"{name}={value}"] if name.startswith("NCCL_") else []
     rows = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["results"]
     groups = int(os.environ.get("NCCL_TESTS_SPLIT", "MOD 1").split()[1])
-    print(log_text(collective, hosts, int(flags["ntasks-per-node"]), rows, groups=groups))
+    return print(log_text(collective, hosts, int(flags["ntasks-per-node"]), rows, groups=groups))
 
 
 if __name__ == "__main__":
