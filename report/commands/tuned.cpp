@@ -6,6 +6,7 @@
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "report/export/slurm.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
 #include "report/formats/text.hpp"
@@ -45,6 +46,13 @@ Table tuned_size_rows(const Tuned& tuned) {
   return table.add({"gain"}, &TunedSize::gain).finish();
 }
 
+std::string how_to_load(const Tuned& tuned) {
+  if (tuned.env.empty()) return "--output FILE writes them for collsim's NCCL plugin.\n";
+  std::string text = "To use them, give every rank these variables, with paths that its host can read:\n";
+  for (const auto& [name, value] : tuned.env) text += fmt::format("  {}={}\n", name, shell_word(value));
+  return text;
+}
+
 std::string tuned_text(const Tuned& tuned) {
   const std::string job = fmt::format("{} ranks on {}", tuned.ranks, count_of(tuned.nodes, "node"));
   if (tuned.rules.empty())
@@ -53,8 +61,8 @@ std::string tuned_text(const Tuned& tuned) {
         assumption_lines(tuned.notes));
   return fmt::format(
       "For {}, these beat NCCL's own choice by more than the model's error:\n\n{}\n"
-      "Measure before you rely on them. --format csv gives both times for every size.\n{}",
-      job, aligned_text(tuner_rule_rows(tuned), "  "), assumption_lines(tuned.notes));
+      "Measure before you rely on them. --format csv gives both times for every size.\n{}{}",
+      job, aligned_text(tuner_rule_rows(tuned), "  "), how_to_load(tuned), assumption_lines(tuned.notes));
 }
 
 std::string tuned_json(const Tuned& tuned) {
@@ -62,6 +70,7 @@ std::string tuned_json(const Tuned& tuned) {
                      {{"nodes", tuned.nodes},
                       {"ranks", tuned.ranks},
                       {"rules", rows_json(tuner_rule_rows(tuned))},
+                      {"env", tuned.env},
                       {"sizes", rows_json(tuned_size_rows(tuned))}},
                      tuned.notes);
 }

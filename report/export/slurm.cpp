@@ -113,14 +113,6 @@ bool is_plain_word(std::string_view word, std::string_view marks) {
   });
 }
 
-/// One word that a shell takes as it stands.
-std::string shell_word(std::string_view text) {
-  if (is_plain_word(text, "_-.,/:=")) return std::string(text);
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return word + "'";
-}
-
 std::string shell_words(const std::vector<std::string>& texts) {
   std::vector<std::string> quoted(texts.size());
   std::ranges::transform(texts, quoted.begin(), shell_word);
@@ -172,6 +164,13 @@ std::string test_section(const AcceptanceTest& test, int number) {
 }
 
 }  // namespace
+
+std::string shell_word(std::string_view text) {
+  if (is_plain_word(text, "_-.,/:=")) return std::string(text);
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return word + "'";
+}
 
 std::string command_line_of(const AcceptanceTest& test) {
   std::string line;

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/accept/accept.hpp"
 
 namespace collsim::detail {
+
+/// One word that a shell takes as it stands.
+std::string shell_word(std::string_view text);
 
 /// With the test's variables in front.
 std::string command_line_of(const AcceptanceTest& test);

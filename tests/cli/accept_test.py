@@ -105,6 +105,12 @@ class ScriptTest(ProgramTest):
         self.assertIn("1. 1 of a host's 2 NICs is missing or down on gpu0001", done.stdout)
         self.assertIn("gpu0001 is suspect: it accounts for", done.stdout)
 
+    def test_the_job_outlives_a_node_has_a_time_limit_and_sets_its_devices_inside_the_tasks(self):
+        """tools/test-slurm shows what these do."""
+        script = self.output("accept", "dgx-a100", "--devices", "4,5", *FAST, "--to", "slurm")
+        self.assertRegex(script, r"#SBATCH --time=\d+\n#SBATCH --no-kill\n#SBATCH --no-requeue\n")
+        self.assertRegex(script, r"\n +step .* env .*CUDA_VISIBLE_DEVICES=4,5 .*\$program")
+
     def test_a_healthy_cluster_passes(self):
         done = self.submit()
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)

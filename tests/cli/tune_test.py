@@ -1,4 +1,9 @@
-"""collsim tune, read as NCCL's example plugin reads its file."""
+"""collsim tune, with its file read by the plugin that it names, and as NCCL's example plugin reads it."""
+
+import ctypes
+import os
+import re
+from unittest import mock
 
 from tests.support.program import ProgramTest
 
@@ -28,7 +33,28 @@ class TuneTest(ProgramTest):
         self.assertLess(max(map(len, lines)), 255)
         return result, [line.split(",") for line in lines if not line.startswith("#")]
 
-    def test_no_call_falls_to_one_channel(self):
+    def test_the_named_plugin_applies_the_rules_and_nothing_else(self):
+        result, _ = self.tuned(*JOB, "--collective", "all_gather")
+        path = result["env"]["NCCL_TUNER_PLUGIN"]
+        needed = re.findall(r"NEEDED.*\[(.*)]", self.output("--dynamic", path, program="readelf"))
+        self.assertEqual(needed, ["libc.so.6"])
+        _, start, advise, end = (ctypes.c_void_p * 4).in_dll(ctypes.CDLL(path), "ncclTunerPlugin_v4")
+        function, size_t = ctypes.CFUNCTYPE(ctypes.c_int), ctypes.c_size_t
+        context, silence = ctypes.c_void_p(), function(lambda: 0)
+        with mock.patch.dict(os.environ, result["env"]):
+            self.assertEqual(function(start)(size_t(16), size_t(2), silence, ctypes.byref(context)), 0)
+        self.assertEqual({size["gain"] > 0 for size in result["sizes"]}, {False, True})
+        for size in result["sizes"]:
+            costs, channels = (ctypes.c_float * 21)(*[50] * 21), ctypes.c_int()
+            function(advise)(context, 2, size_t(size["bytes"]), 1, costs, 7, 3, 0, ctypes.byref(channels))
+            self.assertEqual((min(costs) < 50, channels.value > 0), (size["gain"] > 0,) * 2, size)
+        function(end)(context)
+        self.assertIn(
+            f"NCCL_TUNER_PLUGIN={path}\n",
+            self.output("tune", *JOB[:3], "--size", "1M", "--output", self.folder / "a"),
+        )
+
+    def test_no_call_falls_to_one_channel_in_the_example_plugin(self):
         _, rows = self.tuned(*JOB, "--collective", "all_gather")
         self.assertLessEqual({row[3] for row in rows}, ALGORITHMS)
         self.assertLessEqual({row[4] for row in rows}, {"ll", "ll128", "simple"})
@@ -84,8 +110,19 @@ class TuneTest(ProgramTest):
         self.assert_refused(["tune", *JOB, "--output", mine], "is not a tuner file")
 
     def test_the_plugins_limits_get_warnings(self):
-        result = self.result("tune", "dgx-h100", "--size", "1M", "-g", 8, "--nccl", "2.21")
-        self.assertLessEqual({"tuner-threads", "tuner-release"}, {note["code"] for note in result["notes"]})
+        result = self.result(
+            "tune", "dgx-h100", "--size", "1M", "--nccl", "2.21", "--set", "/fabric/kind=efa", "--nodes", 2
+        )
+        self.assertLessEqual(
+            {"tuner-displaces-aws", "tuner-release"}, {note["code"] for note in result["notes"]}
+        )
+
+    def test_a_rule_for_sharp_leaves_the_channels_to_nccl(self):
+        """That this system gets such a rule rests on fitted figures."""
+        thin = ("--set", "/fabric/nodes_per_leaf=1", "--set", "/fabric/oversubscription=16")
+        _, rows = self.tuned("dgx-a100", "--nodes", 4, *thin, "--sharp", "--size", "4K", "--engine", "fast")
+        channels = {row[5] for row in rows if row[3].startswith("collnet") and row[7] != "-1"}
+        self.assertEqual(channels, {"0"})
 
     def test_no_rule_crowds_a_gpu_that_ranks_share(self):
         job = ("dgx-h100", "--devices", 0, "--nccl", "2.30", "-G", 1, "-b", "8K", "-e", "4M")
