@@ -43,7 +43,7 @@ collsim_layer(core PER simulation LIBRARIES Threads::Threads)
 collsim_embed_data(collsim_core ${PROJECT_SOURCE_DIR}/data)
 collsim_layer(spec PER simulation USES core)
 collsim_layer(input PER command USES spec LIBRARIES pugixml::pugixml ${YAML_CPP_LIBRARIES} ZLIB::ZLIB
-              FOLDERS text parts fabric nccl_log node scenario nccl_tests workloads)
+              FOLDERS text parts fabric nccl_log node scenario nccl_tests inspector workloads)
 collsim_layer(topology PER simulation USES spec LIBRARIES Boost::headers)
 collsim_layer(planner PER simulation USES topology)
 collsim_layer(algorithms PER simulation USES planner)

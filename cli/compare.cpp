@@ -24,10 +24,10 @@ class CompareCommand : public Command {
 
   void declare(Flags& flags) override {
     system_.declare(flags);
-    flags.arguments(
-        "LOG",
-        "What nccl-tests printed, the JSON of its -J, or any job's NCCL_DEBUG=INFO log, or a folder of them",
-        logs_);
+    flags.arguments("LOG",
+                    "What nccl-tests printed, the JSON of its -J, any job's NCCL_DEBUG=INFO log or Inspector "
+                    "records, or a folder of them",
+                    logs_);
     flags.option("--tolerance", "SHARE",
                  "How far below the predicted busbw a healthy run may be (default 0.2)",
                  [this](const std::string& text) { request_.tolerance = number_between(text, 0, 0.99); });

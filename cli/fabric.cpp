@@ -17,7 +17,7 @@ namespace {
 class FabricCommand : public Command {
  public:
   [[nodiscard]] About about() const override {
-    return {"fabric", "Count a fabric's parts, find its slow cables and thin leaves, and draw it",
+    return {"fabric", "Count a fabric's parts, find its flawed hosts and thin leaves, and draw it",
             "collsim fabric ibnetdiscover.txt --drawing fabric.svg\n"
             "collsim fabric dgx-h100 --nodes 128 --set /fabric/oversubscription=2"};
   }

@@ -9,6 +9,8 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/parallel.hpp"
+#include "input/inspector/reader.hpp"
+#include "spec/hosts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -17,6 +19,7 @@ struct LogPath {
   std::filesystem::path path;
   bool from_folder = false;
   JobLogs content;
+  InspectedJob inspected;
 };
 
 void add_log_path(std::vector<LogPath>& files, const std::filesystem::path& path, bool from_folder) {
@@ -44,10 +47,27 @@ void add_log_folder(std::vector<LogPath>& files, const std::filesystem::path& fo
   std::sort(files.begin() + first, files.end(), [](auto& a, auto& b) { return a.path < b.path; });
 }
 
+/// Throws Error for a text that is none of the logs.
+void read_log_text(std::string_view text, const std::string& origin, LogPath& file) {
+  JobLogs& logs = file.content;
+  if (LogTrouble trouble = read_trouble(text, origin); !trouble.empty())
+    logs.troubles.push_back(std::move(trouble));
+  logs.info.push_back(parse_info_log(text, origin));
+  if (is_inspector_log(text)) file.inspected = InspectedJob::parse(text, origin);
+  const bool has_other_use = file.inspected.has_files() || !logs.info.back().processes.empty();
+  if (!has_other_use || looks_like_nccl_log(text)) logs.runs = parse_nccl_log(text, origin);
+}
+
+/// The Inspector leaves an empty file for a process that made no call.
+bool is_idle_process(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return shape_of_name(path.filename().string()).ends_with("-pid#.log") && is_empty(path, ignored);
+}
+
 void read_log_path(LogPath& file) {
   const std::string name = file.path.string();
   try {
-    file.content.add(read_text_file(file.path), name);
+    if (!is_idle_process(file.path)) read_log_text(read_text_file(file.path), name, file);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::BadInput || !std::filesystem::exists(file.path)) throw;
     file.content.info.clear();
@@ -61,14 +81,6 @@ void move_to_end(std::vector<Value>& from, std::vector<Value>& to) {
 }
 
 }  // namespace
-
-void JobLogs::add(std::string_view text, const std::string& origin) {
-  if (LogTrouble trouble = read_trouble(text, origin); !trouble.empty())
-    troubles.push_back(std::move(trouble));
-  info.push_back(parse_info_log(text, origin));
-  if (!info.back().processes.empty() && !looks_like_nccl_log(text)) return;
-  for (MeasuredRun& run : parse_nccl_log(text, origin)) runs.push_back(std::move(run));
-}
 
 JobLogs read_job_logs(const std::vector<std::string>& paths, int threads) {
   std::vector<LogPath> files;
@@ -88,7 +100,9 @@ JobLogs read_job_logs(const std::vector<std::string>& paths, int threads) {
   }
   JobLogs logs;
   std::vector<std::string> others;
-  for (auto& [path, from_folder, content] : files) {
+  InspectedJob job;
+  for (auto& [path, from_folder, content, inspected] : files) {
+    job.merge(std::move(inspected));
     if (from_folder && !content.unread.empty() && !log_endings.contains(path.extension())) {
       others.push_back(path.string());
     } else {
@@ -97,6 +111,19 @@ JobLogs read_job_logs(const std::vector<std::string>& paths, int threads) {
     move_to_end(content.runs, logs.runs);
     move_to_end(content.info, logs.info);
     move_to_end(content.troubles, logs.troubles);
+  }
+  // With NCCL_DEBUG_FILE, the first rank's lines are in a file of their own.
+  for (const InfoLog& info : logs.info) {
+    const bool has_plan = !info.decisions.choices.empty() || !info.decisions.rings.empty();
+    if (logs.runs.size() == 1 && has_plan && info.file != logs.runs[0].file)
+      logs.runs[0].decisions = info.decisions;
+  }
+  std::ranges::move(job.runs(), std::back_inserter(logs.runs));
+  logs.notes.merge(job.notes());
+  if (job.has_files() && logs.runs.empty()) {
+    throw Error(paths.front(),
+                "the Inspector's records hold no collective of several ranks that was timed on "
+                "the GPU; sends cannot be judged");
   }
   if (logs.info.empty() && !logs.unread.empty()) throw Error(logs.unread.front().error);
   if (logs.info.empty()) throw Error(paths.front(), "no nccl-tests output found in the folder");

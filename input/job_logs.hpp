@@ -1,4 +1,4 @@
-// The logs that `compare` is given: nccl-tests' output, any job's INFO lines, or both in one file.
+// The logs that `compare` is given: nccl-tests' output, any job's INFO lines, or the Inspector's records.
 #pragma once
 
 #include <string>
@@ -25,9 +25,6 @@ struct JobLogs {
   std::vector<LogTrouble> troubles;
   std::vector<UnreadLog> unread;
   Notes notes;
-
-  /// Throws Error for a text that holds neither.
-  void add(std::string_view text, const std::string& origin);
 };
 
 inline constexpr std::size_t kMostLogFiles = 100'000;

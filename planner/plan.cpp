@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "planner/aws_plugin.hpp"
+#include "planner/channels/given_rings.hpp"
 #include "planner/plan_detail.hpp"
 #include "planner/registration.hpp"
 #include "planner/releases/defects.hpp"
@@ -134,6 +135,7 @@ Plan build_plan(const Cluster& cluster, const Job& job, std::vector<GpuRef> rank
 
   place_domains(cluster, cache, plan, *detail);
   agree_on_channels(plan, *detail);
+  follow_given_rings(job, plan, *detail);
   settle_p2p(plan, *detail);
   warn_of_failed_searches(*detail, plan.notes);
   if (!sharp_denial) note_sharp(job, *detail, plan.notes);

@@ -8,23 +8,34 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "planner/aws_plugin.hpp"
+#include "planner/channels/given_rings.hpp"
 
 namespace collsim::detail {
 namespace {
 
 /// Prefixes of the variables that other stages apply, and of those that do not touch the timing. The readers
 /// remove CUDA_VISIBLE_DEVICES and NCCL_TOPO_FILE as they apply them, so those two get here only unapplied.
-constexpr std::array<std::string_view, 20> kQuietVariables = {
-    "NCCL_TESTS_SPLIT",    "NCCL_DEBUG",
-    "NCCL_TOPO_DUMP_FILE", "NCCL_GRAPH_DUMP_FILE",
-    "NCCL_WARN_ENABLE",    "NCCL_SET_THREAD_NAME",
-    "NCCL_RAS_",           "NCCL_COMM_ID",
-    "NCCL_OOB_NET_",       "NCCL_SOCKET_RETRY_",
-    "NCCL_SOCKET_FAMILY",  "NCCL_IB_TIMEOUT",
-    "NCCL_IB_RETRY_CNT",   "NCCL_IB_GID_INDEX",
-    "NCCL_IB_ADDR_",       "NCCL_IB_PKEY",
-    "NCCL_NVTX_DISABLE",   "NCCL_ASYNC_ERROR_HANDLING",
-    "NCCL_BLOCKING_WAIT",  "NCCL_VERSION"};
+constexpr std::array<std::string_view, 21> kQuietVariables = {kRingOrderVariable,
+                                                              "NCCL_TESTS_SPLIT",
+                                                              "NCCL_DEBUG",
+                                                              "NCCL_TOPO_DUMP_FILE",
+                                                              "NCCL_GRAPH_DUMP_FILE",
+                                                              "NCCL_WARN_ENABLE",
+                                                              "NCCL_SET_THREAD_NAME",
+                                                              "NCCL_RAS_",
+                                                              "NCCL_COMM_ID",
+                                                              "NCCL_OOB_NET_",
+                                                              "NCCL_SOCKET_RETRY_",
+                                                              "NCCL_SOCKET_FAMILY",
+                                                              "NCCL_IB_TIMEOUT",
+                                                              "NCCL_IB_RETRY_CNT",
+                                                              "NCCL_IB_GID_INDEX",
+                                                              "NCCL_IB_ADDR_",
+                                                              "NCCL_IB_PKEY",
+                                                              "NCCL_NVTX_DISABLE",
+                                                              "NCCL_ASYNC_ERROR_HANDLING",
+                                                              "NCCL_BLOCKING_WAIT",
+                                                              "NCCL_VERSION"};
 
 /// Typed access to the variables, which remembers those that were asked for.
 class Environment {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <set>
 #include "core/in_words.hpp"
 #include "core/text.hpp"
+#include "spec/port_matching.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -48,12 +50,44 @@ std::optional<int> HostIndex::find(std::string_view name) const {
   return found == others.end() || found->second == kSeveral ? std::nullopt : std::optional(found->second);
 }
 
-std::vector<std::string> job_hosts(const Scenario& scenario) {
-  std::vector<std::string> names = scenario.hosts;
-  if (names.empty() && scenario.fabric.graph) {
-    names = host_names_in(*scenario.fabric.graph);
-    std::erase(names, "");
+FabricHosts fabric_hosts(const Scenario& scenario) {
+  if (!scenario.fabric.graph) return {};
+  const SwitchGraph& graph = *scenario.fabric.graph;
+  std::size_t most = 0;
+  for (const SwitchGraph::Host& host : graph.hosts) {
+    if (!host.name.empty()) most = std::max(most, host.cables.size());
   }
+  // Some of the node's NICs may lead to another fabric.
+  const std::size_t wanted =
+      graph.placement_only ? 0 : std::min(most, fabric_ports(scenario.node).size() * scenario.fabric.planes);
+  const auto has_most = [&](const SwitchGraph::Host& host) {
+    return wanted == 0 || 2 * host.cables.size() > wanted;
+  };
+  std::set<std::string> shapes;
+  if (!std::ranges::all_of(graph.hosts, has_most)) {
+    for (const SwitchGraph::Host& host : graph.hosts) {
+      if (has_most(host)) shapes.insert(shape_of_name(host.name));
+    }
+  }
+  FabricHosts hosts;
+  for (const SwitchGraph::Host& host : graph.hosts) {
+    if (host.name.empty() || (!has_most(host) && !shapes.contains(shape_of_name(host.name)))) continue;
+    (2 * host.cables.size() >= wanted ? hosts.nodes : hosts.stranded).push_back(host.name);
+  }
+  return hosts;
+}
+
+std::string shape_of_name(std::string_view name) {
+  std::string shape;
+  for (const char letter : name) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (!is_digit || !shape.ends_with('#')) shape += is_digit ? '#' : letter;
+  }
+  return shape;
+}
+
+std::vector<std::string> job_hosts(const Scenario& scenario) {
+  std::vector<std::string> names = scenario.hosts.empty() ? fabric_hosts(scenario).nodes : scenario.hosts;
   if (std::ssize(names) > scenario.nodes) names.resize(scenario.nodes);
   return names;
 }

@@ -29,8 +29,21 @@ class HostIndex {
   std::unordered_map<std::string, int> by_short_name_;
 };
 
-/// The name of each node: the first of `scenario.hosts`, or else of the fabric's. Empty if neither has any.
+/// A fabric's named hosts, by whether they can be the scenario's node.
+struct FabricHosts {
+  /// They have cables for more than half of its NICs, or for half and a name like the others'.
+  std::vector<std::string> nodes;
+  /// Named like nodes, but with too few cables to be taken for one.
+  std::vector<std::string> stranded;
+};
+FabricHosts fabric_hosts(const Scenario& scenario);
+
+/// The name of each node: the first of `scenario.hosts`, or else of the fabric's nodes. Empty if neither has
+/// any.
 std::vector<std::string> job_hosts(const Scenario& scenario);
+
+/// "gpu-#-#" for "gpu-12-3".
+std::string shape_of_name(std::string_view name);
 
 /// "a, b, c and 5 more", for a message.
 std::string some_names(const std::vector<std::string>& names);

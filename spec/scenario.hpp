@@ -18,6 +18,10 @@ namespace collsim {
 
 /// In spec/switch_graph.hpp.
 struct SwitchGraph;
+namespace detail {
+/// In spec/imported_node.hpp.
+struct ImportedNode;
+}  // namespace detail
 
 struct FabricSpec {
   enum class Kind { InfiniBand, Roce, Slingshot, Efa, Tcp };
@@ -127,6 +131,8 @@ struct Scenario {
   /// The name of each node; those beyond `nodes` stay idle. Without any, a job takes the fabric's first
   /// hosts.
   std::vector<std::string> hosts = {};
+  /// Set if `node` was read from the machine itself. Not part of the promised interface.
+  std::shared_ptr<const detail::ImportedNode> imported = {};
 };
 
 }  // namespace collsim

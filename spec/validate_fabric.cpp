@@ -70,8 +70,9 @@ void validate_hosts(const Scenario& scenario) {
   if (scenario.hosts.empty() && !scenario.fabric.graph) return;
   if (const auto named = std::ssize(job_hosts(scenario)); named < scenario.nodes) {
     (Member() / "nodes")
-        .fail(fmt::format("the job has {} nodes, but {} names only {} hosts", scenario.nodes,
-                          scenario.hosts.empty() ? "the fabric" : "\"hosts\"", named));
+        .fail(fmt::format("the job has {} nodes, but {} names only {} hosts{}", scenario.nodes,
+                          scenario.hosts.empty() ? "the fabric" : "\"hosts\"", named,
+                          scenario.hosts.empty() ? " that can be this node; --hosts takes any" : ""));
   }
   if (!scenario.fabric.graph) return;
   const HostIndex known(*scenario.fabric.graph);

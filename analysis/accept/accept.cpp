@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "analysis/accept/candidates.hpp"
-#include "analysis/faults/harm.hpp"
+#include "analysis/faults/design.hpp"
 #include "analysis/sizes.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
@@ -24,6 +24,7 @@ constexpr double kDetectionMargin = 0.02;
 struct WeighedTest {
   AcceptanceTest test;
   bool chosen = false;
+  bool proves_sharp = false;
   Bytes size;
   std::vector<double> losses;
 
@@ -38,9 +39,8 @@ struct WeighedTest {
 
 class TestChooser {
  public:
-  TestChooser(const Scenario& system, const CabledHosts& cabled, const Options& options)
-      : predictor_(options) {
-    for (CandidateTest& candidate : candidate_tests(system, cabled)) add_candidate(std::move(candidate));
+  TestChooser(const Scenario& system, Predictor& predictor) : predictor_(predictor) {
+    for (CandidateTest& candidate : candidate_tests(system)) add_candidate(std::move(candidate));
     std::vector<TestPoint> points(tests_.size());
     std::ranges::transform(tests_, points.begin(), &WeighedTest::point);
     faults_ = named_faults(points, predictor_);
@@ -81,16 +81,18 @@ class TestChooser {
 
   /// One that NCCL could not run is left out, unless every plan has it.
   void add_candidate(CandidateTest candidate) {
-    WeighedTest each{std::move(candidate.test), candidate.required};
+    WeighedTest each{std::move(candidate.test), candidate.need != CandidateTest::Need::Optional,
+                     candidate.proves_sharp};
     const Scenario& scenario = each.test.scenario;
     try {
       const Simulator simulator = predictor_.simulator(scenario);
       each.size = sweep_sizes(scenario, simulator.plans().front().size()).sizes.back();
       each.test.expected = simulator.run({scenario.job.collective, each.size});
     } catch (const Error& error) {
-      if (candidate.required || error.kind() != Error::Kind::BadInput) throw;
+      if (candidate.need == CandidateTest::Need::Required || error.kind() != Error::Kind::BadInput) throw;
       return;
     }
+    if (each.proves_sharp && !each.test.expected.sharp) return;
     each.test.least = pass_mark(each.test.expected);
     tests_.push_back(std::move(each));
   }
@@ -99,24 +101,35 @@ class TestChooser {
     parallel_for(faults_.size(), predictor_.options().threads, task);
   }
 
+  /// A rate cannot prove SHARP, since a good Ring comes close to it.
+  double loss_in(const WeighedTest& each, const FaultFamily& family, const FaultPlace& place, Engine engine) {
+    if (family.code == kSharpUnusedCode)
+      return each.proves_sharp ? std::numeric_limits<double>::infinity() : 0;
+    return named_loss(family, place, each.point(), engine, predictor_);
+  }
+
   void screen(WeighedTest& each) {
     for_each_fault([&](std::size_t fault) {
       if (!is_detected(fault, each.test.scenario.nodes))
-        each.losses[fault] = named_loss(faults_[fault], 0, each.point(), Engine::Fast, predictor_);
+        each.losses[fault] = loss_in(each, faults_[fault], {each.point().inner_node()}, Engine::Fast);
     });
   }
 
-  /// Keeps the least loss over the devices: of all in the small tests, and of the outer two in the others.
+  /// Keeps the least loss over the fault's places: on one host and on all, and on every device in the small
+  /// tests and the outer two in the others.
   void confirm(WeighedTest& each) {
     const bool small = each.test.scenario.nodes <= 2;
     const Engine engine = small ? confirming_engine(predictor_.options()) : Engine::Fast;
     for_each_fault([&](std::size_t fault) {
       const FaultFamily& family = faults_[fault];
       double& loss = each.losses[fault];
-      loss = named_loss(family, 0, each.point(), engine, predictor_);
+      const int node = each.point().inner_node();
+      loss = loss_in(each, family, {node}, engine);
+      if (each.detects(fault) && is_of_one_host(family.scope) && each.test.scenario.nodes > 1)
+        loss = std::min(loss, loss_in(each, family, {}, Engine::Fast));
       for (int device = small ? 1 : std::max(1, family.devices - 1);
            device < family.devices && each.detects(fault); ++device)
-        loss = std::min(loss, named_loss(family, device, each.point(), Engine::Fast, predictor_));
+        loss = std::min(loss, loss_in(each, family, {node, device}, Engine::Fast));
     });
   }
 
@@ -152,32 +165,62 @@ class TestChooser {
                        -100 * std::expm1(-nearest.allowed_loss()));
   }
 
-  Predictor predictor_;
+  Predictor& predictor_;
   std::vector<WeighedTest> tests_;
   std::vector<FaultFamily> faults_;
   std::vector<ErrorTerm> errors_;
 };
 
+/// A log as the system brings its variables, and one that was forgotten there must lower no mark.
+void drop_costly_variables(const std::set<std::string>& logged, Scenario& system, Predictor& predictor,
+                           Notes& notes) {
+  std::vector<std::string> names(logged.begin(), logged.end());
+  std::erase_if(names, [&](const std::string& name) { return !system.job.env.contains(name); });
+  const auto costly =
+      costly_variables(names, {&system, std::get<SizeRange>(system.job.sizes).max}, predictor);
+  if (!costly) return;
+  for (const std::string& name : costly->names) system.job.env.erase(name);
+  notes.warn("costly-variable",
+             fmt::format("the log's {} costs bandwidth, so the tests leave it out; --env keeps it",
+                         costly->settings));
+}
+
+void warn_of_flaws(const Scenario& found, const Design& design, Notes& notes) {
+  std::vector<std::string> hosts = job_hosts(found);
+  if (const FabricHosts all = fabric_hosts(found); found.hosts.empty() && hosts.size() == all.nodes.size())
+    hosts.insert(hosts.end(), all.stranded.begin(), all.stranded.end());
+  if (const std::vector<std::string> flaws = design.cabled.flaws_in_words(hosts); !flaws.empty()) {
+    notes.warn(
+        "cabling-flawed",
+        fmt::format("the fabric's file falls short of the system: {}. The marks do not allow for that, and "
+                    "it fails the verdict: mend it and dump again",
+                    join(flaws, "; ")));
+  }
+  for (const NodeFlaw& flaw : design.imported.flaws) {
+    notes.warn(
+        "node-flaw",
+        fmt::format("the system's own file shows a flaw, for which the marks do not allow: {}", flaw.text));
+  }
+}
+
 }  // namespace
 
 AcceptancePlan plan_acceptance(const Scenario& system, const Options& options) {
-  AcceptancePlan plan{.system = with_plain_job(system), .notes = system.notes};
   if (system.nodes == 1 && system.job.devices.size() == 1)
     throw Error("one GPU has no links to test; give --nodes, or more --devices");
-  const std::vector<std::string> hosts = job_hosts(system);
-  const CabledHosts cabled(system, hosts);
-  TestChooser chooser(plan.system, cabled, options);
+  const Design design(system, {});
+  AcceptancePlan plan{.system = with_plain_job(design.system), .notes = design.system.notes};
+  Predictor predictor(options);
+  drop_costly_variables(design.imported.logged_variables, plan.system, predictor, plan.notes);
+  TestChooser chooser(plan.system, predictor);
   chooser.choose();
   chooser.fill(plan);
+  plan.system.fabric.graph = system.fabric.graph;
+  if (system.imported) plan.undetected.emplace_back(kSharedFlawUnseen);
   if (system.nodes == 1 && !net_ports(system.node).empty())
     plan.undetected.emplace_back(
         "any fault of a NIC or of the fabric: the system has one node; give --nodes");
-  if (const std::vector<std::string> flaws = cabled.flaws_in_words(hosts); !flaws.empty()) {
-    plan.notes.warn("cabling-flawed",
-                    fmt::format("in the fabric's file, {}. Mend that first: a test that cannot avoid such "
-                                "flaws, like the one at full size, has a mark that allows for them",
-                                join(flaws, "; ")));
-  }
+  warn_of_flaws(system, design, plan.notes);
   if (!system.faults.empty())
     plan.notes.warn("faults-accepted", "the system lists faults, and the pass marks allow for them");
   return plan;

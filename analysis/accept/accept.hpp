@@ -13,7 +13,7 @@ struct AcceptanceTest {
   std::string name;
   /// The program and its arguments. The variables are the scenario's.
   std::vector<std::string> command;
-  /// Of its first run that meets no flaw of the fabric's file, if it has one.
+  /// Of its first run, on the system as it was ordered.
   Scenario scenario;
   Rounds rounds;
   /// At its last size.
@@ -24,7 +24,7 @@ struct AcceptanceTest {
 };
 
 struct AcceptancePlan {
-  /// What the logs are to be compared with.
+  /// What the logs are to be compared with. Its fabric is the dump's, so that those flaws fail the verdict.
   Scenario system;
   std::vector<AcceptanceTest> tests;
   /// The faults that no test tells from the model's error.

@@ -13,6 +13,7 @@
 namespace collsim::detail {
 namespace {
 
+using enum CandidateTest::Need;
 using Variables = std::map<std::string, std::string>;
 
 std::string size_argument(Bytes size) {
@@ -21,14 +22,14 @@ std::string size_argument(Bytes size) {
 
 class CandidateList {
  public:
-  CandidateList(const Scenario& system, const CabledHosts& cabled)
-      : system_(system), cabled_(cabled), hosts_(job_hosts(system)) {}
+  explicit CandidateList(const Scenario& system) : system_(system), hosts_(job_hosts(system)) {}
 
   std::vector<CandidateTest> list() && {
     const std::vector<NodeList> leaves = nodes_by_leaf(system_);
     if (gpus() > 1 || system_.nodes == 1) add_node_tests();
     if (system_.nodes > 1) add_pair_tests(leaves);
     if (leaves.size() > 1) add_leaf_tests(leaves);
+    if (leaves.size() == 1 && rails_meet_at_spine(system_)) add_rail_test();
     if (system_.nodes > 1) add_full_tests();
     return std::move(candidates_);
   }
@@ -63,17 +64,8 @@ class CandidateList {
     return names;
   }
 
-  [[nodiscard]] const NodeList& soundest_run() const {
-    for (const auto& round : rounds_) {
-      for (const NodeList& nodes : round) {
-        if (!cabled_.meet_flaw(names_of(nodes))) return nodes;
-      }
-    }
-    return rounds_.front().front();
-  }
-
   CandidateTest& add(Collective collective, const std::string& variant = "", Variables variables = {}) {
-    const NodeList& nodes = soundest_run();
+    const NodeList& nodes = rounds_.front().front();
     Scenario scenario = system_;
     scenario.nodes = static_cast<int>(nodes.size());
     scenario.hosts = names_of(nodes);
@@ -92,14 +84,14 @@ class CandidateList {
 
   void add_node_tests() {
     begin_stage("each node", each_node_alone(system_.nodes), without_sharp());
-    add(Collective::AllReduce).required = true;
+    add(Collective::AllReduce).need = Required;
     add(Collective::AllGather);
     add(Collective::SendRecv);
   }
 
   void add_pair_tests(const std::vector<NodeList>& leaves) {
     begin_stage("pairs", pairs_within(leaves), on_plain_network());
-    add(Collective::AllGather).required = true;
+    add(Collective::AllGather).need = Required;
     add(Collective::AllGather, " with Simple", {{"NCCL_PROTO", "Simple"}});
     add(Collective::AllToAll);
     if (gpus() == 1) return;
@@ -119,22 +111,35 @@ class CandidateList {
       begin_stage("across leaves", pairs_of_leaves(equal), on_plain_network());
       add(Collective::AllReduce, " of GPU pairs",
           {{"NCCL_TESTS_SPLIT", fmt::format("MOD {}", size * gpus())}})
-          .required = true;
+          .need = Required;
     }
     begin_stage("across leaves", pairs_of_leaves(leaves), on_plain_network());
-    add(Collective::AllToAll).required = equal.size() < leaves.size();
+    add(Collective::AllToAll).need = equal.size() < leaves.size() ? Required : Optional;
+  }
+
+  /// NCCL keeps traffic on its rail, and so off the spine, unless it may not pass through a neighbouring GPU.
+  void add_rail_test() {
+    begin_stage("across rails", all_nodes_together(system_.nodes), on_plain_network());
+    add(Collective::AllToAll, "", {{"NCCL_PXN_DISABLE", "1"}}).need = Wanted;
   }
 
   void add_full_tests() {
     const bool sharp = system_.fabric.sharp;
     begin_stage("full size", all_nodes_together(system_.nodes),
                 sharp ? Variables{{"NCCL_COLLNET_ENABLE", "1"}} : Variables{});
-    add(Collective::AllReduce).required = true;
-    if (sharp) add(Collective::AllReduce, " on SHARP alone", {{"NCCL_ALGO", "CollNetChain,CollNetDirect"}});
+    add(Collective::AllReduce).need = Required;
+    if (!sharp) return;
+    // Before 2.24, NCCL takes Ring where it cannot obey NCCL_ALGO, and then only its INFO lines tell.
+    Variables alone = on_plain_network();
+    alone["NCCL_COLLNET_ENABLE"] = "1";
+    alone["NCCL_ALGO"] = "CollNetChain,CollNetDirect";
+    alone["NCCL_DEBUG"] = "INFO";
+    CandidateTest& proof = add(Collective::AllReduce, " on SHARP alone", alone);
+    proof.need = Wanted;
+    proof.proves_sharp = true;
   }
 
   const Scenario& system_;
-  const CabledHosts& cabled_;
   std::vector<std::string> hosts_;
   std::string stage_;
   Rounds rounds_;
@@ -154,8 +159,6 @@ Scenario with_plain_job(Scenario system) {
   return system;
 }
 
-std::vector<CandidateTest> candidate_tests(const Scenario& system, const CabledHosts& cabled) {
-  return CandidateList(system, cabled).list();
-}
+std::vector<CandidateTest> candidate_tests(const Scenario& system) { return CandidateList(system).list(); }
 
 }  // namespace collsim::detail

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include <set>
 #include "topology/fabric/fabric.hpp"
 
 namespace collsim::detail {
@@ -56,6 +57,19 @@ std::vector<NodeList> nodes_by_leaf(const Scenario& system) {
     leaves[place->second].push_back(node);
   }
   return leaves;
+}
+
+bool rails_meet_at_spine(const Scenario& system) {
+  const std::vector<NetPort> ports = net_ports(system.node);
+  if (system.nodes == 1 || system.job.devices.size() == 1) return false;
+  const Cluster cluster = build_cluster(system);
+  const auto fabric = make_fabric(cluster);
+  std::set<int> leaves;
+  for (const NetPort& port : ports) {
+    if (port.port > 0 && cluster.wired_node(0).nic_with_port(port.number) != kNoVertex)
+      leaves.insert(fabric->leaf({0, port.number}));
+  }
+  return leaves.size() > 1;
 }
 
 std::vector<NodeList> cut_to_usual_size(std::vector<NodeList> leaves) {

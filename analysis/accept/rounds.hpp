@@ -14,6 +14,9 @@ using Rounds = std::vector<std::vector<NodeList>>;
 /// The nodes below each leaf switch, or below each set of leaves that serves the same nodes' rails.
 std::vector<NodeList> nodes_by_leaf(const Scenario& system);
 
+/// Whether the NICs of the job's nodes are on several leaves, which a spine joins.
+bool rails_meet_at_spine(const Scenario& system);
+
 /// Of two or more leaves, the larger half at least, each with equally many of its nodes.
 std::vector<NodeList> cut_to_usual_size(std::vector<NodeList> leaves);
 

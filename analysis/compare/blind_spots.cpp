@@ -7,7 +7,7 @@
 #include <set>
 
 #include "analysis/explain/devices.hpp"
-#include "analysis/faults/harm.hpp"
+#include "analysis/faults/loss.hpp"
 #include "core/parallel.hpp"
 #include "spec/hosts.hpp"
 
@@ -41,9 +41,19 @@ std::vector<Witness> witnesses_of(const Comparison& comparison, double peer_tole
   return witnesses;
 }
 
-bool would_show(const FaultFamily& family, const Witness& witness, Predictor& predictor) {
-  return named_loss(family, 0, witness.test(), Engine::Fast, predictor) >
-         (is_of_one_host(family.scope) ? witness.on_one : witness.on_all);
+/// Empty if the runs would have shown the fault, on one host as on all.
+std::string spot_of(const FaultFamily& family, const std::vector<Witness>& witnesses, Predictor& predictor) {
+  const auto shows = [&](bool on_all) {
+    return std::ranges::any_of(witnesses, [&](const Witness& witness) {
+      const TestPoint test = witness.test();
+      const bool of_host = is_of_one_host(family.scope);
+      const FaultPlace place{on_all && of_host ? std::nullopt : std::optional(test.inner_node())};
+      return named_loss(family, place, test, Engine::Fast, predictor) >
+             (on_all || !of_host ? witness.on_all : witness.on_one);
+    });
+  };
+  if (!shows(false)) return family.name;
+  return shows(true) ? "" : family.name + ", if every host has that";
 }
 
 std::vector<std::string> hosts_never_run(const Scenario& system, const Comparison& comparison) {
@@ -65,13 +75,18 @@ std::vector<std::string> blind_spots(const Scenario& system, const Comparison& c
   std::ranges::transform(witnesses, tests.begin(), &Witness::test);
   const std::vector<FaultFamily> families = named_faults(tests, predictor);
   std::vector<std::string> spots(families.size());
-  parallel_for(families.size(), predictor.options().threads, [&](std::size_t at) {
-    const auto shows = [&](const Witness& witness) { return would_show(families[at], witness, predictor); };
-    if (std::ranges::none_of(witnesses, shows)) spots[at] = families[at].name;
-  });
+  parallel_for(families.size(), predictor.options().threads,
+               [&](std::size_t at) { spots[at] = spot_of(families[at], witnesses, predictor); });
   std::erase(spots, "");
-  if (!net_ports(system.node).empty() && std::ranges::count(families, kNicDownCode, &FaultFamily::code) == 0)
+  const auto is_untouched = [&](std::string_view code) {
+    return std::ranges::count(families, code, &FaultFamily::code) == 0;
+  };
+  if (!net_ports(system.node).empty() && is_untouched(kNicDownCode))
     spots.emplace_back("any fault of a NIC or of the fabric: no run used the network");
+  if (!system.node.nvlinks.empty() && is_untouched(kNvlinksCode))
+    spots.emplace_back("any fault of NVLink: no run used it");
+  if (system.fabric.sharp && is_untouched(kSharpUnusedCode))
+    spots.emplace_back("SHARP unused: no run needed it");
   std::set<int> used;
   for (const PeerSet& peers : comparison.peer_sets) {
     const std::vector<int>& devices = comparison.runs[peers.runs.front()].scenario->job.devices;

@@ -8,11 +8,14 @@ namespace collsim::detail {
 struct Diagnosis {
   /// Likeliest first.
   std::vector<Cause> causes;
-  /// The likeliest is a switch above them, so the incident's hosts are not to blame.
+  /// The likeliest is a switch above the hosts, or something that the log shows of how the job was started.
   bool in_fabric = false;
+  bool in_launch = false;
+  /// Some cause is simulated to match, or shown by the logs.
+  bool fits = false;
 };
 
-Diagnosis diagnose(const Incident& incident, const IncidentEvidence& evidence,
+Diagnosis diagnose(const SlowRuns& slow_runs, const LossEvidence& evidence,
                    const std::vector<LoggedSign>& signs, Predictor& predictor);
 
 }  // namespace collsim::detail

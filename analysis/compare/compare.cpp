@@ -16,12 +16,21 @@ namespace collsim::detail {
 namespace {
 
 /// Each costs some dozen simulations.
-constexpr std::ptrdiff_t kMostIncidentsDiagnosed = 24;
+constexpr std::ptrdiff_t kMostSuspectsDiagnosed = 24;
 
 std::vector<std::string> hosts_of_runs(const std::vector<MeasuredRun>& runs) {
   std::set<std::string> hosts;
   for (const MeasuredRun& run : runs) std::ranges::copy(run.hosts(), std::inserter(hosts, hosts.end()));
   return {hosts.begin(), hosts.end()};
+}
+
+/// It comes after the runs were held against their peers, which may fail one that is in doubt by itself.
+void settle_doubts(std::vector<ComparedRun>& runs) {
+  for (ComparedRun& run : runs) {
+    if (run.verdict != Verdict::Healthy || run.doubt.empty()) continue;
+    run.verdict = Verdict::Inconclusive;
+    run.reason += ", but " + run.doubt;
+  }
 }
 
 Verdict overall_verdict(const std::vector<ComparedRun>& runs) {
@@ -32,35 +41,40 @@ Verdict overall_verdict(const std::vector<ComparedRun>& runs) {
   return runs.empty() || any(Verdict::Inconclusive) ? Verdict::Inconclusive : Verdict::Healthy;
 }
 
-void explain_incident(const Incident& incident, const Suspicion& suspicion, const LoggedSigns& logged,
-                      const CabledHosts& cabled, const CompareRequest& request, Predictor& predictor,
-                      Comparison& result) {
+bool ran_with_peers(const SlowRuns& slow_runs, const Comparison& result) {
+  return std::ranges::any_of(result.runs,
+                             [&](const ComparedRun& run) { return run.hosts != slow_runs.hosts; });
+}
+
+void explain_slow_runs(const SlowRuns& slow_runs, const Suspects& suspects, const LoggedSigns& logged,
+                       const CabledHosts& cabled, const CompareRequest& request, Predictor& predictor,
+                       Comparison& result) {
   Diagnosis diagnosis;
   const bool diagnosed =
-      incident.hosts.empty() || &incident - suspicion.incidents.data() < kMostIncidentsDiagnosed;
+      slow_runs.hosts.empty() || &slow_runs - suspects.sets.data() < kMostSuspectsDiagnosed;
   if (diagnosed) {
-    diagnosis = diagnose(incident, evidence_for(incident, suspicion, result, request.peer_tolerance),
+    diagnosis = diagnose(slow_runs, evidence_for(slow_runs, suspects, result, request.peer_tolerance),
                          logged.signs, predictor);
   } else {
     result.notes.warn("too-many-suspects", fmt::format("causes are weighed for the first {} suspects only",
-                                                       kMostIncidentsDiagnosed));
+                                                       kMostSuspectsDiagnosed));
   }
   for (Cause& cause : diagnosis.causes) {
     for (std::size_t& position : cause.look_alikes) position += result.causes.size();
   }
   result.causes.insert(result.causes.end(), diagnosis.causes.begin(), diagnosis.causes.end());
-  if (incident.hosts.empty()) {
-    describe_common_incident(incident, suspicion, result);
-  } else if (diagnosis.in_fabric) {
-    describe_leaf(incident, cabled, result);
-  } else {
-    describe_suspect(incident, result);
-    result.suspect_hosts.insert(result.suspect_hosts.end(), incident.hosts.begin(), incident.hosts.end());
+  if (slow_runs.hosts.empty()) {
+    describe_common_runs(slow_runs, suspects, result);
+  } else if (slow_runs.of_leaves || diagnosis.in_fabric) {
+    describe_leaf(slow_runs, cabled, result);
+  } else if (!diagnosis.in_launch || ran_with_peers(slow_runs, result)) {
+    describe_suspect(slow_runs, result);
+    result.suspect_hosts.insert(result.suspect_hosts.end(), slow_runs.hosts.begin(), slow_runs.hosts.end());
   }
-  if (!diagnosed || !diagnosis.causes.empty()) return;
-  if (suspicion.incidents.size() > 1) {
+  if (!diagnosed || diagnosis.fits) return;
+  if (suspects.sets.size() > 1) {
     result.notes.warn("no-fault-fits", fmt::format("no single modelled fault fits {} and the runs like it",
-                                                   result.runs[incident.runs[0]].file));
+                                                   result.runs[slow_runs.runs[0]].file));
   } else {
     result.notes.conclude(
         "no-fault-fits",
@@ -69,14 +83,14 @@ void explain_incident(const Incident& incident, const Suspicion& suspicion, cons
   }
 }
 
-void name_other_hosts(const LoggedSigns& logged, const Suspicion& suspicion,
+void name_other_hosts(const LoggedSigns& logged, const Suspects& suspects,
                       const std::vector<FailedHost>& failed, Comparison& result) {
   for (const auto& [host, reason] : logged.lacking) {
     pull_host(host, reason, result);
     result.suspect_hosts.push_back(host);
   }
-  for (const Incident& incident : suspicion.corrupting)
-    result.suspect_hosts.insert(result.suspect_hosts.end(), incident.hosts.begin(), incident.hosts.end());
+  for (const SlowRuns& slow_runs : suspects.corrupting)
+    result.suspect_hosts.insert(result.suspect_hosts.end(), slow_runs.hosts.begin(), slow_runs.hosts.end());
   const std::set<std::string> each_once(result.suspect_hosts.begin(), result.suspect_hosts.end());
   result.suspect_hosts.assign(each_once.begin(), each_once.end());
   for (const FailedHost& each : failed) result.failed_hosts.push_back(each.host);
@@ -97,10 +111,12 @@ void note_worst_run(bool with_load, Predictor& predictor, Comparison& result) {
 
 Comparison compare(const Scenario& system, const JobLogs& logs, const CompareRequest& request,
                    const Options& options) {
+  const Design design(system, hosts_of_runs(logs.runs));
+  const CabledHosts& cabled = design.cabled;
   Comparison result{.tolerance = request.tolerance,
                     .pass_marks = request.pass_marks,
                     .observed = observe(logs.info),
-                    .notes = system.notes};
+                    .notes = design.system.notes};
   if (logs.runs.empty() && !result.observed.has_info_lines) throw Error("there is no run to compare");
   for (const double tolerance : {request.tolerance, request.peer_tolerance}) {
     if (!(tolerance >= 0 && tolerance < 1)) throw Error("a tolerance must be from 0 to below 1");
@@ -108,26 +124,31 @@ Comparison compare(const Scenario& system, const JobLogs& logs, const CompareReq
   forget_default_release(result.notes);
   result.notes.merge(logs.notes);
   Predictor predictor(options);
-  const std::vector<std::string> hosts = hosts_of_runs(logs.runs);
-  const CabledHosts cabled(system, hosts);
-  judge_runs(system, logs.runs, cabled, predictor, result);
-  note_failures(system, logs, result);
-  const Suspicion suspicion = find_suspects(result, cabled, request.peer_tolerance);
-  LoggedSigns logged = read_signs(system, result.observed, logs.troubles);
-  add_cable_signs(cabled, hosts, request.pass_marks, logged);
+  const Notes of_runs = judge_runs(design, logs.runs, predictor, result);
+  note_failures(design.system, logs, result);
+  const Suspects suspects = find_suspects(result, cabled, request.peer_tolerance);
+  LoggedSigns logged = read_signs(design.system, result, logs.troubles, predictor);
+  add_design_signs(design, result, logged);
+  add_run_signs(design, logs, result, predictor, logged);
+  check_sharp(design.system, logs, predictor, result, logged);
+  settle_doubts(result.runs);
   const std::vector<FailedHost> failed = find_failed_hosts(logs, result.runs);
-  result.verdict =
-      logged.lacking.empty() && !logged.lost_sharp ? overall_verdict(result.runs) : Verdict::Degraded;
+  const bool short_of_design = logged.short_of_design || !logged.lacking.empty();
+  result.verdict = short_of_design ? Verdict::Degraded : overall_verdict(result.runs);
 
-  describe_runs(result);
-  describe_paths(cabled, suspicion, result);
-  for (const Incident& incident : suspicion.incidents)
-    explain_incident(incident, suspicion, logged, cabled, request, predictor, result);
-  describe_failures(failed, suspicion, result);
+  describe_runs(short_of_design, result);
   result.notes.merge(logged.notes);
+  result.notes.merge(of_runs);
+  describe_paths(cabled, suspects, result);
+  for (const SlowRuns& slow_runs : suspects.sets) {
+    if (request.with_causes)
+      explain_slow_runs(slow_runs, suspects, logged, cabled, request, predictor, result);
+  }
+  describe_failures(failed, suspects, result);
   describe_release_defects(result, predictor);
-  name_other_hosts(logged, suspicion, failed, result);
-  result.undetected = blind_spots(system, result, request.peer_tolerance, predictor);
+  name_other_hosts(logged, suspects, failed, result);
+  result.undetected = blind_spots(design.system, result, request.peer_tolerance, predictor);
+  if (system.imported) result.undetected.emplace_back(kSharedFlawUnseen);
   note_worst_run(request.with_load, predictor, result);
   return result;
 }

@@ -33,6 +33,9 @@ struct ComparedRow {
   Row predicted;
   /// The verdict rests on this row.
   bool judged = false;
+  bool wrong_values = false;
+
+  [[nodiscard]] double ratio() const { return predicted.time / measured; }
 };
 
 struct ComparedRun {
@@ -43,8 +46,6 @@ struct ComparedRun {
   std::vector<std::string> hosts;
   /// What was simulated, shared by equal runs. Null, and no rows, if the run could not be; `reason` says why.
   std::shared_ptr<const Scenario> scenario;
-  /// Its prediction includes a missing or slow cable that the fabric's file shows, for want of a sound peer.
-  bool allows_for_flaw = false;
   /// Of one communicator.
   int ranks = 0;
   std::vector<ComparedRow> rows;
@@ -66,11 +67,18 @@ struct ComparedRun {
   /// It died of its settings, so no host is to blame.
   bool refused = false;
   std::string reason;
+  /// Why it is inconclusive, unless it turns out degraded.
+  std::string doubt;
+  /// The variables of its log that the system does not set, and those of them that cost it bandwidth.
+  std::vector<std::string> own_variables;
+  std::vector<std::string> costly_variables;
 
   [[nodiscard]] bool slow() const { return below_prediction || behind_peers; }
   /// Its own messages show TCP sockets, where the prediction has RDMA.
   [[nodiscard]] bool fell_back_to_sockets() const;
-  /// The middle one of the judged rows. The run must have a ratio.
+  /// Its wrong values are all in the sizes that use LL128.
+  [[nodiscard]] bool wrong_only_with_ll128() const;
+  /// The middle one of the judged rows. The run must have one.
   [[nodiscard]] const ComparedRow& telling_row() const;
 };
 
@@ -88,8 +96,8 @@ struct Cause {
   /// The kind of fault, for programs.
   std::string code;
   std::string cause;
-  /// Its share among the causes that were weighed for the same runs.
-  double likelihood = 1;
+  /// Its share among the causes that were weighed for the same runs. The rest is that of causes not listed.
+  double likelihood = 0;
   /// The mean relative error of the simulated fault in the slow tests.
   double error = 0;
   /// A command, and what to look for.
@@ -147,10 +155,13 @@ struct CompareRequest {
   bool pass_marks = false;
   /// The share of its peers' busbw that a healthy host may lack, however little the runs scatter.
   double peer_tolerance = 0.07;
+  /// Weighing them takes most of the time, and changes no verdict.
+  bool with_causes = true;
 };
 
-/// A run that cannot be simulated on `system` is inconclusive and gets a warning. If that holds for every
-/// run that has rows, the first one's Error is thrown. With INFO lines, there need be no runs.
+/// Runs are held to the design, never to the flaws that a dump or an imported node shows. A run that cannot
+/// be simulated on `system` is inconclusive and gets a warning. If that holds for every run that has rows,
+/// the first one's Error is thrown. With INFO lines, there need be no runs.
 Comparison compare(const Scenario& system, const JobLogs& logs, const CompareRequest& request = {},
                    const Options& options = {});
 

@@ -1,13 +1,13 @@
-// What a campaign says about one incident: a figure per test, slow or not.
+// What a campaign says about some slow runs: a figure per test, slow or not.
 #pragma once
 
 #include "analysis/compare/suspects.hpp"
-#include "analysis/faults/harm.hpp"
+#include "analysis/faults/loss.hpp"
 
 namespace collsim::detail {
 
-struct Symptom {
-  /// The middle one of the test's runs on the incident's hosts, and its row that is simulated.
+struct MeasuredLoss {
+  /// The middle one of the test's runs on the suspect hosts, and its row that is simulated.
   const ComparedRun* run = nullptr;
   const ComparedRow* row = nullptr;
   /// The logarithm of their time over that of their peers, or else over the prediction, and its scatter.
@@ -27,14 +27,14 @@ struct Symptom {
   [[nodiscard]] TestPoint test() const { return {run->scenario.get(), row->size}; }
 };
 
-struct IncidentEvidence {
+struct LossEvidence {
   /// The worst comes first.
-  std::vector<Symptom> symptoms;
+  std::vector<MeasuredLoss> losses;
   /// The hosts that are in all the slow runs, so that a fault of any one could explain them.
   std::size_t hosts_in_doubt = 0;
 };
 
-IncidentEvidence evidence_for(const Incident& incident, const Suspicion& suspicion,
-                              const Comparison& comparison, double peer_tolerance);
+LossEvidence evidence_for(const SlowRuns& slow_runs, const Suspects& suspects, const Comparison& comparison,
+                          double peer_tolerance);
 
 }  // namespace collsim::detail

@@ -12,18 +12,7 @@ namespace {
 
 using HostNames = std::set<std::string>;
 
-bool is_digit(char letter) { return std::isdigit(static_cast<unsigned char>(letter)) != 0; }
 bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
-
-/// "gpu-#-#" for "gpu-12-3".
-std::string shape_of_name(std::string_view name) {
-  std::string shape;
-  for (const char letter : name) {
-    if (!is_digit(letter)) shape += letter;
-    if (is_digit(letter) && !shape.ends_with('#')) shape += '#';
-  }
-  return shape;
-}
 
 /// Finds hosts in file names such as "gpu07_gpu12.log". One that died in all its runs is in no device list,
 /// so a name also counts if it differs from a known one only in its numbers.

@@ -211,6 +211,36 @@ class PairGraph {
 
 }  // namespace
 
+bool fabric_may_explain(const Laggard& laggard, const std::vector<Laggard>& all,
+                        const std::vector<Trial>& trials, const PeerLevel& level, const CabledHosts& cabled) {
+  constexpr double kLeastChance = 0.05;
+  constexpr int kLeastSoundPairs = 2;
+  const auto is_below_one_leaf = [&](const Trial* trial) {
+    const std::vector<std::string> leaves = cabled.leaves(trial->hosts);
+    return trial->hosts.size() == 1 || (!leaves.empty() && leaves == cabled.leaves({trial->hosts.front()}));
+  };
+  if (std::ranges::any_of(laggard.trials, is_below_one_leaf)) return false;
+  std::set<std::string_view> lagging;
+  for (const Laggard& each : all) lagging.insert(each.hosts.begin(), each.hosts.end());
+  std::set<std::string_view> hosts;
+  int others = 0;
+  int as_slow = 0;
+  int of_sound_hosts = 0;
+  for (const Trial& trial : trials) {
+    hosts.insert(trial.hosts.begin(), trial.hosts.end());
+    if (std::ranges::count(trial.hosts, laggard.hosts.front()) > 0) continue;
+    ++others;
+    const double difference = std::abs(level.speed - trial.speed - laggard.lag);
+    if (level.is_fast(trial) || difference > std::max(level.edge(), laggard.lag / 3)) continue;
+    ++as_slow;
+    if (std::ranges::none_of(trial.hosts, [&](const auto& host) { return lagging.contains(host); }))
+      ++of_sound_hosts;
+  }
+  if (of_sound_hosts < kLeastSoundPairs) return false;
+  const double chance = std::pow(static_cast<double>(as_slow) / others, laggard.trials.size());
+  return chance * static_cast<double>(hosts.size()) > kLeastChance;
+}
+
 HostSplit split_hosts(const std::vector<Trial>& trials, const PeerLevel& level, const CabledHosts& cabled) {
   return PairGraph(trials, level, cabled).split();
 }

@@ -5,8 +5,13 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/explain/devices.hpp"
 #include "analysis/faults/catalog.hpp"
 #include "core/in_words.hpp"
+#include "core/text.hpp"
+#include "input/text/scan.hpp"
+#include "planner/filters.hpp"
+#include "spec/port_matching.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -29,18 +34,24 @@ const Observed* usual_host(const ObservedHosts& hosts, const ValueOf& value_of) 
 
 class SignReader {
  public:
-  SignReader(const Scenario& system, const Observations& observed)
-      : system_(system), job_(observed.job), hosts_(observed.hosts) {}
+  SignReader(const Scenario& system, const Comparison& result, Predictor& predictor)
+      : system_(system),
+        runs_(result.runs),
+        job_(result.observed.job),
+        hosts_(result.observed.hosts),
+        predictor_(predictor) {}
 
   LoggedSigns read(const std::vector<LogTrouble>& troubles) && {
     compare_transports();
     compare_nics();
     compare_gdr();
+    compare_gpu_links();
     compare_channels_and_releases();
     for (const auto& [difference, hosts] : differences_)
       result_.notes.conclude("hosts-differ",
                              fmt::format("NCCL's messages show that {} {}.", in_words(hosts), difference));
-    if (result_.lacking.empty()) describe_job();
+    check_network();
+    check_cores();
     describe_warnings(troubles);
     return std::move(result_);
   }
@@ -77,7 +88,7 @@ class SignReader {
       return listed(seen) ? std::optional(std::pair(seen.nics.size(), seen.nics)) : std::nullopt;
     });
     if (usual == nullptr) return;
-    const std::size_t described = net_ports(system_.node).size();
+    const std::size_t described = fabric_ports(system_.node).size();
     for (const auto& [host, seen] : hosts_) {
       if (!listed(seen)) continue;
       std::vector<std::string> missing;
@@ -100,11 +111,72 @@ class SignReader {
         result_.signs.push_back({kNicDownCode, host, false});
       }
     }
-    if (usual->nics.size() >= described) return;
-    result_.signs.push_back({kNicDownCode, ""});
-    result_.notes.conclude("nic-count",
-                           fmt::format("NCCL's messages list {} NIC(s) on a host, where the system has {}.",
-                                       usual->nics.size(), described));
+    check_usual_nics(*usual);
+  }
+
+  /// The design's cards, since NCCL may list the ports of one as a single device. NCCL_IB_HCA may leave some
+  /// out.
+  [[nodiscard]] std::vector<Bandwidth> ordered_nics() const {
+    const auto stated = system_.job.env.find("NCCL_IB_HCA");
+    const PortFilter filter(stated == system_.job.env.end() ? "" : stated->second);
+    std::vector<Bandwidth> cards;
+    for_each_item(system_.node, [&](const Item& item) {
+      const auto counts = [&](const NetPort& port) { return port.port > 0 && filter.allows(port); };
+      const auto port = std::ranges::find_if(item.ports, counts);
+      if (port != item.ports.end()) cards.push_back(port->speed);
+    });
+    std::ranges::sort(cards, std::greater<>());
+    if (const auto logged = job_.env.find("NCCL_IB_HCA"); logged != job_.env.end()) {
+      const std::size_t listed = std::min(cards.size(), split(logged->second, ',').size());
+      cards.resize(logged->second.starts_with('^') ? cards.size() - listed : listed);
+    }
+    return cards;
+  }
+
+  void check_usual_nics(const Observed& usual) {
+    using enum FabricSpec::Kind;
+    // Other plugins group or hide their devices. Stated faults may account for anything.
+    if ((system_.fabric.kind != InfiniBand && system_.fabric.kind != Roce) || !system_.faults.empty()) return;
+    const std::vector<Bandwidth> ordered = ordered_nics();
+    std::vector<Bandwidth> found;
+    found.reserve(usual.nics.size());
+    for (const auto& [name, speed] : usual.nics) found.push_back(speed);
+    std::ranges::sort(found, std::greater<>());
+    if (found.size() < ordered.size()) {
+      result_.signs.push_back({kNicDownCode, ""});
+      result_.add_shortfall("nic-count",
+                            fmt::format("NCCL's messages list {} on a host, where the system has {}.",
+                                        count_of(found.size(), "NIC"), ordered.size()));
+    }
+    const auto [slow, due] = std::ranges::mismatch(found, ordered, std::not_fn(is_below_nominal));
+    if (slow == found.end() || due == ordered.end() || found.back() == Bandwidth()) return;
+    result_.signs.push_back({slow == found.begin() ? kAllPortsRateCode : kPortRateCode, ""});
+    result_.add_shortfall(
+        "nic-rate",
+        fmt::format("NCCL's messages list a NIC at {:g} Gb/s on most hosts, where the system has {:g}.",
+                    slow->gbits(), due->gbits()));
+  }
+
+  /// NCCL's rates are its own, and a virtual machine makes them up, so a GPU is held to its host's others.
+  void compare_gpu_links() {
+    std::set<std::string> ordered_links;
+    for_each_item(system_.node, [&](const Item& item) {
+      if (item.kind == Item::Kind::Gpu) ordered_links.insert(name_of(item.link));
+    });
+    if (ordered_links.size() > 1 || !system_.faults.empty()) return;
+    for (const auto& [host, seen] : hosts_) {
+      for (const auto& [kind, rates] : seen.gpu_links) {
+        Bandwidth best;
+        for (const auto& [gpu, rate] : rates) best = std::max(best, rate);
+        for (const auto& [gpu, rate] : rates) {
+          if (rate == best) continue;
+          lacks(host, kind == "PCI" ? kGpuLinkCode : kNvlinksCode,
+                fmt::format("had {:g} GB/s of {} at the GPU {}, where its others had {:g}", rate.gbytes(),
+                            kind == "PCI" ? "PCIe" : "NVLink",
+                            scan::bus_id_text(static_cast<std::int64_t>(gpu)), best.gbytes()));
+        }
+      }
+    }
   }
 
   void compare_gdr() {
@@ -140,15 +212,85 @@ class SignReader {
     }
   }
 
-  void describe_job() {
+  /// Whether the design would use what the fault turns off, in the first run on the network or else in a
+  /// pair.
+  [[nodiscard]] bool would_lose_by(const FaultEdit& fault) const {
+    constexpr double kLeastLoss = 0.02;
+    const auto run = std::ranges::find_if(
+        runs_, [](const ComparedRun& each) { return each.ratio && each.scenario->nodes > 1; });
+    Scenario scenario = run == runs_.end() ? system_ : *run->scenario;
+    if (run == runs_.end()) scenario.nodes = 2;
+    const auto simulated = simulated_loss(fault, {}, {&scenario, kGiB}, Engine::Fast, predictor_);
+    return simulated && simulated->loss > kLeastLoss;
+  }
+
+  void check_network() {
     if (!job_.uses_network() || system_.fabric.kind == FabricSpec::Kind::Tcp) return;
     if (job_.network == "Socket") {
-      result_.notes.conclude("sockets",
-                             "NCCL's messages show that it used TCP sockets, though the system has RDMA.");
-    } else if (system_.node.gdr && job_.gdr_connections < job_.connections) {
+      const std::string text = "NCCL's messages show that it used TCP sockets, though the system has RDMA.";
+      result_.notes.conclude("sockets", text);
+      const auto asks_for_tcp = [](const auto& env) {
+        return (env.contains("NCCL_IB_DISABLE") && env.at("NCCL_IB_DISABLE") != "0") ||
+               (env.contains("NCCL_NET") && to_lower(env.at("NCCL_NET")) == "socket");
+      };
+      const auto is_meant = [&](const ComparedRun& run) {
+        return run.scenario && asks_for_tcp(run.scenario->job.env);
+      };
+      if (!asks_for_tcp(system_.job.env) && std::ranges::none_of(runs_, is_meant))
+        result_.short_of_design = true;
+    } else if (system_.node.gdr && job_.gdr_connections < job_.connections && result_.lacking.empty()) {
       result_.notes.conclude("gdr-partial",
                              fmt::format("NCCL's messages show GPUDirect RDMA on {} of {} connections.",
                                          job_.gdr_connections, job_.connections));
+      const FaultEdit without_gdr = [](Scenario& scenario, const FaultPlace&) {
+        scenario.faults.push_back({.gdr = false});
+      };
+      if (job_.gdr_connections == 0 && would_lose_by(without_gdr)) result_.short_of_design = true;
+    }
+  }
+
+  /// The GPUs whose threads have no core near them, or only cores that the other socket's GPUs have.
+  [[nodiscard]] std::vector<int> gpus_on_far_cores(const Observed& seen) const {
+    std::map<int, std::size_t> socket_of;
+    for (std::size_t socket = 0; socket < system_.node.sockets.size(); ++socket) {
+      for_each_below(system_.node.sockets[socket], [&](const Item& item) {
+        if (item.kind == Item::Kind::Gpu) socket_of[item.number] = socket;
+      });
+    }
+    std::vector<int> far;
+    for (const auto& [gpu, cores] : seen.cores) {
+      int near_sharers = 0;
+      int far_sharers = 0;
+      for (const auto& [other, others_cores] : seen.cores) {
+        if (other != gpu && socket_of.contains(gpu) && socket_of.contains(other) &&
+            (cores & others_cores).any())
+          ++(socket_of.at(gpu) == socket_of.at(other) ? near_sharers : far_sharers);
+      }
+      if (cores.none() || (near_sharers == 0 && far_sharers > 0)) far.push_back(gpu);
+    }
+    return far;
+  }
+
+  void check_cores() {
+    std::map<std::string, std::vector<std::string>> hosts_by_gpus;
+    for (const auto& [host, seen] : hosts_) {
+      const std::vector<int> far = gpus_on_far_cores(seen);
+      if (far.empty()) continue;
+      hosts_by_gpus[gpus_in_words(far)].push_back(host);
+      result_.signs.push_back({.code = "cpu-affinity",
+                               .host = host,
+                               .cause = "CPU affinity: the threads of " + gpus_in_words(far) +
+                                        " run on the other socket, or in the wrong NUMA domain",
+                               .confirm = "hold the log's lines 'Affinity for GPU' against `nvidia-smi topo "
+                                          "-m`, and run again with each "
+                                          "rank bound to its GPU's cores"});
+    }
+    for (const auto& [gpus, hosts] : hosts_by_gpus) {
+      result_.notes.conclude(
+          "cpu-affinity",
+          fmt::format("NCCL's affinity lines show that on {}, the threads of {} run on the other "
+                      "socket or in the wrong NUMA domain.",
+                      in_words(hosts), gpus));
     }
   }
 
@@ -164,7 +306,7 @@ class SignReader {
     }
     if (sharp != nullptr) {
       result_.signs.push_back({kSharpUnusedCode, ""});
-      result_.lost_sharp = system_.fabric.sharp;
+      result_.short_of_design = result_.short_of_design || system_.fabric.sharp;
       result_.notes.conclude(
           "sharp-failed",
           fmt::format("SHARP failed to start in {}, whatever the lines 'via COLLNET' say: \"{}\". Check that "
@@ -184,28 +326,19 @@ class SignReader {
   }
 
   const Scenario& system_;
+  const std::vector<ComparedRun>& runs_;
   const Observed& job_;
   const ObservedHosts& hosts_;
+  Predictor& predictor_;
   std::map<std::string, std::vector<std::string>> differences_;
   LoggedSigns result_;
 };
 
 }  // namespace
 
-LoggedSigns read_signs(const Scenario& system, const Observations& observed,
-                       const std::vector<LogTrouble>& troubles) {
-  return SignReader(system, observed).read(troubles);
-}
-
-void add_cable_signs(const CabledHosts& cabled, const std::vector<std::string>& hosts, bool must_be_sound,
-                     LoggedSigns& logged) {
-  for (const std::string& host : hosts) {
-    const auto flaw = cabled.flaw(host);
-    if (flaw) logged.signs.push_back({flaw->code, host});
-    if (flaw && must_be_sound) logged.lacking.push_back({host, flaw->text});
-  }
-  for (const std::string& flaw : cabled.flaws_in_words(hosts))
-    logged.notes.conclude("cable-flaw", "In the fabric's file, " + flaw + ".");
+LoggedSigns read_signs(const Scenario& design, const Comparison& result,
+                       const std::vector<LogTrouble>& troubles, Predictor& predictor) {
+  return SignReader(design, result, predictor).read(troubles);
 }
 
 }  // namespace collsim::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/compare/compare.hpp"
-#include "analysis/faults/cabled_hosts.hpp"
+#include "analysis/faults/design.hpp"
 
 namespace collsim::detail {
 
@@ -13,23 +13,39 @@ struct LoggedSign {
   /// Empty for the whole job.
   std::string host;
   bool present = true;
+  /// Only for a fault that the catalogue lacks: what it is, and how to confirm it.
+  std::string cause = {};
+  std::string confirm = {};
 };
 
 struct LoggedSigns {
   std::vector<LoggedSign> signs;
-  /// Hosts that lack what the rest have.
+  /// Hosts that fall short of the design, or of the rest, by themselves.
   std::vector<HostToPull> lacking;
   Notes notes;
-  /// The system has SHARP, and a job could not get it.
-  bool lost_sharp = false;
+  /// A log or a file shows less than was ordered, which fails the verdict.
+  bool short_of_design = false;
+
+  void add_shortfall(std::string_view code, std::string text) {
+    notes.conclude(code, std::move(text));
+    short_of_design = true;
+  }
 };
 
-LoggedSigns read_signs(const Scenario& system, const Observations& observed,
-                       const std::vector<LogTrouble>& troubles);
+/// From NCCL's messages: what a host lacks that the rest have, and what all lack that the design has.
+LoggedSigns read_signs(const Scenario& design, const Comparison& result,
+                       const std::vector<LogTrouble>& troubles, Predictor& predictor);
 
-/// Adds the flaws of these hosts' cables. They tell causes apart; with `must_be_sound` the hosts are lacking
-/// too.
-void add_cable_signs(const CabledHosts& cabled, const std::vector<std::string>& hosts, bool must_be_sound,
-                     LoggedSigns& logged);
+/// From the fabric's file, for the hosts of the campaign, and from an imported node.
+void add_design_signs(const Design& design, const Comparison& result, LoggedSigns& logged);
+
+/// From what NCCL decided: no ring, no NVLS, and costly variables.
+void add_run_signs(const Design& design, const JobLogs& logs, const Comparison& result, Predictor& predictor,
+                   LoggedSigns& logged);
+
+/// Where the design has SHARP and a run expects it, finds whether the logs prove it or refute it. Without
+/// either, those runs are in doubt under the pass marks.
+void check_sharp(const Scenario& design, const JobLogs& logs, Predictor& predictor, Comparison& result,
+                 LoggedSigns& logged);
 
 }  // namespace collsim::detail

@@ -72,7 +72,7 @@ double steady_lag(const std::vector<const Trial*>& trials, const PeerLevel& leve
   return 3 * lagging > 2 * std::ssize(lags) ? lag : 0;
 }
 
-std::optional<Blame> worst_host(const TrialsByHost& open, const PeerLevel& level, std::size_t hosts) {
+std::optional<Laggard> worst_host(const TrialsByHost& open, const PeerLevel& level, std::size_t hosts) {
   const std::vector<const Trial*>* worst = nullptr;
   double heaviest = 0;
   std::set<const Trial*> all;
@@ -94,38 +94,38 @@ std::optional<Blame> worst_host(const TrialsByHost& open, const PeerLevel& level
     worst = &trials;
   }
   if (worst == nullptr) return std::nullopt;
-  Blame blame{.trials = *worst, .lag = steady_lag(*worst, level)};
+  Laggard laggard{.trials = *worst, .lag = steady_lag(*worst, level)};
   for (const std::string& host : worst->front()->hosts) {
-    if (open.at(host) == *worst) blame.hosts.push_back(host);
+    if (open.at(host) == *worst) laggard.hosts.push_back(host);
   }
-  return blame;
+  return laggard;
 }
 
 /// A sound host beside a bad one may have been blamed before it. The trials that they share go to that one.
-void drop_needless_blames(std::vector<Blame>& blames, const PeerLevel& level, std::size_t hosts) {
-  std::map<std::string, std::size_t> blame_of_host;
-  for (std::size_t at = 0; at < blames.size(); ++at) {
-    for (const std::string& host : blames[at].hosts) blame_of_host[host] = at;
+void drop_needless_laggards(std::vector<Laggard>& laggards, const PeerLevel& level, std::size_t hosts) {
+  std::map<std::string, std::size_t> laggard_of_host;
+  for (std::size_t at = 0; at < laggards.size(); ++at) {
+    for (const std::string& host : laggards[at].hosts) laggard_of_host[host] = at;
   }
-  for (Blame& blame : blames) {
-    std::vector<std::pair<Blame*, const Trial*>> shared;
+  for (Laggard& laggard : laggards) {
+    std::vector<std::pair<Laggard*, const Trial*>> shared;
     std::vector<const Trial*> own;
-    for (const Trial* trial : blame.trials) {
+    for (const Trial* trial : laggard.trials) {
       const auto other = std::ranges::find_if(trial->hosts, [&](const std::string& host) {
-        return blame_of_host.contains(host) && &blames[blame_of_host.at(host)] != &blame;
+        return laggard_of_host.contains(host) && &laggards[laggard_of_host.at(host)] != &laggard;
       });
       if (other == trial->hosts.end()) {
         own.push_back(trial);
       } else {
-        shared.emplace_back(&blames[blame_of_host.at(*other)], trial);
+        shared.emplace_back(&laggards[laggard_of_host.at(*other)], trial);
       }
     }
     if (!own.empty() && level.stands_out(steady_lag(own, level), own.size(), hosts)) continue;
     for (const auto& [heir, trial] : shared) heir->trials.push_back(trial);
-    for (const std::string& host : blame.hosts) blame_of_host.erase(host);
-    blame.hosts.clear();
+    for (const std::string& host : laggard.hosts) laggard_of_host.erase(host);
+    laggard.hosts.clear();
   }
-  std::erase_if(blames, [](const Blame& blame) { return blame.hosts.empty(); });
+  std::erase_if(laggards, [](const Laggard& laggard) { return laggard.hosts.empty(); });
 }
 
 }  // namespace
@@ -149,24 +149,24 @@ PeerLevel peer_level(const std::vector<Trial>& trials, double least_lag, double 
   return ahead.empty() ? level : level_from(median_of(ahead), trials, least_lag);
 }
 
-std::vector<Blame> blame_hosts(const std::vector<const Trial*>& trials, const PeerLevel& level) {
+std::vector<Laggard> lagging_hosts(const std::vector<const Trial*>& trials, const PeerLevel& level) {
   TrialsByHost open;
   for (const Trial* trial : trials) {
     for (const std::string& host : trial->hosts) open[host].push_back(trial);
   }
   const std::size_t hosts = open.size();
-  std::vector<Blame> blames;
-  while (auto blame = worst_host(open, level, hosts)) {
-    for (const Trial* trial : blame->trials) {
+  std::vector<Laggard> laggards;
+  while (auto laggard = worst_host(open, level, hosts)) {
+    for (const Trial* trial : laggard->trials) {
       for (const std::string& host : trial->hosts) {
         std::erase(open.at(host), trial);
         if (open.at(host).empty()) open.erase(host);
       }
     }
-    blames.push_back(*std::move(blame));
+    laggards.push_back(*std::move(laggard));
   }
-  drop_needless_blames(blames, level, hosts);
-  return blames;
+  drop_needless_laggards(laggards, level, hosts);
+  return laggards;
 }
 
 }  // namespace collsim::detail

@@ -13,7 +13,8 @@ namespace collsim::detail {
 struct Trial {
   /// Sorted; empty if the log does not name them.
   std::vector<std::string> hosts;
-  /// The logarithm of measured over predicted busbw. Of repeats, the better middle one: faults persist.
+  /// The logarithm of measured over predicted busbw. Of repeats, the upper median, since a fault slows them
+  /// all.
   double speed = 0;
   std::vector<std::size_t> runs;
 };
@@ -38,16 +39,16 @@ struct PeerLevel {
 /// prediction from `passing_speed` on.
 PeerLevel peer_level(const std::vector<Trial>& trials, double least_lag, double passing_speed);
 
-struct Blame {
+struct Laggard {
   /// One host, or several that never ran apart.
   std::vector<std::string> hosts;
-  /// All trials of these hosts that no earlier blame has.
+  /// All trials of these hosts that no earlier laggard has.
   std::vector<const Trial*> trials;
   double lag = 0;
 };
 
 /// The hosts that lag with more than two thirds of their partners, worst first.
-std::vector<Blame> blame_hosts(const std::vector<const Trial*>& trials, const PeerLevel& level);
+std::vector<Laggard> lagging_hosts(const std::vector<const Trial*>& trials, const PeerLevel& level);
 
 struct HostSplit {
   /// Largest first; empty if the trials show no split.
@@ -60,5 +61,10 @@ struct HostSplit {
 
 /// From the trials of two hosts.
 HostSplit split_hosts(const std::vector<Trial>& trials, const PeerLevel& level, const CabledHosts& cabled);
+
+/// Whether its trials may all have crossed a weak part of the fabric: pairs of sound hosts are as slow, and
+/// often enough that it could have drawn only such partners by chance.
+bool fabric_may_explain(const Laggard& laggard, const std::vector<Laggard>& all,
+                        const std::vector<Trial>& trials, const PeerLevel& level, const CabledHosts& cabled);
 
 }  // namespace collsim::detail

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/compare/as_logged.hpp"
 #include "analysis/compare/shared_notes.hpp"
 #include "core/error.hpp"
 #include "core/quantities.hpp"
@@ -21,8 +22,6 @@ struct EqualRuns {
   std::shared_ptr<const Scenario> scenario;
   std::vector<std::size_t> members;
 };
-/// Runs that differ at most in their hosts, by how those are cabled.
-using RunsByCabling = std::map<std::string, EqualRuns>;
 
 std::string identity_without_hosts(Scenario scenario) {
   scenario.hosts.clear();
@@ -30,30 +29,9 @@ std::string identity_without_hosts(Scenario scenario) {
   return Predictor::identity(scenario);
 }
 
-/// A dump shows the fabric as it is. A missing cable in it must not excuse the runs that it slows, so those
-/// get the prediction of runs on sound hosts: of the ones that span most leaves.
-void hold_to_sound_hosts(RunsByCabling& runs, const CabledHosts& cabled) {
-  EqualRuns* sound = nullptr;
-  std::size_t most_leaves = 0;
-  std::vector<std::string> flawed;
-  for (auto& [key, equal] : runs) {
-    const std::vector<std::string> hosts = job_hosts(*equal.scenario);
-    const std::size_t leaves = cabled.leaves(hosts).size();
-    if (cabled.meet_flaw(hosts)) {
-      flawed.push_back(key);
-    } else if (leaves > most_leaves) {
-      sound = &equal;
-      most_leaves = leaves;
-    }
-  }
-  if (sound == nullptr) return;
-  for (const std::string& key : flawed)
-    std::ranges::copy(runs.extract(key).mapped().members, std::back_inserter(sound->members));
-}
-
 /// Simulates runs of one scenario together, at every size that any of them has.
 void predict_equal_runs(const EqualRuns& equal, const std::vector<MeasuredRun>& measured,
-                        const CabledHosts& cabled, Predictor& predictor, Comparison& result) {
+                        Predictor& predictor, Comparison& result) {
   std::set<Bytes> distinct;
   for (const std::size_t index : equal.members) {
     for (const MeasuredRow& row : measured[index].rows) distinct.insert(row.size);
@@ -64,15 +42,16 @@ void predict_equal_runs(const EqualRuns& equal, const std::vector<MeasuredRun>& 
   const int ranks = simulator.plans().front().size();
   const std::vector<Row> predicted = simulator.sweep(collective, sizes);
   result.notes.merge(simulator.notes());
-  const bool flawed = std::ranges::any_of(
-      job_hosts(*equal.scenario), [&](const std::string& host) { return cabled.flaw(host).has_value(); });
   for (const std::size_t index : equal.members) {
     result.runs[index].scenario = equal.scenario;
-    result.runs[index].allows_for_flaw = flawed;
     result.runs[index].ranks = ranks;
-    for (const auto& [size, time] : measured[index].rows) {
-      result.runs[index].rows.push_back({size, time, size / time * bus_factor(collective, ranks),
-                                         predicted[std::ranges::lower_bound(sizes, size) - sizes.begin()]});
+    for (const MeasuredRow& row : measured[index].rows) {
+      result.runs[index].rows.push_back(
+          {.size = row.size,
+           .measured = row.time,
+           .measured_busbw = row.size / row.time * bus_factor(collective, ranks),
+           .predicted = predicted[std::ranges::lower_bound(sizes, row.size) - sizes.begin()],
+           .wrong_values = row.wrong_values});
     }
   }
 }
@@ -89,7 +68,7 @@ void predict_runs(const Scenario& system, const std::vector<MeasuredRun>& measur
     const bool is_other_test = measured[index].possible.empty() && !measured[index].program.empty();
     if (!first_error && !measured[index].rows.empty() && !is_other_test) first_error = why;
   };
-  std::map<std::string, RunsByCabling> tests;
+  std::map<std::string, EqualRuns> tests;
   for (std::size_t index = 0; index < measured.size(); ++index) {
     const MeasuredRun& run = measured[index];
     result.runs.push_back({.file = run.file,
@@ -101,24 +80,16 @@ void predict_runs(const Scenario& system, const std::vector<MeasuredRun>& measur
     try {
       Scenario scenario = scenario_for_run(run, system);
       notes.add(run.file, scenario.notes);
-      const std::vector<std::string> hosts = job_hosts(scenario);
-      EqualRuns& equal =
-          tests[identity_without_hosts(scenario) + cabled.domain_key(hosts)][cabled.cabling_key(hosts)];
+      EqualRuns& equal = tests[identity_without_hosts(scenario) + cabled.cabling_key(job_hosts(scenario))];
       if (!equal.scenario) equal.scenario = std::make_shared<Scenario>(std::move(scenario));
       equal.members.push_back(index);
     } catch (const Error& error) {
       give_up(index, error.what());
     }
   }
-  std::vector<EqualRuns> equal_runs;
-  for (auto& [identity, runs] : tests) {
-    // Faults that the system lists are meant to be allowed for.
-    if (system.faults.empty()) hold_to_sound_hosts(runs, cabled);
-    for (auto& [cabling, equal] : runs) equal_runs.push_back(std::move(equal));
-  }
-  for (const EqualRuns& equal : equal_runs) {
+  for (const auto& [identity, equal] : tests) {
     try {
-      predict_equal_runs(equal, measured, cabled, predictor, result);
+      predict_equal_runs(equal, measured, predictor, result);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::BadInput) throw;
       for (const std::size_t index : equal.members)
@@ -129,20 +100,21 @@ void predict_runs(const Scenario& system, const std::vector<MeasuredRun>& measur
   if (none && first_error) throw Error(*first_error);
 }
 
-/// Marks the rows that count, and returns the logarithms of their measured over predicted rates.
-std::vector<double> judged_speeds(ComparedRun& run) {
+/// False if no row moved any bytes.
+bool mark_judged_rows(ComparedRun& run) {
   const bool has_large = std::ranges::any_of(run.rows, is_large_size, &ComparedRow::size);
   std::set<Bytes> sizes;
   for (const ComparedRow& row : run.rows) {
     if (has_large ? is_large_size(row.size) : row.size > Bytes(0)) sizes.insert(row.size);
   }
   while (sizes.size() > kJudgedSizes) sizes.erase(sizes.begin());
-  std::vector<double> speeds;
-  for (ComparedRow& row : run.rows) {
-    row.judged = sizes.contains(row.size);
-    if (row.judged) speeds.push_back(std::log(row.predicted.time / row.measured));
-  }
-  return speeds;
+  for (ComparedRow& row : run.rows) row.judged = sizes.contains(row.size);
+  return !sizes.empty();
+}
+
+/// A ratio that allows for the tolerance and for an end of the row's interval together.
+double widened(double ratio, const Row& row, Duration end) {
+  return std::exp(std::copysign(std::hypot(std::log(ratio), std::log(row.time / end)), row.time / end - 1));
 }
 
 /// The ratios between which a run is as predicted.
@@ -152,30 +124,58 @@ std::pair<double, double> expected_ratios(const ComparedRun& run, const Comparis
   const double least = result.pass_marks ? mark : 1 - result.tolerance;
   const double most = 1 + result.tolerance;
   if (is_large_size(row.size)) return {least, most};
-  const auto widened = [](double ratio, double by) { return std::hypot(std::log(ratio), std::log(by)); };
-  return {result.pass_marks ? mark : std::exp(-widened(least, mark)),
-          std::exp(widened(most, row.time / row.interval.lower))};
+  return {result.pass_marks ? mark : widened(least, row, row.interval.upper),
+          widened(most, row, row.interval.lower)};
+}
+
+/// Where a single row would fail a run, the model's error in that row counts too, and so do the sizes below.
+void allow_for_lone_row(const MeasuredRun& measured, ComparedRun& run, Notes& notes) {
+  std::vector<ComparedRow> rows = run.rows;
+  std::erase_if(rows, [](const ComparedRow& row) { return row.size == Bytes(0); });
+  std::ranges::stable_sort(rows, std::greater<>(), &ComparedRow::size);
+  const auto fails = [&](const ComparedRow& row) { return row.judged && row.ratio() < run.least_ratio; };
+  if (std::ranges::count_if(rows, fails) != 1) return;
+  rows.resize(std::min(rows.size(), kJudgedSizes));
+  const auto lone = std::ranges::find_if(rows, fails);
+  if (lone == rows.end()) return;
+  std::vector<double> others;
+  for (const ComparedRow& row : rows) {
+    if (&row != &*lone) others.push_back(row.ratio());
+  }
+  const double least = widened(run.least_ratio, lone->predicted, lone->predicted.interval.upper);
+  const auto is_inside = [](const ComparedRow& row) { return row.measured <= row.predicted.interval.upper; };
+  if (!others.empty() && median_of(others) >= run.least_ratio && lone->ratio() >= least) {
+    notes.warn("size-below-prediction",
+               fmt::format("{}: only the row of {} is slow, and by no more than the model may err; run up to "
+                           "8 GiB to be sure",
+                           measured.place(), format_size(lone->size)));
+  } else if (std::ranges::all_of(rows, is_inside)) {
+    run.doubt = "that rests on one row, which lies within the model's error; run up to 8 GiB";
+  } else {
+    return;
+  }
+  run.least_ratio = least;
 }
 
 void judge_run(const MeasuredRun& measured, ComparedRun& run, const Comparison& result, Notes& notes) {
-  const std::vector<double> speeds = judged_speeds(run);
-  if (speeds.empty()) {
-    run.reason = "it moved no bytes";
-    return;
+  std::vector<double> speeds;
+  for (const ComparedRow& row : run.rows) {
+    if (row.judged) speeds.push_back(std::log(row.ratio()));
   }
   const double ratio = std::exp(median_of(speeds));
   const auto [least, most] = expected_ratios(run, result);
   const Bytes largest = std::ranges::max(run.rows, {}, &ComparedRow::size).size;
   run.ratio = ratio;
   run.least_ratio = least;
-  run.below_prediction = ratio < least;
+  if (ratio < least && is_large_size(largest) && !result.pass_marks) allow_for_lone_row(measured, run, notes);
+  run.below_prediction = ratio < run.least_ratio;
   run.above_prediction = ratio > most;
   run.verdict = run.below_prediction ? Verdict::Degraded : Verdict::Healthy;
   run.reason =
       fmt::format("busbw {} is {:.0f}% of the prediction",
                   is_large_size(largest) ? "at large sizes" : "up to " + format_size(largest), 100 * ratio);
-  if (result.pass_marks || !is_large_size(largest))
-    run.reason += fmt::format(", where {:.0f}% would pass", 100 * least);
+  if (result.pass_marks || !is_large_size(largest) || (run.least_ratio < least && run.doubt.empty()))
+    run.reason += fmt::format(", where {:.0f}% would pass", 100 * run.least_ratio);
   if (run.above_prediction) {
     notes.warn(
         "run-above-prediction",
@@ -184,7 +184,7 @@ void judge_run(const MeasuredRun& measured, ComparedRun& run, const Comparison& 
                     measured.place(), 100 * (ratio - 1)));
   }
   const double lowest = std::exp(std::ranges::min(speeds));
-  if (!run.below_prediction && is_large_size(largest) && lowest < least * std::min(ratio, 1.0)) {
+  if (ratio >= least && is_large_size(largest) && lowest < least * std::min(ratio, 1.0)) {
     notes.warn("size-below-prediction",
                fmt::format("{}: a large size reaches only {:.0f}% of its prediction; repeat the run to see "
                            "whether it stays",
@@ -199,6 +199,22 @@ bool ComparedRun::fell_back_to_sockets() const {
          scenario->fabric.kind != FabricSpec::Kind::Tcp && !scenario->job.env.contains("NCCL_IB_DISABLE");
 }
 
+bool ComparedRun::wrong_only_with_ll128() const {
+  const auto fails_with_ll128 = [&](std::size_t at) {
+    return at < rows.size() && rows[at].wrong_values && rows[at].predicted.choice.protocol == Protocol::LL128;
+  };
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    // NCCL may change its protocol a size sooner or later than predicted.
+    if (rows[at].wrong_values && !fails_with_ll128(at) && !fails_with_ll128(at - 1) &&
+        !fails_with_ll128(at + 1))
+      return false;
+  }
+  const auto is_right_without = [](const ComparedRow& row) {
+    return !row.wrong_values && row.predicted.choice.protocol != Protocol::LL128;
+  };
+  return std::ranges::any_of(rows, &ComparedRow::wrong_values) && std::ranges::any_of(rows, is_right_without);
+}
+
 const ComparedRow& ComparedRun::telling_row() const {
   std::vector<const ComparedRow*> judged;
   for (const ComparedRow& row : rows) {
@@ -208,20 +224,27 @@ const ComparedRow& ComparedRun::telling_row() const {
   return *judged.at(judged.size() / 2);
 }
 
-void judge_runs(const Scenario& system, const std::vector<MeasuredRun>& measured, const CabledHosts& cabled,
-                Predictor& predictor, Comparison& result) {
+Notes judge_runs(const Design& design, const std::vector<MeasuredRun>& measured, Predictor& predictor,
+                 Comparison& result) {
   SharedNotes notes;
-  predict_runs(system, measured, cabled, predictor, result, notes);
+  predict_runs(design.system, measured, design.cabled, predictor, result, notes);
   for (std::size_t index = 0; index < measured.size(); ++index) {
     ComparedRun& run = result.runs[index];
     Notes own;
-    if (!run.rows.empty()) judge_run(measured[index], run, result, own);
+    if (mark_judged_rows(run)) {
+      weigh_variables(design, measured[index], result, predictor, run, own);
+      // A pass mark is the contract's, whatever NCCL chose.
+      if (!result.pass_marks) follow_logged_choices(measured[index], predictor, run, own);
+      judge_run(measured[index], run, result, own);
+    } else if (!run.rows.empty()) {
+      run.reason = "it moved no bytes";
+    }
     notes.add(run.file, own);
     if (!run.wrong_values) continue;
     run.verdict = Verdict::Degraded;
     run.reason = "nccl-tests found wrong values; " + run.reason;
   }
-  result.notes.merge(notes.each_once());
+  return notes.each_once();
 }
 
 }  // namespace collsim::detail

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "analysis/compare/compare.hpp"
-#include "analysis/faults/cabled_hosts.hpp"
+#include "analysis/faults/design.hpp"
 #include "analysis/predictor.hpp"
 
 namespace collsim::detail {
 
-/// Fills `result.runs`, in the order of `measured`, and adds their notes.
-void judge_runs(const Scenario& system, const std::vector<MeasuredRun>& measured, const CabledHosts& cabled,
-                Predictor& predictor, Comparison& result);
+/// Fills `result.runs`, in the order of `measured`, and returns their notes.
+Notes judge_runs(const Design& design, const std::vector<MeasuredRun>& measured, Predictor& predictor,
+                 Comparison& result);
 
 }  // namespace collsim::detail

@@ -75,8 +75,8 @@ std::vector<Trial> trials_of(const RunList& members, const std::vector<ComparedR
 }
 
 /// The hosts that account for the runs that are `bad`, where others are not.
-std::vector<Incident> blame_for(const RunList& members, const std::vector<ComparedRun>& runs,
-                                bool (*bad)(const ComparedRun&)) {
+std::vector<SlowRuns> hosts_in_bad_runs(const RunList& members, const std::vector<ComparedRun>& runs,
+                                        bool (*bad)(const ComparedRun&)) {
   // A bad run lags by 1, and any other by 0.
   std::vector<Trial> trials;
   for (const std::size_t index : members)
@@ -90,31 +90,32 @@ std::vector<Incident> blame_for(const RunList& members, const std::vector<Compar
   // Where nothing is sound, a fault on every host explains the runs as well as one on any.
   const bool one_host = host_sets.size() == 1 && runs[members.front()].scenario->nodes == 1;
   if (!one_host && std::ranges::count(trials, 0.0, &Trial::speed) == 0) return {};
-  std::vector<Incident> incidents;
-  for (const Blame& blame : blame_hosts(all, {.least_lag = 0.25})) {
-    Incident& incident = incidents.emplace_back(Incident{blame.hosts});
-    for (const Trial* trial : blame.trials) {
-      if (trial->speed < 0) incident.runs.push_back(trial->runs.front());
+  std::vector<SlowRuns> sets;
+  for (const Laggard& laggard : lagging_hosts(all, {.least_lag = 0.25})) {
+    SlowRuns& slow_runs = sets.emplace_back(SlowRuns{laggard.hosts});
+    for (const Trial* trial : laggard.trials) {
+      if (trial->speed < 0) slow_runs.runs.push_back(trial->runs.front());
     }
   }
-  return incidents;
+  return sets;
 }
 
-/// One incident per host, where several kinds of test point at it; the narrowest set of hosts takes the runs.
-std::vector<Incident> merged_by_host(std::vector<Incident> found) {
-  std::ranges::stable_sort(found, {}, [](const Incident& incident) { return incident.hosts.size(); });
-  std::vector<Incident> merged;
-  std::map<std::string, std::size_t> incident_of_host;
-  for (Incident& incident : found) {
-    const auto known = std::ranges::find_if(
-        incident.hosts, [&](const auto& host) { return incident_of_host.contains(host); });
-    if (known != incident.hosts.end()) {
-      RunList& runs = merged[incident_of_host.at(*known)].runs;
-      runs.insert(runs.end(), incident.runs.begin(), incident.runs.end());
+/// One set of runs per host, where several kinds of test point at it; the narrowest set of hosts takes the
+/// runs.
+std::vector<SlowRuns> merged_by_host(std::vector<SlowRuns> found) {
+  std::ranges::stable_sort(found, {}, [](const SlowRuns& slow_runs) { return slow_runs.hosts.size(); });
+  std::vector<SlowRuns> merged;
+  std::map<std::string, std::size_t> runs_of_host;
+  for (SlowRuns& slow_runs : found) {
+    const auto known =
+        std::ranges::find_if(slow_runs.hosts, [&](const auto& host) { return runs_of_host.contains(host); });
+    if (known != slow_runs.hosts.end()) {
+      RunList& runs = merged[runs_of_host.at(*known)].runs;
+      runs.insert(runs.end(), slow_runs.runs.begin(), slow_runs.runs.end());
       continue;
     }
-    for (const std::string& host : incident.hosts) incident_of_host[host] = merged.size();
-    merged.push_back(std::move(incident));
+    for (const std::string& host : slow_runs.hosts) runs_of_host[host] = merged.size();
+    merged.push_back(std::move(slow_runs));
   }
   return merged;
 }
@@ -129,31 +130,31 @@ class SuspectSearch {
         explained_(runs_.size()),
         has_peers_(runs_.size()) {}
 
-  Suspicion run() && {
+  Suspects run() && {
     for (const RunList& members : runs_by(runs_, peer_key)) hold_against_peers(members);
-    suspicion_.incidents = merged_by_host(std::move(suspicion_.incidents));
+    suspects_.sets = merged_by_host(std::move(suspects_.sets));
     add_runs_of_suspects();
     for (const RunList& members : runs_by(runs_, kind_of_test)) hold_against_kind(members);
-    suspicion_.incidents = merged_by_host(std::move(suspicion_.incidents));
-    suspicion_.corrupting = merged_by_host(std::move(suspicion_.corrupting));
+    suspects_.sets = merged_by_host(std::move(suspects_.sets));
+    suspects_.corrupting = merged_by_host(std::move(suspects_.corrupting));
     add_runs_of_suspects();
     drop_explained_pairs();
-    std::ranges::stable_sort(suspicion_.incidents, {},
-                             [&](const Incident& each) { return worst_ratio(each); });
-    Incident common;
+    join_suspects_of_one_leaf();
+    std::ranges::stable_sort(suspects_.sets, {}, [&](const SlowRuns& each) { return worst_ratio(each); });
+    SlowRuns common;
     for (std::size_t index = 0; index < runs_.size(); ++index) {
       if (is_open(index)) common.runs.push_back(index);
     }
-    if (!common.runs.empty()) suspicion_.incidents.push_back(std::move(common));
-    return std::move(suspicion_);
+    if (!common.runs.empty()) suspects_.sets.push_back(std::move(common));
+    return std::move(suspects_);
   }
 
  private:
   [[nodiscard]] bool is_open(std::size_t index) const { return runs_[index].slow() && !explained_[index]; }
 
-  [[nodiscard]] double worst_ratio(const Incident& incident) const {
+  [[nodiscard]] double worst_ratio(const SlowRuns& slow_runs) const {
     double worst = 1;
-    for (const std::size_t index : incident.runs)
+    for (const std::size_t index : slow_runs.runs)
       worst = std::min(worst, runs_[index].peer_ratio.value_or(*runs_[index].ratio));
     return worst;
   }
@@ -186,11 +187,15 @@ class SuspectSearch {
     for (const Trial& trial : trials) {
       if (!settled.contains(&trial)) open.push_back(&trial);
     }
-    for (const Blame& blame : blame_hosts(open, level)) {
-      Incident& incident = suspicion_.incidents.emplace_back(Incident{blame.hosts});
-      for (const Trial* trial : blame.trials)
-        mark_behind(*trial, std::min(blame.lag / 2, level.edge()), incident.runs);
-      settled.insert(blame.trials.begin(), blame.trials.end());
+    const std::vector<Laggard> laggards = lagging_hosts(open, level);
+    for (const Laggard& laggard : laggards) {
+      const bool is_unplaced = fabric_may_explain(laggard, laggards, trials, level, cabled_);
+      if (is_unplaced) suspects_.unplaced.insert(laggard.hosts.begin(), laggard.hosts.end());
+      RunList& of_fabric = split.groups.empty() ? suspects_.stray : suspects_.crossing;
+      RunList& list = is_unplaced ? of_fabric : suspects_.sets.emplace_back(SlowRuns{laggard.hosts}).runs;
+      for (const Trial* trial : laggard.trials)
+        mark_behind(*trial, std::min(laggard.lag / 2, level.edge()), list);
+      settled.insert(laggard.trials.begin(), laggard.trials.end());
     }
     for (const Trial* trial : open) {
       if (!settled.contains(trial)) judge_lone_trial(*trial, level, trials.size());
@@ -202,13 +207,17 @@ class SuspectSearch {
     if (split.groups.empty()) return;
     std::vector<double> lags;
     for (const Trial* trial : split.crossing) {
-      mark_behind(*trial, level.edge(), suspicion_.crossing);
+      mark_behind(*trial, level.edge(), suspects_.crossing);
       lags.push_back(level.speed - trial->speed);
     }
     if (median_of(lags) <= widest_split_) return;
     widest_split_ = median_of(lags);
     result_.host_groups = split.groups;
-    suspicion_.unplaced = split.unplaced;
+    group_of_host_.clear();
+    for (std::size_t group = 0; group < split.groups.size(); ++group) {
+      for (const std::string& host : split.groups[group]) group_of_host_[host] = group;
+    }
+    suspects_.unplaced.insert(split.unplaced.begin(), split.unplaced.end());
   }
 
   void judge_lone_trial(const Trial& trial, const PeerLevel& level, std::size_t trials) {
@@ -217,27 +226,63 @@ class SuspectSearch {
     const bool fails_alone = first.below_prediction && std::exp(level.speed) >= first.least_ratio;
     const bool telling = lag > kLoneTrialLags * least_lag_ || fails_alone;
     if (trial.hosts.size() > 1 && telling && level.stands_out(lag, 1, trials))
-      return mark_behind(trial, level.edge(), suspicion_.stray);
+      return mark_behind(trial, level.edge(), suspects_.stray);
     for (const std::size_t index : trial.runs) {
       const ComparedRun& run = runs_[index];
       const bool repeats_pass = std::exp(trial.speed) >= run.least_ratio;
       if (!run.below_prediction || !repeats_pass || trial.speed - std::log(*run.ratio) < level.edge())
         continue;
       explained_[index] = true;
-      suspicion_.sporadic.push_back(index);
+      suspects_.sporadic.push_back(index);
+    }
+  }
+
+  [[nodiscard]] bool crosses_groups(std::size_t index) const {
+    std::set<std::size_t> groups;
+    for (const std::string& host : runs_[index].hosts) {
+      if (group_of_host_.contains(host)) groups.insert(group_of_host_.at(host));
+    }
+    return groups.size() > 1;
+  }
+
+  /// Where every host below the same leaves is slow on the network, and only there, one switch explains it.
+  void join_suspects_of_one_leaf() {
+    std::map<std::vector<std::string>, std::set<std::string>> tested_below;
+    for (const ComparedRun& run : runs_) {
+      for (const std::string& host : run.hosts) tested_below[cabled_.leaves({host})].insert(host);
+    }
+    tested_below.erase(std::vector<std::string>());
+    const auto is_networked = [&](std::size_t index) { return runs_[index].scenario->nodes > 1; };
+    for (const auto& entry : tested_below) {
+      const auto is_below = [&](const SlowRuns& slow_runs) {
+        return std::ranges::all_of(slow_runs.runs, is_networked) &&
+               std::ranges::all_of(slow_runs.hosts,
+                                   [&](const auto& host) { return entry.second.contains(host); });
+      };
+      SlowRuns joined{.of_leaves = true};
+      for (const SlowRuns& slow_runs : suspects_.sets) {
+        if (!is_below(slow_runs)) continue;
+        joined.hosts.insert(joined.hosts.end(), slow_runs.hosts.begin(), slow_runs.hosts.end());
+        joined.runs.insert(joined.runs.end(), slow_runs.runs.begin(), slow_runs.runs.end());
+      }
+      if (joined.hosts.size() < entry.second.size() || std::ranges::count_if(suspects_.sets, is_below) < 2)
+        continue;
+      std::erase_if(suspects_.sets, is_below);
+      std::ranges::sort(joined.hosts, natural_less);
+      suspects_.sets.push_back(std::move(joined));
     }
   }
 
   /// A slow run that has too few peers to be held against them, such as the one at full size.
   void add_runs_of_suspects() {
-    std::map<std::string_view, Incident*> incident_of_host;
-    for (Incident& incident : suspicion_.incidents) {
-      for (const std::string& host : incident.hosts) incident_of_host[host] = &incident;
+    std::map<std::string_view, SlowRuns*> runs_of_host;
+    for (SlowRuns& slow_runs : suspects_.sets) {
+      for (const std::string& host : slow_runs.hosts) runs_of_host[host] = &slow_runs;
     }
     for (std::size_t index = 0; index < runs_.size(); ++index) {
       for (const std::string& host : runs_[index].hosts) {
-        if (!is_open(index) || has_peers_[index] || !incident_of_host.contains(host)) continue;
-        incident_of_host.at(host)->runs.push_back(index);
+        if (!is_open(index) || has_peers_[index] || !runs_of_host.contains(host)) continue;
+        runs_of_host.at(host)->runs.push_back(index);
         explained_[index] = true;
       }
     }
@@ -245,42 +290,41 @@ class SuspectSearch {
 
   /// Runs of unequal sizes, as when a job is halved until the bad host is found, share only their verdicts.
   void hold_against_kind(const RunList& members) {
-    if (std::ranges::any_of(members, [&](std::size_t index) { return runs_[index].wrong_values; })) {
-      const auto found = blame_for(members, runs_, [](const ComparedRun& run) { return run.wrong_values; });
-      suspicion_.corrupting.insert(suspicion_.corrupting.end(), found.begin(), found.end());
+    // Wrong values with LL128 alone are a platform's, unless other hosts get that protocol right.
+    const auto is_wrong = [&](std::size_t index) { return runs_[index].wrong_values; };
+    const auto is_of_ll128 = [&](std::size_t index) { return runs_[index].wrong_only_with_ll128(); };
+    if (std::ranges::any_of(members, is_wrong) && !std::ranges::all_of(members, is_of_ll128)) {
+      const auto found =
+          hosts_in_bad_runs(members, runs_, [](const ComparedRun& run) { return run.wrong_values; });
+      suspects_.corrupting.insert(suspects_.corrupting.end(), found.begin(), found.end());
     }
     RunList left = members;
     std::erase_if(left, [&](std::size_t index) {
       return runs_[index].slow() && (explained_[index] || has_peers_[index]);
     });
     if (std::ranges::none_of(left, [&](std::size_t index) { return is_open(index); })) return;
-    for (Incident& incident : blame_for(left, runs_, [](const ComparedRun& run) { return run.slow(); })) {
-      for (const std::size_t index : incident.runs) explained_[index] = true;
-      suspicion_.incidents.push_back(std::move(incident));
+    for (SlowRuns& slow_runs :
+         hosts_in_bad_runs(left, runs_, [](const ComparedRun& run) { return run.slow(); })) {
+      for (const std::size_t index : slow_runs.runs) explained_[index] = true;
+      suspects_.sets.push_back(std::move(slow_runs));
     }
   }
 
   /// A host or a split that one test showed also accounts for the stray runs of another.
   void drop_explained_pairs() {
-    std::map<std::string, Incident*> incident_of_host;
-    for (Incident& incident : suspicion_.incidents) {
-      for (const std::string& host : incident.hosts) incident_of_host[host] = &incident;
-    }
-    std::map<std::string, std::size_t> group_of_host;
-    for (std::size_t group = 0; group < result_.host_groups.size(); ++group) {
-      for (const std::string& host : result_.host_groups[group]) group_of_host[host] = group;
+    std::map<std::string, SlowRuns*> runs_of_host;
+    for (SlowRuns& slow_runs : suspects_.sets) {
+      for (const std::string& host : slow_runs.hosts) runs_of_host[host] = &slow_runs;
     }
     std::set<std::vector<std::string>> pairs;
-    for (const std::size_t index : std::exchange(suspicion_.stray, {})) {
-      std::set<std::size_t> groups;
-      RunList* list = &suspicion_.stray;
+    for (const std::size_t index : std::exchange(suspects_.stray, {})) {
+      RunList* list = &suspects_.stray;
       for (const std::string& host : runs_[index].hosts) {
-        if (group_of_host.contains(host)) groups.insert(group_of_host.at(host));
-        if (incident_of_host.contains(host)) list = &incident_of_host.at(host)->runs;
+        if (runs_of_host.contains(host)) list = &runs_of_host.at(host)->runs;
       }
-      if (groups.size() > 1) list = &suspicion_.crossing;
+      if (crosses_groups(index)) list = &suspects_.crossing;
       list->push_back(index);
-      if (list == &suspicion_.stray && runs_[index].hosts.size() == 2)
+      if (list == &suspects_.stray && runs_[index].hosts.size() == 2)
         pairs.insert(sorted_hosts(runs_[index]));
     }
     result_.slow_pairs.assign(pairs.begin(), pairs.end());
@@ -291,14 +335,15 @@ class SuspectSearch {
   const CabledHosts& cabled_;
   double least_lag_;
   double widest_split_ = 0;
+  std::map<std::string, std::size_t> group_of_host_;
   std::vector<bool> explained_;
   std::vector<bool> has_peers_;
-  Suspicion suspicion_;
+  Suspects suspects_;
 };
 
 }  // namespace
 
-Suspicion find_suspects(Comparison& result, const CabledHosts& cabled, double peer_tolerance) {
+Suspects find_suspects(Comparison& result, const CabledHosts& cabled, double peer_tolerance) {
   return SuspectSearch(result, cabled, peer_tolerance).run();
 }
 

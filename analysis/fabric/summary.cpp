@@ -135,7 +135,9 @@ FabricSummary summarize_fabric(SwitchGraph graph, Notes notes, int planes) {
     notes.assume("placement-only", "Slurm's topology gives only placement: no adapters, cables or rates");
   Cabling cabling{.graph = std::make_shared<SwitchGraph>(std::move(graph))};
   cabling.levels = switch_levels(*cabling.graph);
-  return summarize_cabling(std::move(cabling), std::move(notes), planes);
+  FabricSummary summary = summarize_cabling(std::move(cabling), std::move(notes), planes);
+  if (summary.links) summary.flawed_hosts = flawed_hosts(*summary.cabling.graph, planes);
+  return summary;
 }
 
 FabricSummary summarize_fabric(const Scenario& scenario) {
@@ -153,6 +155,7 @@ FabricSummary summarize_fabric(const Scenario& scenario) {
     cabling.graph = with_switch_faults(*cabling.graph, scenario.faults);
   FabricSummary summary = summarize_cabling(std::move(cabling), std::move(notes), scenario.fabric.planes);
   summary.parts = std::move(parts);
+  if (has_switches(scenario.fabric)) summary.flawed_hosts = flawed_hosts(scenario, *summary.cabling.graph);
   return summary;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/fabric/flawed_hosts.hpp"
 #include "analysis/fabric/parts.hpp"
 #include "topology/fabric/cabling.hpp"
 
@@ -44,6 +45,8 @@ struct FabricSummary {
   int levels = 0;
   std::vector<Leaf> leaves;
   std::vector<SlowLink> slow_links;
+  /// Of a fabric that is given cable by cable, the costliest first.
+  std::vector<FlawedHost> flawed_hosts;
   /// Slurm's, with their hosts.
   std::vector<std::pair<std::string, std::vector<std::string>>> blocks;
   /// Of a planned fabric.

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
-#include "analysis/fabric/summary.hpp"
-#include "analysis/faults/catalog.hpp"
 #include "core/in_words.hpp"
 #include "topology/fabric/graph/bundles.hpp"
+#include "topology/fabric/graph/levels.hpp"
 #include "topology/fabric/switch_faults.hpp"
 
 namespace collsim::detail {
@@ -47,106 +47,116 @@ std::vector<std::size_t> kinds_of_switches(const SwitchGraph& graph) {
   return kinds;
 }
 
-std::vector<Bandwidth> cable_rates(const SwitchGraph::Host& host) {
-  std::vector<Bandwidth> rates(host.cables.size());
-  std::ranges::transform(host.cables, rates.begin(), &SwitchGraph::HostCable::rate);
-  std::ranges::sort(rates);
-  return rates;
-}
-
 }  // namespace
 
 CabledHosts::CabledHosts(const Scenario& system, const Hosts& hosts)
-    : graph_(system.fabric.graph ? system.fabric.graph : std::make_shared<SwitchGraph>()),
-      index_(*graph_),
+    : found_(system.fabric.graph ? system.fabric.graph : std::make_shared<SwitchGraph>()),
+      index_(*found_),
+      design_{system.fabric.graph},
       faulty_(hosts_with_faults(system)),
       by_port_(system.fabric.routing != FabricSpec::Routing::Adaptive ||
                std::ranges::any_of(system.faults, names_a_switch)),
-      switch_kinds_(kinds_of_switches(*graph_)) {
-  if (graph_->switches.empty() || graph_->placement_only) return;
-  for (const FabricSummary::Leaf& leaf : summarize_fabric(*graph_, {}).leaves) {
-    if (leaf.thin) thin_.insert(leaf.name);
+      shares_below_(found_->switches.size()) {
+  if (found_->switches.empty()) return;
+  std::set<int> nodes;
+  for (const Hosts& list : {hosts, system.hosts, fabric_hosts(system).nodes}) {
+    for (const std::string& host : list) {
+      if (const auto found = index_.find(host)) nodes.insert(*found);
+    }
   }
-  // Among equally common cablings, the better is the usual one.
-  std::map<std::pair<std::size_t, std::vector<Bandwidth>>, int, std::greater<>> votes;
-  for (const std::string& host : hosts) {
-    if (index_.find(host)) ++votes[{find(host).cables.size(), cable_rates(find(host))}];
+  if (!found_->placement_only) design_ = fabric_design(system, {nodes.begin(), nodes.end()});
+  switch_kinds_ = kinds_of_switches(*design_.graph);
+  for (const int node : nodes) {
+    const auto flaw = design_.host_flaws.find(node);
+    for (const int leaf : leaves_of_hosts({found_->hosts[node].name}))
+      shares_below_[leaf].push_back(flaw == design_.host_flaws.end() ? 1 : flaw->second.share);
   }
-  if (!votes.empty())
-    usual_rates_ = std::ranges::max_element(votes, {}, [](auto& vote) { return vote.second; })->first.second;
+  for (std::vector<double>& shares : shares_below_) std::ranges::sort(shares, std::greater<>());
 }
 
-const SwitchGraph::Host& CabledHosts::find(const std::string& host) const {
+const SwitchGraph::Host& CabledHosts::find(const SwitchGraph& graph, const std::string& host) const {
   static const SwitchGraph::Host unknown;
   const auto found = index_.find(host);
-  return found ? graph_->hosts[*found] : unknown;
+  return found ? graph.hosts[*found] : unknown;
 }
 
-std::vector<std::string> CabledHosts::leaves(const Hosts& hosts) const {
-  std::set<std::string, decltype(&natural_less)> names(natural_less);
+std::vector<int> CabledHosts::leaves_of_hosts(const Hosts& hosts) const {
+  if (!design_.graph) return {};
+  std::set<int> leaves;
   for (const std::string& host : hosts) {
-    for (const SwitchGraph::HostCable& cable : find(host).cables)
-      names.insert(graph_->switches[cable.to.index]);
+    for (const SwitchGraph::HostCable& cable : find(*design_.graph, host).cables)
+      leaves.insert(cable.to.index);
   }
-  return {names.begin(), names.end()};
+  return {leaves.begin(), leaves.end()};
 }
 
-std::vector<std::string> CabledHosts::thin_leaves(const Hosts& hosts) const {
-  std::vector<std::string> names = leaves(hosts);
-  std::erase_if(names, [&](const std::string& leaf) { return !thin_.contains(leaf); });
+std::vector<std::string> CabledHosts::names_of(const std::vector<int>& switches) const {
+  std::vector<std::string> names;
+  names.reserve(switches.size());
+  for (const int index : switches) names.push_back(found_->switches[index]);
+  std::ranges::sort(names, natural_less);
   return names;
 }
 
+std::vector<std::string> CabledHosts::leaves(const Hosts& hosts) const {
+  return names_of(leaves_of_hosts(hosts));
+}
+
+std::vector<std::string> CabledHosts::thin_leaves(const Hosts& hosts) const {
+  std::vector<int> leaves = leaves_of_hosts(hosts);
+  std::erase_if(leaves, [&](int leaf) { return !design_.switch_flaws.contains(leaf); });
+  return names_of(leaves);
+}
+
 std::optional<CableFlaw> CabledHosts::flaw(const std::string& host) const {
-  if (!index_.find(host)) return std::nullopt;
-  const std::vector<Bandwidth> rates = cable_rates(find(host));
-  if (rates.size() < usual_rates_.size()) {
-    return CableFlaw{kNicDownCode,
-                     fmt::format("had {} of the usual {} cables", rates.size(), usual_rates_.size())};
-  }
-  const auto [own, usual] = std::ranges::mismatch(rates, usual_rates_, std::greater_equal<>());
-  if (rates.size() > usual_rates_.size() || own == rates.end()) return std::nullopt;
-  return CableFlaw{kPortRateCode, fmt::format("had a cable at {:g} Gb/s, where the rest had {:g}",
-                                              own->gbits(), usual->gbits())};
+  const auto flaw = design_.host_flaws.find(index_.find(host).value_or(-1));
+  return flaw == design_.host_flaws.end() ? std::nullopt : std::optional(flaw->second);
+}
+
+bool CabledHosts::shares_flaw(const std::string& host) const {
+  const auto own = flaw(host);
+  return own && std::ranges::any_of(leaves_of_hosts({host}), [&](int leaf) {
+           return shares_below_[leaf].size() > 1 && shares_below_[leaf].front() <= own->share;
+         });
 }
 
 std::vector<std::string> CabledHosts::flaws_in_words(const Hosts& hosts) const {
-  std::map<std::string, Hosts> by_flaw;
+  std::map<std::pair<double, std::string>, Hosts> by_flaw;
   for (const std::string& host : hosts) {
-    if (const auto found = flaw(host)) by_flaw[found->text].push_back(host);
+    if (const auto found = flaw(host)) by_flaw[{found->share, found->text}].push_back(host);
   }
-  if (const auto thin = thin_leaves(hosts); !thin.empty()) by_flaw["had less uplink than most leaves"] = thin;
+  if (const std::vector<int> leaves = leaves_of_hosts(hosts);
+      !design_.switch_flaws.empty() && !leaves.empty()) {
+    const std::vector<int> levels = switch_levels(*found_);
+    for (const auto& [index, text] : design_.switch_flaws) {
+      if (levels[index] > 0 || std::ranges::binary_search(leaves, index))
+        by_flaw[{1, text}].push_back(found_->switches[index]);
+    }
+  }
   std::vector<std::string> clauses;
   clauses.reserve(by_flaw.size());
-  for (const auto& [text, names] : by_flaw) clauses.push_back(in_words(names) + " " + text);
-  return clauses;
-}
-
-bool CabledHosts::meet_flaw(const Hosts& hosts) const {
-  const std::vector<std::string> thin = thin_leaves(hosts);
-  return std::ranges::any_of(
-      hosts, [&](const std::string& host) { return flaw(host) || thin_leaves({host}) != thin; });
-}
-
-std::string CabledHosts::domain_key(const Hosts& hosts) const {
-  FirstSeen<std::string> blocks;
-  std::string key;
-  for (const std::string& host : hosts) {
-    const std::string& block = find(host).block;
-    key += block.empty() ? "-" : fmt::format("{},", blocks.number_of(block));
+  for (auto& [flaw, names] : by_flaw) {
+    std::ranges::sort(names, natural_less);
+    clauses.push_back(
+        fmt::format("{} {} {}", in_words(names), names.size() == 1 ? "has" : "have", flaw.second));
   }
-  return key;
+  return clauses;
 }
 
 std::string CabledHosts::cabling_key(const Hosts& hosts) const {
   FirstSeen<int> switches;
+  FirstSeen<std::string> blocks;
   std::string key;
-  for (const std::string& host : hosts) {
-    key += fmt::format("\n{}", faulty_.find(host).value_or(-1));
-    for (const auto& [adapter, adapter_port, to, rate] : find(host).cables) {
-      key += fmt::format("\t{}:{} {} ", adapter, adapter_port, rate.gbits());
-      key += by_port_ ? fmt::format("{}:{}", to.index, to.port)
-                      : fmt::format("{}:{}", switches.number_of(to.index), switch_kinds_[to.index]);
+  for (const std::string& name : hosts) {
+    key += fmt::format("\n{}", faulty_.find(name).value_or(-1));
+    if (!design_.graph) continue;
+    const SwitchGraph::Host& host = find(*design_.graph, name);
+    if (!host.block.empty()) key += fmt::format(" {}", blocks.number_of(host.block));
+    for (const SwitchGraph::HostCable& cable : host.cables) {
+      const auto [index, port] = cable.to;
+      key += fmt::format("\t{}:{} {} ", cable.adapter, cable.adapter_port, cable.rate.gbits());
+      key += by_port_ ? fmt::format("{}:{}", index, port)
+                      : fmt::format("{}:{}", switches.number_of(index), switch_kinds_[index]);
     }
   }
   return key;

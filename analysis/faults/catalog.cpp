@@ -32,26 +32,26 @@ constexpr const char* kConfirmNuma =
     "run `lscpu | grep -E 'Socket|NUMA node'`: there is one domain per socket; set NPS4 in the BIOS and run "
     "again";
 
-Damage with_variable(const std::string& name, const std::string& value) {
+FaultEdit with_variable(const std::string& name, const std::string& value) {
   return [=](Scenario& scenario, const FaultPlace&) { scenario.job.env[name] = value; };
 }
 
 /// A scenario has these for all its nodes. That times one such host too, since the slowest sets the pace.
-Damage with_node_edit(const std::function<void(NodeSpec&)>& edit) {
+FaultEdit with_node_edit(const std::function<void(NodeSpec&)>& edit) {
   return [=](Scenario& scenario, const FaultPlace&) {
     edit(scenario.node);
     if (scenario.advertised) edit(*scenario.advertised);
   };
 }
 
-Damage on_host(const Fault& fault) {
+FaultEdit on_host(const Fault& fault) {
   return [=](Scenario& scenario, const FaultPlace& place) {
     scenario.faults.emplace_back(fault).node = place.node;
   };
 }
 
 /// `fault` on `count` of `devices`.
-Damage on_devices(const std::vector<std::string>& devices, std::size_t count, const Fault& fault) {
+FaultEdit on_devices(const std::vector<std::string>& devices, std::size_t count, const Fault& fault) {
   return [=](Scenario& scenario, const FaultPlace& place) {
     for (std::size_t at = 0; at < count; ++at) {
       on_host(fault)(scenario, place);
@@ -61,7 +61,7 @@ Damage on_devices(const std::vector<std::string>& devices, std::size_t count, co
 }
 
 /// On the switch of a host's first cable.
-Damage with_thin_leaf(double factor) {
+FaultEdit with_thin_leaf(double factor) {
   return [=](Scenario& scenario, const FaultPlace& place) {
     if (scenario.nodes == 1) return;
     const Cabling cabling = cabling_of(scenario);
@@ -79,7 +79,7 @@ Damage with_thin_leaf(double factor) {
   };
 }
 
-Damage with_thin_spine(double factor) {
+FaultEdit with_thin_spine(double factor) {
   return [=](Scenario& scenario, const FaultPlace&) {
     FabricSpec& fabric = scenario.fabric;
     if (!has_switches(fabric) || fabric.graph->placement_only) {
@@ -138,14 +138,15 @@ class FaultCatalog {
     add_host_settings();
     add_numa_setting();
     add_release_defects();
+    add_unknown_defect();
     std::erase_if(families_, [](const FaultFamily& family) { return family.degrees.empty(); });
     return std::move(families_);
   }
 
  private:
   FaultFamily& family(FaultFamily kind) { return families_.emplace_back(std::move(kind)); }
-  void degree(const std::string& cause, Damage damage, double prior = 1) {
-    families_.back().degrees.push_back({cause, std::move(damage), prior});
+  void degree(const std::string& cause, FaultEdit edit, double prior = 1) {
+    families_.back().degrees.push_back({cause, std::move(edit), prior});
   }
   void name_last_degree(const std::string& name) {
     families_.back().name = name;
@@ -190,28 +191,28 @@ class FaultCatalog {
                 .devices = one ? nic_count() : 1,
                 .prior = one ? 1 : kUnusual});
       };
-      start(one ? kPortRateCode : "all-nics-port-rate", kConfirmPortRate);
+      start(one ? kPortRateCode : kAllPortsRateCode, kConfirmPortRate);
       for (const int divisor : {2, 4}) {
         const Bandwidth speed = ports_.back().speed / divisor;
         degree(fmt::format("{} is slow: its port came up at {:g} Gb/s", which, speed.gbits()),
                on_devices(nics_, count, {.speed = speed}));
-        if (one && divisor == 2) name_last_degree(fmt::format("one NIC's port at {:g} Gb/s", speed.gbits()));
+        if (divisor == 2) name_last_degree(fmt::format("{}'s port at {:g} Gb/s", which, speed.gbits()));
       }
       start(one ? "nic-pcie" : "all-nics-pcie", kConfirmLinkWidth);
       for (const Uplink narrow : narrower_links(link)) {
         degree(fmt::format("{} has a narrow PCIe link ({}, or as slow)", which, name_of(narrow)),
                on_devices(nics_, count, {.link = narrow}), narrow.lanes);
-        if (one && narrow.lanes * 2 == link.lanes)
-          name_last_degree(fmt::format("one NIC on a narrow PCIe link (x{})", narrow.lanes));
+        if (narrow.lanes * 2 == link.lanes)
+          name_last_degree(fmt::format("{} on a narrow PCIe link (x{})", which, narrow.lanes));
       }
     }
   }
 
   /// A fault that sends traffic through the CPU or its software, where servers differ much.
-  void software_fault(FaultFamily kind, const std::string& cause, Damage damage) {
+  void software_fault(FaultFamily kind, const std::string& cause, FaultEdit edit) {
     kind.looseness = kSoftwarePrior;
     family(std::move(kind));
-    degree(cause, std::move(damage));
+    degree(cause, std::move(edit));
   }
 
   void add_network_settings() {
@@ -222,12 +223,14 @@ class FaultCatalog {
                       "grep peermem` shows whether the module is loaded",
                       "GPUDirect RDMA off"},
                      "GPUDirect RDMA is off", on_host({.gdr = false}));
+      families_.back().kept_within = kUnmodelledLoss;
     }
     if (node.bios.relaxed_ordering.value_or(true)) {
       software_fault({.code = "relaxed-ordering",
                       .scope = FaultScope::Host,
                       .confirm = "run `sudo lspci -vvv | grep RlxdOrd` and `mlxconfig q | grep ORDERING`: it "
                                  "is off for the NICs; with `NCCL_DEBUG=INFO`, 'NET/IB : Using' lacks [RO]",
+                      .name = "relaxed ordering off",
                       .prior = kUnusual},
                      "PCIe relaxed ordering is off",
                      with_node_edit([](NodeSpec& spec) { spec.bios.relaxed_ordering = false; }));
@@ -240,6 +243,7 @@ class FaultCatalog {
                       .scope = FaultScope::Host,
                       .confirm = "run `nvidia-smi topo -m`: a GPU's nearest NIC is PHB, NODE or SYS away, "
                                  "not PIX or PXB",
+                      .name = "the NICs on the CPU",
                       .prior = kUnusual},
                      "the NICs hang on the CPU, not on the GPUs' PCIe switches (or a VM shows them so)",
                      with_node_edit(rehang));
@@ -248,7 +252,8 @@ class FaultCatalog {
     if (job.cores_per_process == 0 && job.gpus_per_thread * job.threads_per_process > 1) {
       software_fault({"cpu-binding", FaultScope::Host,
                       "run `taskset -pc PID` on a rank: it has one core; start it with `--bind-to none`, or "
-                      "with one process per GPU"},
+                      "with one process per GPU",
+                      "processes bound to one core"},
                      "CPU binding: each process has one core, which its GPUs' network proxies share",
                      [](Scenario& scenario, const FaultPlace&) { scenario.job.cores_per_process = 1; });
     }
@@ -265,7 +270,8 @@ class FaultCatalog {
     if (scenario_.fabric.routing == FabricSpec::Routing::Adaptive) {
       software_fault(
           {"ecmp", FaultScope::Fabric,
-           "rerun with `NCCL_IB_QPS_PER_CONNECTION=4`, or on hosts of one leaf switch: busbw rises"},
+           "rerun with `NCCL_IB_QPS_PER_CONNECTION=4`, or on hosts of one leaf switch: busbw rises",
+           "adaptive routing off"},
           "flows collide on spine links (ECMP or static routing)",
           [](Scenario& scenario, const FaultPlace&) { scenario.fabric.routing = FabricSpec::Routing::Ecmp; });
     }
@@ -276,7 +282,7 @@ class FaultCatalog {
         "run `ibnetdiscover > fabric.txt` and `collsim fabric fabric.txt`: leaves have fewer uplinks than "
         "planned, or slower ones";
     constexpr std::array kFactors = {1.25, 1.5, 2.0, 3.0, 4.0, 8.0, 16.0, 32.0};
-    family({.code = "leaf-uplinks", .scope = FaultScope::Leaf, .confirm = kConfirm, .continuous = true});
+    family({.code = kLeafUplinksCode, .scope = FaultScope::Leaf, .confirm = kConfirm, .continuous = true});
     for (const double factor : kFactors) {
       degree(fmt::format("one leaf's uplinks are thin: they carry about {:.0f}% of their rate", 100 / factor),
              with_thin_leaf(factor));
@@ -288,15 +294,17 @@ class FaultCatalog {
                          "described",
                          factor),
              with_thin_spine(factor));
+      if (factor == 2) name_last_degree("all uplinks at half their rate");
     }
   }
 
   void add_tcp_fallback() {
     if (scenario_.fabric.kind == FabricSpec::Kind::Tcp) return;
-    const Damage without_rdma = with_variable("NCCL_IB_DISABLE", "1");
+    const FaultEdit without_rdma = with_variable("NCCL_IB_DISABLE", "1");
     software_fault({kSocketsCode, FaultScope::Job,
                     "rerun with `NCCL_DEBUG=INFO` and `grep 'Using network'`: it says Socket; `ibv_devinfo` "
-                    "then shows whether the job sees the NICs"},
+                    "then shows whether the job sees the NICs",
+                    "TCP in place of RDMA"},
                    "NCCL fell back to TCP sockets", without_rdma);
     // About as often, sockets take one management interface, which the system does not describe.
     constexpr std::array kInterfaceGbits = {100, 80, 63, 50, 40, 32, 25, 20, 16, 13, 10, 8, 5, 2, 1};
@@ -322,7 +330,7 @@ class FaultCatalog {
     if (gpu == kNoVertex) return;
     const int count = static_cast<int>(gpus_.size());
     const Uplink link = load_.graph.vertex(gpu).uplink;
-    family({.code = "gpu-pcie", .confirm = kConfirmLinkWidth, .devices = count});
+    family({.code = kGpuLinkCode, .confirm = kConfirmLinkWidth, .devices = count});
     for (const Uplink narrow : narrower_links(link)) {
       degree(fmt::format("one GPU has a narrow PCIe link ({}, or as slow)", name_of(narrow)),
              on_devices(gpus_, 1, {.link = narrow}), narrow.lanes);
@@ -333,7 +341,7 @@ class FaultCatalog {
     for (VertexId other = 0; other < std::ssize(load_.graph.vertices()); ++other)
       nvlinks += load_.graph.nvlinks(gpu, other);
     if (load_.links(ResourceKind::Nvlink).empty()) return;
-    family({.code = "nvlinks",
+    family({.code = kNvlinksCode,
             .confirm = "run `nvidia-smi nvlink --status`: links are inactive",
             .devices = count});
     for (int lost = 1; lost <= nvlinks; ++lost) {
@@ -356,12 +364,14 @@ class FaultCatalog {
          .scope = FaultScope::Host,
          .confirm = "run `nvidia-smi topo -p2p r` and `env | grep NCCL_P2P`: a pair is not OK, or a variable "
                     "forbids it; with `NCCL_DEBUG=INFO`, channels go via SHM",
+         .name = "P2P off",
          .prior = load_.links(ResourceKind::Nvlink).empty() ? 1 : kUnusual},
         "P2P between GPUs is off", with_variable("NCCL_P2P_DISABLE", "1"));
     if (!traits_of(load_.row.choice.algorithm).nvswitch) return;
-    family({"nvls-unused", FaultScope::Host,
+    family({kNvlsUnusedCode, FaultScope::Host,
             "rerun with `NCCL_DEBUG=INFO` and `grep -i nvls`: it shows 0 nvls channels, or that multicast is "
-            "not available"});
+            "not available",
+            "NVLS unused"});
     degree("NVLS (NVLink SHARP) is not in use", with_variable("NCCL_NVLS_ENABLE", "0"));
   }
 
@@ -374,7 +384,8 @@ class FaultCatalog {
     const std::string cause =
         "the NUMA setting: one domain per socket (NPS1) slows traffic through host memory";
     if (numa_per_socket(node) > 1) {
-      software_fault({"numa-setting", FaultScope::Host, kConfirmNuma}, cause, with_domains(1));
+      software_fault({"numa-setting", FaultScope::Host, kConfirmNuma, "one NUMA domain per socket"}, cause,
+                     with_domains(1));
     } else if (interleaves_slowly(node)) {
       family({.code = "numa-setting",
               .scope = FaultScope::Job,
@@ -387,7 +398,7 @@ class FaultCatalog {
   }
 
   void add_release_defects() {
-    const auto add = [&](const Defect& defect, const std::string& release, Damage damage) {
+    const auto add = [&](const Defect& defect, const std::string& release, FaultEdit edit) {
       family({.code = defect.code,
               .scope = FaultScope::Job,
               .confirm = fmt::format("run again with {}, or with NCCL {} or later, which mends it",
@@ -395,7 +406,7 @@ class FaultCatalog {
               .looseness = defect.reported_busbw ? kReportLooseness : kLinkPrior,
               .prior = defect.reported_busbw ? kExpected : 1,
               .defect = defect.reported_busbw ? &defect : nullptr});
-      degree(fmt::format("a known defect of {}: {}", release, defect.effect), std::move(damage));
+      degree(fmt::format("a known defect of {}: {}", release, defect.effect), std::move(edit));
     };
     const auto met = defects_met(simulator_.plans().front(), scenario_.job);
     for (const Defect& defect : known_defects()) {
@@ -409,6 +420,16 @@ class FaultCatalog {
         families_.back().doubts_release = true;
       }
     }
+  }
+
+  void add_unknown_defect() {
+    family(unsimulated_fault(
+               "release", FaultScope::Job,
+               fmt::format("the NCCL release ({}), by a difference from others that is not modelled",
+                           version_text(scenario_.job.nccl)),
+               "run again with an older and a newer release first on `LD_LIBRARY_PATH`: one is faster",
+               kUnmodelledLoss))
+        .prior = kUnusual;
   }
 
   [[nodiscard]] bool could_show_in_another_release(const Defect& defect) const {
@@ -427,6 +448,15 @@ class FaultCatalog {
 };
 
 }  // namespace
+
+FaultFamily unsimulated_fault(std::string_view code, FaultScope scope, std::string cause, std::string confirm,
+                              double most_loss) {
+  return {.code = code,
+          .scope = scope,
+          .confirm = std::move(confirm),
+          .degrees = {{std::move(cause), nullptr}},
+          .kept_within = most_loss};
+}
 
 std::vector<FaultFamily> fault_catalog(const Simulator& simulator, const NodeLoad& load) {
   return FaultCatalog(simulator, load).list();

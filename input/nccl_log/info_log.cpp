@@ -98,9 +98,45 @@ void read_network_message(std::string_view text, Process& process) {
   }
 }
 
+/// "0-31,64-95", or up to NCCL 2.26 a mask such as "ff,ffff0000". Empty if it could be either.
+std::optional<Cores> parse_cores(std::string_view text) {
+  constexpr std::size_t kMaskDigits = 8;
+  constexpr std::size_t kMostListDigits = 4;
+  const auto groups = split(text, ',');
+  const bool is_mask =
+      !contains(text, "-") && (groups.back().size() > kMostListDigits || !parse_integer(groups.back()));
+  if (!is_mask && parse_integer(text)) return std::nullopt;
+  Cores cores;
+  for (const std::string_view group : groups) {
+    if (is_mask) {
+      const auto bits = hex_number(group);
+      if (!bits) return std::nullopt;
+      cores = cores << kMaskDigits * 4 | Cores(*bits);
+      continue;
+    }
+    const auto first = parse_integer(until(group, "-"));
+    const auto last = contains(group, "-") ? parse_integer(after(group, "-")) : first;
+    if (!first || !last || *first > *last || *last >= std::ssize(cores)) return std::nullopt;
+    cores |= ~Cores() >> (cores.size() - 1 - (*last - *first)) << *first;
+  }
+  return cores.any() ? std::optional(cores) : std::nullopt;
+}
+
+/// "Setting affinity for GPU 1 to ff0000", "Affinity for GPU 1 is 0,112. (GPU affinity = 0-55,112-167 ; CPU
+/// affinity = 0,112).", or the same with "is empty, ignoring."
+void read_affinity(std::string_view text, Process& process) {
+  const auto gpu = count_after(text, "ffinity for GPU ", kMaxDeviceNumber);
+  if (!gpu) return;
+  const std::string_view list = until(after(text, contains(text, " is ") ? " is " : " to "), ". ");
+  // A container may hide which cores are near.
+  const bool is_far = list == "empty," && !until(after(text, "GPU affinity = "), " )").empty();
+  if (const auto cores = is_far ? Cores() : parse_cores(list)) process.cores[*gpu] = *cores;
+}
+
 void read_process_message(std::string_view text, Process& process) {
   if (text.starts_with("NCCL_")) return read_variable(text, process);
   if (text.starts_with("NET/")) return read_network_message(text, process);
+  if (contains(text, "ffinity for GPU ")) return read_affinity(text, process);
   if (text.starts_with("Using network ")) process.network = valid_utf8(after(text, "Using network "));
   if (contains(text, " via NET/")) read_connection(after(text, " via NET/"), process);
   if (contains(text, "GPU Direct RDMA") && contains(text, "distance")) process.weighed_gdr = true;
@@ -131,6 +167,7 @@ class InfoReader {
     ++line_;
     if (is_of_rccl(line)) fail(amd_refusal("this is RCCL's log"));
     if (const auto release = release_in(line); !release.empty()) set_release(std::string(release));
+    log_.decisions.read(line);
     if (const auto message = message_in(line)) return read_message(*message);
     read_test_header(line);
     // A tree is sometimes pasted without what starts each line.

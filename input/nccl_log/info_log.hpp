@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include <bitset>
+#include "input/nccl_log/decisions.hpp"
 #include "input/nccl_log/printed_tree.hpp"
 #include "spec/scenario.hpp"
 
@@ -38,6 +40,9 @@ struct PluginDevice {
   std::optional<bool> gdr;
 };
 
+/// As large as Linux's cpu_set_t.
+using Cores = std::bitset<1024>;
+
 struct Process {
   /// As spelt, which other output may have torn.
   std::string host;
@@ -57,6 +62,8 @@ struct Process {
   bool weighed_gdr = false;
   /// Whether it connected GPUs peer to peer, or said that it could not.
   std::optional<bool> p2p;
+  /// By GPU, the cores that NCCL gave its threads. None if the process may use no core near that GPU.
+  std::map<int, Cores> cores;
 };
 
 }  // namespace info
@@ -70,6 +77,8 @@ struct InfoLog {
   std::string nccl;
   /// nccl-tests' name for each host's first GPU.
   std::map<std::string, std::string> gpu_names;
+  /// Of all its runs together.
+  LoggedDecisions decisions;
 };
 
 /// Takes time linear in the text. Throws Error for RCCL's log, and above the limit of processes.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "input/nccl_log/info_log.hpp"
-
 namespace collsim::detail {
 namespace {
 
@@ -16,6 +14,8 @@ class ObservedTally {
   void add(const info::Process& process) {
     if (!process.nccl.empty()) ++releases_[process.nccl];
     if (!process.network.empty()) ++networks_[process.network];
+    facts_.cores.insert(process.cores.begin(), process.cores.end());
+    facts_.env.insert(process.env.begin(), process.env.end());
     facts_.connections += process.connections;
     facts_.gdr_connections += process.gdr_connections;
     for (const auto& [number, device] : process.nets) {
@@ -24,6 +24,7 @@ class ObservedTally {
   }
 
   void add(const info::Membership& member) {
+    if (member.tree && member.tree->state == info::PrintedTree::State::Whole) add_gpu_links(*member.tree);
     if (member.ranks < facts_.ranks) return;
     if (member.ranks > facts_.ranks) {
       facts_.ranks = member.ranks;
@@ -43,6 +44,22 @@ class ObservedTally {
 
  private:
   using Votes = std::map<std::string, int>;
+
+  /// Of NVLinks only those to NVSwitches count, since a tree lacks the peers that the job left out.
+  void add_gpu_links(const info::PrintedTree& tree) {
+    std::map<std::uint64_t, Bandwidth> to_switches;
+    const info::TreeLine* gpu = nullptr;
+    for (const info::TreeLine& line : tree.lines) {
+      // The tree of an NVLink domain also has other hosts' GPUs.
+      if (line.name.system.value_or(0) != 0 && line.is_gpu()) return;
+      if (line.is_gpu()) gpu = &line;
+      if (gpu != nullptr && line.name.type == "NVS") to_switches[gpu->name.id] += line.speed;
+    }
+    for (const info::TreeLine& line : tree.lines) {
+      if (line.is_gpu()) facts_.gpu_links["PCI"].try_emplace(line.name.id, line.speed);
+    }
+    if (!to_switches.empty()) facts_.gpu_links["NVL"].merge(to_switches);
+  }
 
   static std::optional<std::string> commonest(const Votes& votes) {
     if (votes.empty()) return std::nullopt;

@@ -7,11 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/units.hpp"
+#include "input/nccl_log/info_log.hpp"
 
 namespace collsim::detail {
-
-struct InfoLog;
 
 /// What is absent is not in the logs.
 struct Observed {
@@ -29,6 +27,11 @@ struct Observed {
   int gdr_connections = 0;
   /// The network plugin's devices by name, with their rates where NCCL printed them.
   std::map<std::string, Bandwidth> nics;
+  /// Of a host: as in info::Process.
+  std::map<int, info::Cores> cores;
+  /// Of a host: by the kind of link ("PCI", "NVL") and the GPU's bus id, the rate in NCCL's tree.
+  std::map<std::string, std::map<std::uint64_t, Bandwidth>> gpu_links;
+  std::map<std::string, std::string> env;
 
   [[nodiscard]] bool uses_network() const { return connections > 0 || nodes > 1; }
   /// "all", "partial" or "none"; absent if nothing crossed the network.

@@ -32,12 +32,13 @@ bool line_has(std::string_view line, std::string_view part) {
 }
 
 /// "NCCL_ALGO set by environment to Ring." and "NCCL_IB_HCA set to mlx5_2".
-void read_variable_message(Words words, LoggedLaunch& launch) {
+void read_variable_message(Words words, MeasuredRun& run) {
   const auto name = word_after(words, "INFO");
   if (word_after(words, name) != "set") return;
   auto value = word_after(words, "to");
   if (value.ends_with('.')) value.remove_suffix(1);
-  note_variable(fmt::format("{}={}", name, value), launch.env);
+  if (!run.launch.env.contains(std::string(name))) run.decisions.inherited_variables.emplace(name);
+  note_variable(fmt::format("{}={}", name, value), run.launch.env);
 }
 
 }  // namespace
@@ -141,7 +142,8 @@ void read_nccl_message(std::string_view line, Words words, MeasuredRun& run) {
       if (const auto minor = logged_int(parts[1], 0, 99)) run.launch.nccl = NcclVersion{2, *minor};
     }
   }
-  read_variable_message(words, run.launch);
+  read_variable_message(words, run);
+  run.decisions.read(line);
   if (line_has(line, "Using network ")) run.network.sockets = word_after(words, "network") == "Socket";
   if (line_has(line, "via NET/")) {
     run.network.sockets = line_has(line, "via NET/Socket");

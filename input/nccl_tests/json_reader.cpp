@@ -109,6 +109,7 @@ std::optional<LoggedRow> read_result(const LogJson& result) {
                 .wrong_values = logged_real(half, "nwrong").value_or(0) > 0};
   if (const auto busbw = logged_real(half, "bus_bw")) row.busbw = Bandwidth::from_gbytes(*busbw);
   if (in_place.is_object()) row.checked_in_place = logged_real(in_place, "nwrong").has_value();
+  row.wrong_values = row.wrong_values || logged_real(in_place, "nwrong") > 0;
   return row;
 }
 

@@ -73,6 +73,7 @@ std::vector<LoggedTest> join_single_sizes(std::vector<LoggedTest> tests) {
     sweep.rows.push_back(test.rows[0]);
     sweep.finished = test.finished;
     sweep.run.wrong_values = sweep.run.wrong_values || test.run.wrong_values;
+    sweep.run.decisions.choices.merge(test.run.decisions.choices);
     sweep.run.notes.merge(test.run.notes);
     sweep.run.notes.assume("sweep-joined",
                            sweep.run.place() + ": consecutive tests of one size each are taken as one sweep");
@@ -96,13 +97,13 @@ void add_measured_row(const LoggedRow& row, MeasuredRun& run) {
     }
     run.notes.assume("host-times",
                      run.place() + ": the time column is the host's (-C 1), so times are size over algbw");
-    return run.rows.push_back({row.size, row.size / row.algbw});
+    return run.rows.push_back({row.size, row.size / row.algbw, row.wrong_values});
   }
   if (row.time < Duration::from_us(0.001) || row.time > Duration::from_ms(1e9)) {
     return warn("left out: the time is not one that a run can take");
   }
   if (!logs::rate_matches_time(row)) warn("algbw is not the size over the time; the time was used");
-  run.rows.push_back({row.size, row.time});
+  run.rows.push_back({row.size, row.time, row.wrong_values});
 }
 
 MeasuredRun run_of_rows(const LoggedTest& test, const std::vector<LoggedRow>& rows) {

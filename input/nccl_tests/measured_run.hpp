@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "input/nccl_log/decisions.hpp"
 #include "spec/scenario.hpp"
 
 namespace collsim::detail {
@@ -17,6 +18,7 @@ struct MeasuredRow {
   Bytes size;
   /// Out of place, or in place where that is all there is.
   Duration time;
+  bool wrong_values = false;
 };
 
 /// One line of "Using devices".
@@ -87,6 +89,9 @@ struct MeasuredRun {
   bool cut_short = false;
   /// Above 1, so many copies of the test wrote this output at once. The run then has no ranks and no rows.
   int copies = 1;
+  LoggedDecisions decisions;
+  /// As NCCL counts them, where the list of ranks has gaps and the log states that number.
+  std::optional<int> nodes;
   /// Names every line that looked like a row and was left out.
   Notes notes;
 

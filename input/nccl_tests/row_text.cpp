@@ -148,6 +148,7 @@ std::optional<LoggedRow> RowText::parse(const std::optional<Columns>& columns) c
   }
   if (const auto check = cell(at + 3 + columns.value_or(Columns{}).per_half); !check.empty()) {
     row.checked_in_place = check != kUnchecked;
+    row.wrong_values = row.wrong_values || (!spliced_ && parse_integer(check) > 0);
   }
   if (spliced_ && !rate_matches_time(row)) return std::nullopt;
   return row;

@@ -81,6 +81,14 @@ RunShape shape_from_factor(const PossibleCollective& fit, RunShape given) {
 
 RunShape shape_of_run(const MeasuredRun& run, PossibleCollective fit, Scenario& scenario) {
   const RunShape given{scenario.nodes, scenario.job.ranks_per_node()};
+  if (run.nodes) {
+    // NCCL counts an NVLink domain as one node.
+    const auto gpus = std::ssize(gpu_numbers(scenario.node)) * scenario.job.ranks_per_gpu;
+    const int nodes = std::max({*run.nodes, static_cast<int>(divide_up(fit.fewest_ranks, gpus)),
+                                static_cast<int>(run.hosts().size())});
+    if (fit.fewest_ranks % nodes == 0) return {nodes, fit.fewest_ranks / nodes};
+    throw Error(fmt::format("its {} ranks do not make {} equal nodes", fit.fewest_ranks, nodes));
+  }
   const int listed = listed_communicator_size(run);
   const bool no_gaps = listed > 0 && run.ranks.back().rank + 1 == std::ssize(run.ranks);
   if (no_gaps && (listed >= fit.fewest_ranks || has_several_groups(run))) {

@@ -71,9 +71,7 @@ void apply_logged_variables(const MeasuredRun& run, Scenario& scenario) {
           fmt::format("the run's NCCL_IB_HCA={} names ports that the system lacks, and is left out", value));
     } else {
       scenario.job.env[name] = value;
-      scenario.notes.assume(
-          "logged-setting",
-          fmt::format("{}={} as the log shows, so its cost counts as intended", name, value));
+      scenario.notes.assume("logged-setting", fmt::format("{}={} as the log shows", name, value));
     }
   }
 }
@@ -112,7 +110,37 @@ void warn_of_other_gpu(const MeasuredRun& run, Scenario& scenario) {
   }
 }
 
-void warn_of_mixed_gpus(const MeasuredRun& run, Scenario& scenario) {
+/// Every GPU becomes this part, with no more links than it has.
+void put_in_gpu(const GpuEntry& gpu, NodeSpec& node) {
+  const int had = std::max(1, node.gpu.nvlinks);
+  for (NvlinkBundle& bundle : node.nvlinks)
+    bundle.count = bundle.count * std::min(gpu.part.nvlinks, had) / had;
+  std::erase_if(node.nvlinks, [](const NvlinkBundle& bundle) { return bundle.count == 0; });
+  if (node.nvlinks.empty()) node.domain_nodes = 1;
+  for_each_item(node, [&](Item& item) {
+    if (item.kind != Item::Kind::Gpu || item.link.c2c) return;
+    item.link = {std::min(item.link.generation, gpu.pcie.generation),
+                 std::min(item.link.lanes, gpu.pcie.lanes)};
+  });
+  node.p2p = node.p2p && gpu.part.p2p;
+  node.gdr = node.gdr && gpu.part.gdr;
+  node.gpu = gpu.part;
+}
+
+/// By the links that the node uses, and then by age.
+void take_slowest_gpu(const std::vector<const GpuEntry*>& models, Scenario& scenario) {
+  const GpuEntry& slowest = *std::ranges::min(models, {}, [&](const GpuEntry* gpu) {
+    const double nvlinks =
+        scenario.node.nvlinks.empty() ? 0 : gpu->part.nvlink_rate.gbytes() * gpu->part.nvlinks;
+    return std::tuple(nvlinks, gpu->pcie.lanes << gpu->pcie.generation, gpu->part.sm, gpu->part.memory);
+  });
+  if (slowest.part.name == scenario.node.gpu.name) return;
+  put_in_gpu(slowest, scenario.node);
+  if (scenario.advertised) put_in_gpu(slowest, *scenario.advertised);
+}
+
+/// False unless the run has several models.
+bool apply_mixed_gpus(const MeasuredRun& run, Scenario& scenario) {
   constexpr std::size_t kMostNamed = 4;
   std::map<std::string_view, const LoggedRank*> first_ranks;
   for (const LoggedRank& rank : run.ranks) {
@@ -121,18 +149,24 @@ void warn_of_mixed_gpus(const MeasuredRun& run, Scenario& scenario) {
       first_ranks.emplace(rank.gpu, &rank);
   }
   std::vector<std::string> models;
+  std::vector<const GpuEntry*> known;
   for (auto entry = first_ranks.begin(); entry != first_ranks.end() && models.size() < kMostNamed; ++entry) {
     const auto& [name, rank] = *entry;
     const auto next = std::next(entry);
     if (next != first_ranks.end() && next->first.starts_with(name) && find_gpu(name) == nullptr) continue;
     models.push_back(fmt::format("{} (rank {} on {})", quote(name), rank->rank, quote(rank->host)));
+    const auto stand_in = find_gpu(name) != nullptr ? std::nullopt : stand_in_for_product(name);
+    if (const GpuEntry* entry = find_gpu(stand_in ? stand_in->at("base").as_string() : std::string(name)))
+      known.push_back(entry);
   }
-  if (models.size() < 2) return;
+  if (models.size() < 2) return false;
+  if (!known.empty()) take_slowest_gpu(known, scenario);
   scenario.notes.warn(
       "gpu-models-mixed",
-      fmt::format("{}: the job mixes GPU models: {}. All are simulated as {}, while the real run "
-                  "goes at the pace of the slowest",
-                  run.place(), join(models), scenario.node.gpu.name));
+      fmt::format(
+          "{}: the job mixes GPU models: {}. It goes at the pace of the slowest, so all are simulated as {}",
+          run.place(), join(models), scenario.node.gpu.name));
+  return true;
 }
 
 }  // namespace
@@ -161,8 +195,7 @@ Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base) {
   } catch (const Error& error) {
     throw Error(run.place(), error.what());
   }
-  warn_of_other_gpu(run, scenario);
-  warn_of_mixed_gpus(run, scenario);
+  if (!apply_mixed_gpus(run, scenario)) warn_of_other_gpu(run, scenario);
   if (!run.launch.nccl) {
     scenario.notes.assume(
         "release", fmt::format("a log that does not give NCCL's version is of 2.{} (--nccl says otherwise)",

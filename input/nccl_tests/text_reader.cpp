@@ -103,6 +103,7 @@ class LogTextReader {
     if (run.line != 0) return;
     run.line = line_;
     run.program = std::exchange(command_program_, {});
+    for (const auto& [name, value] : command_launch_.env) run.decisions.inherited_variables.erase(name);
     run.launch.env.merge(command_launch_.env);
     run.launch.registration = command_launch_.registration;
     test().launched_processes = std::exchange(command_processes_, 0);

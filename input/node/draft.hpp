@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "core/notes.hpp"
 #include "input/nccl_log/logged_plan.hpp"
 #include "input/node/nvlink_layout.hpp"
@@ -22,6 +23,12 @@ inline constexpr Uplink kOpenLink{0, 0};
 struct LoggedDefault {
   Override change;
   std::string assumption;
+};
+
+/// A PCIe link as it came up, and what both of its ends can do.
+struct TrainedLink {
+  Uplink found;
+  Uplink capable;
 };
 
 struct NodeDraft {
@@ -58,6 +65,10 @@ struct NodeDraft {
   /// What the NICs suggest.
   std::optional<FabricSpec::Kind> fabric;
   bool looks_virtual = false;
+  /// By bus id, where the file tells.
+  std::map<std::string, TrainedLink> trained_links;
+  /// The settings that the user gave beside the file, by their keys. They are meant, and so no flaws.
+  std::set<std::string_view> stated_keys;
   Notes notes;
   std::vector<LoggedDefault> defaults;
   std::optional<LoggedPlan> logged_plan;

@@ -44,7 +44,6 @@ void warn_of_unused_keys(const FabricSpec& fabric, Notes& notes) {
   const bool cabled = has_switches && !fabric.graph->placement_only;
   std::vector<std::string> unused;
   if (cabled && fabric.layout != FabricSpec().layout) unused.emplace_back("layout");
-  if (cabled && fabric.oversubscription != 1) unused.emplace_back("oversubscription");
   if (cabled && fabric.nodes_per_leaf) unused.emplace_back("nodes_per_leaf");
   if (has_switches && fabric.radix) unused.emplace_back("radix");
   if (fabric.nodes_per_group && (has_switches || fabric.layout != FabricSpec::Layout::Dragonfly))

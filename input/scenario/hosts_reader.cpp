@@ -6,8 +6,8 @@
 
 #include "core/text.hpp"
 #include "input/text/host_list.hpp"
+#include "spec/hosts.hpp"
 #include "spec/limits.hpp"
-#include "spec/switch_graph.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -40,8 +40,7 @@ void read_hosts_and_nodes(const JsonValue& root, Scenario& scenario) {
   if (nodes) scenario.nodes = nodes->as_int(kNodesRange);
   if (!hosts) {
     if (nodes || !scenario.fabric.graph) return;
-    const auto is_named = [](const SwitchGraph::Host& host) { return !host.name.empty(); };
-    scenario.nodes = std::max<int>(1, std::ranges::count_if(scenario.fabric.graph->hosts, is_named));
+    scenario.nodes = std::max(1, static_cast<int>(fabric_hosts(scenario).nodes.size()));
     return;
   }
   scenario.hosts = read_host_names(*hosts);

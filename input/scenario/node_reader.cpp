@@ -106,6 +106,9 @@ NodeDraft NodeReader::read(const JsonValue& node, const std::filesystem::path& f
     draft.acs = acs->as_bool();
     draft.notes.withdraw("acs-on");
   }
+  for (const std::string_view key : {"sockets", "gdr", "acs", "bios"}) {
+    if (node.find(key)) draft.stated_keys.insert(key);
+  }
   if (const auto bios = node.find("bios")) read_bios(*bios, draft.bios);
   return draft;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "input/node/flaws.hpp"
 #include "input/scenario/advertised.hpp"
 #include "input/scenario/fabric_reader.hpp"
 #include "input/scenario/fault_reader.hpp"
@@ -14,6 +15,7 @@
 #include "input/scenario/racks.hpp"
 #include "input/scenario/writer.hpp"
 #include "input/text/json/text.hpp"
+#include "input/text/scan.hpp"
 #include "spec/validate.hpp"
 
 namespace collsim::detail {
@@ -86,6 +88,8 @@ class ScenarioReader {
       if (root_.follow(change.pointer) || (picks_gpus && change.pointer == "/job/devices")) continue;
       root_ = root_.with({change});
       notes.assume("logged-setting", assumption);
+      if (const auto name = scan::after(change.pointer, "/job/env/"); !name.empty())
+        logged_variables_.emplace(name);
     }
   }
 
@@ -104,6 +108,11 @@ class ScenarioReader {
     if (const auto faults = root_.find("faults")) scenario.faults = read_faults(*faults, scenario);
     scenario.job = read_job(section("job"), scenario.node, scenario.notes);
     read_advertised(draft, scenario);
+    if (draft.source != NodeDraft::Source::Written) {
+      auto imported = std::make_shared<ImportedNode>(find_flaws(draft, scenario.node));
+      imported->logged_variables = logged_variables_;
+      scenario.imported = std::move(imported);
+    }
     if (is_flat_virtual_tree(draft, scenario.node)) {
       scenario.notes.warn(
           "flat-virtual-tree",
@@ -134,6 +143,7 @@ class ScenarioReader {
   JsonValue root_;
   std::filesystem::path folder_;
   NodeReader nodes_;
+  std::set<std::string> logged_variables_;
 };
 
 }  // namespace

@@ -42,6 +42,26 @@ Table slow_link_table(const std::vector<SlowLink>& links) {
       .finish();
 }
 
+Table flawed_host_table(const std::vector<FlawedHost>& hosts) {
+  return TableBuilder(hosts)
+      .add({"name"}, Heading::left("host"), &FlawedHost::name)
+      .add({"reason"}, Heading::left("has"), &FlawedHost::reason)
+      .add({"cost"}, Heading::right("costs", "{:.0f}%"), &FlawedHost::cost)
+      .finish();
+}
+
+std::string flawed_hosts_text(const FabricSummary& summary) {
+  constexpr std::size_t kMostHostsListed = 20;
+  std::vector<FlawedHost> hosts = summary.flawed_hosts;
+  if (hosts.empty()) return "";
+  const std::size_t count = hosts.size();
+  hosts.resize(std::min(count, kMostHostsListed));
+  return fmt::format(
+      "\nFlawed hosts ({}), by the busbw that each costs an all_gather with a sound host:\n{}{}", count,
+      aligned_text(flawed_host_table(hosts), "  "),
+      count > hosts.size() ? "  (the rest in --format json)\n" : "");
+}
+
 Table block_table(const FabricSummary& summary) {
   return TableBuilder(summary.blocks)
       .add({"name"}, Heading::left("block"), [](const auto& block) { return block.first; })
@@ -56,6 +76,7 @@ std::string fabric_json(const FabricSummary& summary) {
                            {"hosts", summary.hosts},
                            {"links", cell_json(summary.links)},
                            {"levels", summary.levels},
+                           {"flawed_hosts", rows_json(flawed_host_table(summary.flawed_hosts))},
                            {"leaves", rows_json(leaf_table(summary.leaves, summary.links.has_value()))},
                            {"slow_links", rows_json(slow_link_table(summary.slow_links))},
                            {"blocks", rows_json(block_table(summary))},
@@ -85,7 +106,7 @@ std::string leaves_text(const FabricSummary& summary) {
 }
 
 std::string fabric_text(const FabricSummary& summary) {
-  std::string text = fabric_counts(summary) + "\n";
+  std::string text = fabric_counts(summary) + "\n" + flawed_hosts_text(summary);
   if (summary.parts) text += "\nTo buy:\n" + aligned_text(parts_table(*summary.parts), "  ");
   text += leaves_text(summary);
   if (!summary.slow_links.empty()) {

@@ -78,7 +78,9 @@ class CampaignTest(ProgramTest):
     def test_small_groups_show_though_most_pairs_are_slow(self):
         groups = [HOSTS[at : at + 2] for at in range(0, 12, 2)]
         self.write(ALL_PAIRS, lambda hosts: 1 if hosts in map(set, groups) else 1.5, 0.02)
-        self.assert_found(self.compare(1), host_groups=groups)
+        result = self.compare(1)
+        self.assert_found(result, host_groups=groups)
+        self.assertLess(max(cause["likelihood"] for cause in result["causes"]), 0.9)
 
     def test_a_few_sound_hosts_show_that_the_rest_are_bad(self):
         self.write(ALL_PAIRS, lambda hosts: 2 if hosts & set(HOSTS[:10]) else 1, 0.02)
@@ -107,6 +109,22 @@ class CampaignTest(ProgramTest):
         result = self.compare(1, "--fabric", topology)
         self.assert_found(result, host_groups=[HOSTS[:8], LEAVES[2]])
         self.assertEqual(result["suspect_switches"], ["s2"])
+
+    def test_no_sample_of_the_pairs_blames_a_host_for_the_gap_between_two_groups(self):
+        for seed in range(6):
+            for log in self.folder.iterdir():
+                log.unlink()
+            pairs = random.Random(seed).sample(ALL_PAIRS, 20)
+            self.write(pairs, lambda hosts: 3 if len(hosts & set(HOSTS[:6])) == 1 else 1, 0.02)
+            self.assertEqual(self.compare(1)["suspect_hosts"], [], seed)
+
+    def test_hosts_that_are_all_slow_below_one_leaf_are_not_blamed(self):
+        self.write(ALL_PAIRS, lambda hosts: 2 if hosts & set(LEAVES[2]) else 1, 0.02)
+        topology = self.folder / ".topology.conf"
+        lines = [f"SwitchName=s{number} Nodes={','.join(hosts)}" for number, hosts in enumerate(LEAVES)]
+        topology.write_text("\n".join([*lines, "SwitchName=top Switches=s[0-2]", ""]))
+        result = self.compare(1, "--fabric", topology)
+        self.assertEqual((result["suspect_hosts"], result["suspect_switches"]), ([], ["s2"]))
 
     def test_larger_runs_that_are_slow_across_leaves_blame_no_host(self):
         across = [

@@ -123,13 +123,14 @@ class FabricJobTest(ProgramTest):
         system = self.arguments([*one_rail()[:7], replace(one_rail()[7], rate="1xHDR"), *one_rail()[8:]])[1]
         table = self.output("simulate", system, "--hosts", "gpu000[7-8]", "-b", "256M", "-e", "1G")
         rows = [line for line in table.splitlines() if not line.startswith("#")]
-        for hosts, status in [("78", 0), ("12", 1)]:
+        for hosts, is_named in [("78", True), ("12", False)]:
             ranks = [
                 f"#  Rank {i} Group 0 Pid 1 on gpu000{n} device 0 [0x1b] H100" for i, n in enumerate(hosts)
             ]
             (self.folder / "all_reduce.log").write_text("\n".join([*ranks, *rows, ""]))
             done = run("compare", system, self.folder / "all_reduce.log")
-            self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+            self.assertEqual(done.returncode, 1, done.stdout + done.stderr)
+            self.assertEqual("Suspect hosts: gpu0008" in done.stdout, is_named)
 
     def test_adapters_match_by_name_or_else_in_order(self):
         def notes(adapters, lacking=()):

@@ -1,6 +1,8 @@
 """NCCL_DEBUG=INFO logs, as the system and for `compare`."""
 
-from tests.support.program import ROOT, ProgramTest
+import json
+
+from tests.support.program import ROOT, ProgramTest, run
 
 LOG = ROOT / "tests/input/topologies/graph.log"
 
@@ -34,15 +36,15 @@ class InfoLogTest(ProgramTest):
     def test_compare_takes_a_log_without_times(self):
         log = self.edited(("network IB", "network Socket"), ("NET/IB/0/GDRDMA", "NET/Socket/0"))
         report = self.folder / "report.html"
-        result = self.result("compare", "dgx-a100", log, "--report", report)
-        self.assertEqual(result["verdict"], "inconclusive")
+        result = json.loads(run("compare", "dgx-a100", log, "--report", report, "--format", "json").stdout)
+        self.assertEqual(result["verdict"], "degraded")
         self.assertEqual(
             result["observed"],
             {"nccl": "2.21.5", "ranks": 4, "network": "Socket", "gdr": "none", "coll_channels": 2},
         )
         self.assertIn("TCP sockets", " ".join(result["findings"]))
         self.assertIn("TCP sockets", report.read_text())
-        self.assertIn("Observed: NCCL 2.21.5, 4 ranks", self.output("compare", "dgx-a100", log))
+        self.assertIn("Observed: NCCL 2.21.5, 4 ranks", run("compare", "dgx-a100", log).stdout)
 
     def test_observed_is_null_without_info_lines(self):
         log = self.folder / "run.log"

@@ -93,14 +93,24 @@ void require_connected(const Scenario& scenario, const Cabling& cabling,
                   from_slurm ? ", or add a line `SwitchName=root Switches=...` above their switches" : ""));
 }
 
+void note_default_hosts(const Scenario& scenario, Notes& notes) {
+  notes.assume("job-hosts",
+               fmt::format("the job runs on {} (--hosts says otherwise)", some_names(job_hosts(scenario))));
+  const HostIndex nodes(fabric_hosts(scenario).nodes);
+  std::vector<std::string> others;
+  for (const SwitchGraph::Host& host : scenario.fabric.graph->hosts) {
+    if (!host.name.empty() && !nodes.find(host.name)) others.push_back(host.name);
+  }
+  if (others.empty()) return;
+  notes.assume("hosts-left-out",
+               "hosts with too few cables to be this node are left out: " + some_names(others));
+}
+
 }  // namespace
 
 std::vector<Fault> place_on_fabric(const Scenario& scenario, Cluster& cluster) {
   const FabricSpec& fabric = scenario.fabric;
-  if (fabric.graph && scenario.hosts.empty()) {
-    cluster.notes.assume("job-hosts", fmt::format("the job runs on {} (--hosts says otherwise)",
-                                                  some_names(job_hosts(scenario))));
-  }
+  if (fabric.graph && scenario.hosts.empty()) note_default_hosts(scenario, cluster.notes);
   if (scenario.nodes > 1) find_nvlink_domains(scenario, cluster);
   const bool needs_graph = has_switches(fabric) || fabric.layout == FabricSpec::Layout::Dragonfly ||
                            std::ranges::any_of(scenario.faults, names_a_switch);

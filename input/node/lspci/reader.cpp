@@ -44,6 +44,7 @@ class LspciReader {
     const std::optional<int> numa_per_socket = read_cpu();
     NodeDraft draft = draft_of_listing(std::move(listing_), origin_);
     draft.bios.numa_per_socket = numa_per_socket;
+    draft.trained_links = std::move(trained_links_);
     draft.looks_virtual = draft.looks_virtual || !bridge_above_.contains(bus_of(gpus.front()->bus_id));
     detect_gpu(*gpus.front(), draft);
     read_acs(draft);
@@ -162,6 +163,10 @@ class LspciReader {
       if (other.lanes >= std::max(trained.lanes, 1)) best.lanes = std::min(best.lanes, other.lanes);
     }
     const Uplink link{best.generation, trained.lanes > 0 ? trained.lanes : best.lanes};
+    // A NIC does not slow its link when idle.
+    const bool is_slowed = trained.generation > 0 && is_network_port(function);
+    trained_links_[bus_id_text(function.bus_id)] = {
+        {is_slowed ? trained.generation : link.generation, link.lanes}, {best.generation, best.lanes}};
     const std::string card = bus_id_text(function.bus_id / 16 * 16);
     if (link.lanes < best.lanes) {
       listing_.notes.warn("narrow-pcie-link", fmt::format("{} trained to x{} of its x{}, and is simulated so",
@@ -281,6 +286,7 @@ class LspciReader {
   std::map<std::int64_t, const Function*> bridge_above_;
   /// The downstream ports above GPUs and NICs.
   std::map<std::int64_t, const Function*> switch_ports_;
+  std::map<std::string, TrainedLink> trained_links_;
   XmlListing listing_;
 };
 

@@ -1,4 +1,4 @@
-#include "analysis/faults/harm.hpp"
+#include "analysis/faults/loss.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,18 +8,18 @@
 
 namespace collsim::detail {
 
-std::optional<Harm> harm_of(const Damage& damage, const FaultPlace& place, TestPoint test, Engine engine,
-                            Predictor& predictor) {
+std::optional<SimulatedLoss> simulated_loss(const FaultEdit& edit, const FaultPlace& place, TestPoint test,
+                                            Engine engine, Predictor& predictor) {
   Scenario faulty = *test.scenario;
   try {
-    damage(faulty, place);
+    if (edit) edit(faulty, place);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::BadInput) throw;
     return std::nullopt;
   }
   const auto rows = predictor.try_both(*test.scenario, faulty, test.size, engine);
   if (!rows) return std::nullopt;
-  return Harm{*rows, std::log(rows->after.time / rows->before.time)};
+  return SimulatedLoss{*rows, std::log(rows->after.time / rows->before.time)};
 }
 
 std::vector<FaultFamily> fault_catalog(TestPoint test, Predictor& predictor) {
@@ -39,11 +39,11 @@ std::vector<FaultFamily> named_faults(const std::vector<TestPoint>& tests, Predi
   return families;
 }
 
-double named_loss(const FaultFamily& family, int device, TestPoint test, Engine engine,
+double named_loss(const FaultFamily& family, const FaultPlace& place, TestPoint test, Engine engine,
                   Predictor& predictor) {
-  const FaultPlace place{inner_node(test.scenario->nodes), device};
-  const auto harm = harm_of(family.degrees[family.named_degree].apply, place, test, engine, predictor);
-  if (harm) return harm->loss;
+  const auto simulated =
+      simulated_loss(family.degrees[family.named_degree].apply, place, test, engine, predictor);
+  if (simulated) return simulated->loss;
   const bool cut_off =
       (family.code == kNicDownCode && family.devices == 1) || family.code == kSharpUnusedCode;
   return cut_off ? std::numeric_limits<double>::infinity() : 0;

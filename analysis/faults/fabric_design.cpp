@@ -1,0 +1,277 @@
+#include "analysis/faults/fabric_design.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/faults/catalog.hpp"
+#include "core/in_words.hpp"
+#include "core/statistics.hpp"
+#include "core/text.hpp"
+#include "planner/filters.hpp"
+#include "spec/hosts.hpp"
+#include "spec/port_matching.hpp"
+#include "topology/fabric/graph/levels.hpp"
+
+namespace collsim::detail {
+namespace {
+
+using HostCables = std::vector<SwitchGraph::HostCable>;
+
+Bandwidth rate_of_cables(const HostCables& cables) {
+  Bandwidth rate;
+  for (const SwitchGraph::HostCable& cable : cables) rate += cable.rate;
+  return rate;
+}
+
+class FabricMender {
+ public:
+  FabricMender(const Scenario& system, const std::vector<int>& nodes)
+      : system_(system),
+        found_(*system.fabric.graph),
+        graph_(std::make_shared<SwitchGraph>(found_)),
+        matcher_(found_, system.node, system.fabric.planes),
+        nodes_(nodes),
+        levels_(switch_levels(found_)),
+        last_ports_(found_.switches.size()),
+        nodes_below_(found_.switches.size()),
+        cabled_rates_(found_.switches.size()),
+        ordered_rates_(found_.switches.size()) {
+    const auto take = [&](SwitchGraph::SwitchPort end) {
+      last_ports_[end.index] = std::max(last_ports_[end.index], end.port);
+    };
+    for (const SwitchGraph::Trunk& trunk : found_.trunks)
+      std::ranges::for_each(std::array{trunk.a, trunk.b}, take);
+    for (const SwitchGraph::Host& host : found_.hosts) {
+      auto& by_nic = cables_.emplace_back(matcher_.ports().size());
+      const PortMatch match = matcher_.match(host);
+      for (std::size_t cable = 0; cable < host.cables.size(); ++cable) {
+        take(host.cables[cable].to);
+        if (const auto nic = match.port_of_cable[cable]) by_nic[*nic].push_back(host.cables[cable]);
+      }
+    }
+    for (const int node : nodes) {
+      for (const SwitchGraph::HostCable& cable : found_.hosts[node].cables)
+        nodes_below_[cable.to.index].push_back(node);
+    }
+  }
+
+  FabricDesign mend() && {
+    find_host_flaws();
+    for (const int node : nodes_) mend_host(node);
+    mend_slow_trunks();
+    for (int level = 0; level <= std::ranges::max(levels_); ++level) mend_uplinks(level);
+    design_.graph = graph_;
+    return std::move(design_);
+  }
+
+ private:
+  /// Leaves out the NICs that NCCL_IB_HCA does, and slower ones that no node has cabled: those serve storage.
+  [[nodiscard]] std::vector<int> nics_of_fabric() const {
+    const std::vector<NetPort>& ports = matcher_.ports();
+    const auto list = system_.job.env.find("NCCL_IB_HCA");
+    const PortFilter filter(list == system_.job.env.end() ? "" : list->second);
+    std::vector<int> nics;
+    for (int nic = 0; nic < std::ssize(ports); ++nic) {
+      const bool is_fastest = ports[nic].speed == std::ranges::max(ports, {}, &NetPort::speed).speed;
+      const auto is_cabled = [&](int node) { return !cables_[node][nic].empty(); };
+      if (filter.allows(ports[nic]) && (is_fastest || std::ranges::any_of(nodes_, is_cabled)))
+        nics.push_back(nic);
+    }
+    return nics;
+  }
+
+  void find_host_flaws() {
+    const std::vector<int> nics = nics_of_fabric();
+    const HostIndex index(found_);
+    const std::vector<std::string> job = job_hosts(system_);
+    constexpr int kEveryHost = -1;
+    std::set<std::pair<std::optional<int>, std::string>> stated;
+    for (const Fault& fault : system_.faults) {
+      const std::string& host = fault.node && fault.node < std::ssize(job) ? job[*fault.node] : fault.host;
+      if (fault.down || fault.speed)
+        stated.emplace(host.empty() ? kEveryHost : index.find(host), fault.device);
+    }
+    for (int host = 0; host < std::ssize(found_.hosts); ++host) {
+      std::vector<CabledNic> cabled;
+      for (const int nic : nics) {
+        const NetPort& port = matcher_.ports()[nic];
+        const std::string device = fmt::format("nic{}", port.number);
+        if (!stated.contains({host, device}) && !stated.contains({kEveryHost, device}))
+          cabled.push_back({port.number, port.speed, rate_of_cables(cables_[host][nic])});
+      }
+      if (auto flaw = flaw_of_cables(cabled, found_.hosts[host].inactive))
+        design_.host_flaws.emplace(host, *std::move(flaw));
+    }
+  }
+
+  /// Where a neighbour has this NIC's cables, or else beside the host's own.
+  [[nodiscard]] HostCables place_for(int host, std::size_t nic) const {
+    const auto& own = cables_[host];
+    HostCables place;
+    for (std::size_t step = 1; step < own.size(); ++step) {
+      const HostCables& other = own[(nic + step) % own.size()];
+      if (other.empty()) continue;
+      for (const int neighbour : nodes_below_[other.front().to.index]) {
+        if (!cables_[neighbour][nic].empty()) return cables_[neighbour][nic];
+      }
+    }
+    for (const HostCables& other : own) {
+      const auto is_lighter = [&] {
+        return ordered_rates_[other[0].to.index] < ordered_rates_[place[0].to.index];
+      };
+      if (!other.empty() && (place.empty() || is_lighter())) place = other;
+    }
+    const auto has_it = std::ranges::find_if(nodes_, [&](int node) { return !cables_[node][nic].empty(); });
+    return place.empty() && has_it != nodes_.end() ? cables_[*has_it][nic] : place;
+  }
+
+  void mend_host(int host) {
+    const auto flaw = design_.host_flaws.find(host);
+    const bool flawed = flaw != design_.host_flaws.end();
+    HostCables all;
+    for (std::size_t nic = 0; nic < matcher_.ports().size(); ++nic) {
+      const NetPort& port = matcher_.ports()[nic];
+      const std::string device = fmt::format("nic{}", port.number);
+      const bool is_short = flawed && std::ranges::count(flaw->second.faults, device, &Fault::device) > 0;
+      const bool is_missing = is_short && cables_[host][nic].empty();
+      HostCables cables = is_missing ? place_for(host, nic) : cables_[host][nic];
+      const Bandwidth rate = rate_of_cables(cables);
+      for (SwitchGraph::HostCable& cable : cables) {
+        cable.adapter = device;
+        if (is_missing) cable.to.port = ++last_ports_[cable.to.index];
+        if (is_short) cable.rate = cable.rate * (port.speed / rate);
+        const Bandwidth used = cable.rate * (is_short ? 1 : std::min(1.0, port.speed / rate));
+        ordered_rates_[cable.to.index] += used;
+        if (!is_missing) cabled_rates_[cable.to.index] += used;
+        all.push_back(cable);
+      }
+    }
+    if (!flawed) return;
+    graph_->hosts[host].cables = std::move(all);
+    graph_->hosts[host].inactive.clear();
+  }
+
+  /// Trunks between other levels may differ in speed by design.
+  void mend_slow_trunks() {
+    const auto lower_end = [&](const SwitchGraph::Trunk& trunk) {
+      return levels_[trunk.a.index] <= levels_[trunk.b.index] ? trunk.a.index : trunk.b.index;
+    };
+    std::map<int, std::vector<double>> by_level;
+    for (const SwitchGraph::Trunk& trunk : found_.trunks)
+      by_level[levels_[lower_end(trunk)]].push_back(trunk.rate.gbits());
+    std::map<int, double> usual;
+    for (const auto& [level, rates] : by_level) usual[level] = quantile_of(rates, 0.5);
+    for (SwitchGraph::Trunk& trunk : graph_->trunks) {
+      const double wanted = usual.at(levels_[lower_end(trunk)]);
+      if (trunk.rate.gbits() >= wanted) continue;
+      design_.switch_flaws[lower_end(trunk)] =
+          fmt::format("an uplink at {:g} Gb/s, where most have {:g}", trunk.rate.gbits(), wanted);
+      trunk.rate = Bandwidth::from_gbits(wanted);
+    }
+  }
+
+  /// Calls `visit` with each trunk that leads up from a switch of this level, and with that switch. All of a
+  /// leaf's do.
+  template <typename Visit>
+  void for_each_uplink(int level, const Visit& visit) {
+    for (SwitchGraph::Trunk& trunk : graph_->trunks) {
+      for (const auto& [own, far] : {std::pair(trunk.a, trunk.b), std::pair(trunk.b, trunk.a)}) {
+        if (levels_[own.index] == level && (level == 0 || levels_[far.index] > level))
+          visit(trunk, own.index);
+      }
+    }
+  }
+
+  /// The system says nothing of the levels above the leaves, so a switch there is held to its peers.
+  void mend_uplinks(int level) {
+    std::map<int, Bandwidth> up;
+    std::map<int, Bandwidth> down;
+    for_each_uplink(level, [&](const SwitchGraph::Trunk& trunk, int index) { up[index] += trunk.rate; });
+    // Without any, the fabric has no such level by design.
+    if (up.empty()) return;
+    for_each_uplink(level - 1, [&](const SwitchGraph::Trunk& trunk, int index) {
+      down[trunk.a.index + trunk.b.index - index] += trunk.rate;
+    });
+    std::vector<Bandwidth> rates;
+    rates.reserve(up.size());
+    for (const auto& [index, rate] : up) rates.push_back(rate);
+    const Bandwidth usual = median_of(rates);
+    std::map<int, double> factors;
+    for (int index = 0; index < std::ssize(levels_); ++index) {
+      if (levels_[index] != level) continue;
+      const auto need = [&](Bandwidth of_nodes) {
+        return level == 0 ? of_nodes / system_.fabric.oversubscription : std::min(usual, down[index]);
+      };
+      if (const Bandwidth needed = need(cabled_rates_[index]); up[index] < needed * kEnoughUplink) {
+        design_.switch_flaws[index] =
+            fmt::format("{:g} Gb/s of uplinks, where {:g} are needed", up[index].gbits(), needed.gbits());
+      }
+      if (up[index] > Bandwidth()) factors[index] = std::max(1.0, need(ordered_rates_[index]) / up[index]);
+    }
+    for_each_uplink(level,
+                    [&](SwitchGraph::Trunk& trunk, int index) { trunk.rate = trunk.rate * factors[index]; });
+  }
+
+  /// Sums of rates may miss each other by rounding.
+  static constexpr double kEnoughUplink = 0.999;
+
+  const Scenario& system_;
+  const SwitchGraph& found_;
+  std::shared_ptr<SwitchGraph> graph_;
+  PortMatcher matcher_;
+  const std::vector<int>& nodes_;
+  std::vector<int> levels_;
+  /// By host and NIC, as found.
+  std::vector<std::vector<HostCables>> cables_;
+  /// These four are by switch.
+  std::vector<int> last_ports_;
+  std::vector<std::vector<int>> nodes_below_;
+  /// What its nodes' NICs should bring: those that are cabled, and all.
+  std::vector<Bandwidth> cabled_rates_;
+  std::vector<Bandwidth> ordered_rates_;
+  FabricDesign design_;
+};
+
+}  // namespace
+
+std::optional<CableFlaw> flaw_of_cables(const std::vector<CabledNic>& nics,
+                                        const std::vector<std::string>& inactive) {
+  CableFlaw flaw{.code = kPortRateCode};
+  Bandwidth wanted;
+  Bandwidth lost;
+  std::vector<CabledNic> slow;
+  for (const CabledNic& nic : nics) {
+    wanted += nic.wanted;
+    if (!is_below_nominal(nic.found, nic.wanted)) continue;
+    lost += nic.wanted - nic.found;
+    Fault& fault = flaw.faults.emplace_back(Fault{.device = fmt::format("nic{}", nic.number)});
+    fault.down = nic.found == Bandwidth();
+    if (fault.down) continue;
+    fault.speed = nic.found;
+    slow.push_back(nic);
+  }
+  if (flaw.faults.empty()) return std::nullopt;
+  flaw.share = 1 - lost / wanted;
+  std::vector<std::string> parts;
+  if (const std::size_t missing = flaw.faults.size() - slow.size(); missing > 0) {
+    flaw.code = kNicDownCode;
+    parts.push_back(fmt::format("{} of {} cables{}", nics.size() - missing, nics.size(),
+                                inactive.empty() ? "" : fmt::format(" ({} not active)", in_words(inactive))));
+  }
+  if (!slow.empty()) {
+    const CabledNic slowest = std::ranges::min(slow, {}, &CabledNic::found);
+    const bool alike = std::ranges::count(slow, slowest.found, &CabledNic::found) == std::ssize(slow);
+    parts.push_back(fmt::format("{} {} {:g} Gb/s instead of {:g}", count_of(slow.size(), "cable"),
+                                alike ? "at" : "down to", slowest.found.gbits(), slowest.wanted.gbits()));
+  }
+  flaw.text = join(parts, ", and ");
+  return flaw;
+}
+
+FabricDesign fabric_design(const Scenario& system, const std::vector<int>& nodes) {
+  return FabricMender(system, nodes).mend();
+}
+
+}  // namespace collsim::detail

@@ -1,0 +1,27 @@
+// A listing or a log shows a node as it is, flaws included. Verdicts need it as it was built to be.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "spec/node.hpp"
+
+namespace collsim::detail {
+
+struct NodeFlaw {
+  /// As in the fault catalogue.
+  std::string code;
+  /// "gpu3 has a PCIe link of gen5x8, where gen5x16 is due".
+  std::string text;
+};
+
+struct ImportedNode {
+  /// Without the flaws.
+  NodeSpec designed;
+  std::vector<NodeFlaw> flaws;
+  /// The keys of `job.env` that the log gave, and the user did not.
+  std::set<std::string> logged_variables;
+};
+
+}  // namespace collsim::detail

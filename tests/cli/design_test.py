@@ -1,0 +1,152 @@
+"""Verdicts and pass marks follow what was ordered, whatever a dump, a listing or a log shows."""
+
+import json
+from dataclasses import replace
+
+from bench.fat_tree_dump import Cable, fat_tree, ibnetdiscover, is_switch
+from tests.support.nccl_logs import log_text
+from tests.support.program import ROOT, ProgramTest, run
+
+FAST = ["--engine", "fast"]
+NODE = {"gpu": "h100-sxm5-80gb", "nic_speed": "400Gb/s", "nvlink": {"kind": "nvswitch"}}
+NODE["sockets"] = [[{"switch": [f"gpu{n}", f"nic{n}"]} for n in range(4)]]
+SYSTEM = json.dumps({"node": NODE})
+CABLES = fat_tree(8, rails=4, radix=8)
+HOSTS = [f"gpu{number:04}" for number in range(1, 9)]
+
+
+def slowed(cables, chosen):
+    return [replace(cable, rate="4xHDR") if chosen(cable) else cable for cable in cables]
+
+
+class DesignTest(ProgramTest):
+    def saved(self, name, text):
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def dump(self, cables):
+        return ["--fabric", self.saved("fabric.txt", ibnetdiscover(cables))]
+
+    def sound_log(self, *info):
+        rows = self.result("simulate", SYSTEM, "--nodes", 2, "-b", "1G", "-e", "4G", *FAST)["results"]
+        return self.saved("run.log", "\n".join(info) + "\n" + log_text("all_reduce", HOSTS[:2], 4, rows))
+
+    def judged(self, system, log, *flags):
+        return json.loads(run("compare", system, log, *flags, *FAST, "--format", "json").stdout)
+
+    def marks(self, *arguments):
+        return {
+            test["name"]: test["min_busbw_GBps"] for test in self.result("accept", *arguments, *FAST)["tests"]
+        }
+
+    def assert_falls_short(self, result, words, suspects=()):
+        self.assertEqual((result["verdict"], result["suspect_hosts"]), ("degraded", list(suspects)))
+        self.assertIn(words, " ".join(result["findings"]))
+
+    def test_a_flaw_in_the_dump_fails_sound_runs_and_lowers_no_mark(self):
+        log, marks = self.sound_log(), self.marks(SYSTEM, *self.dump(CABLES))
+        self.assertEqual(self.judged(SYSTEM, log, *self.dump(CABLES))["verdict"], "healthy")
+        for cables, words, suspects in (
+            (slowed(CABLES, lambda cable: True), "have 4 cables at 200 Gb/s instead of 400", []),
+            ([each for each in CABLES if each.lower != "gpu0002 mlx5_1"], "has 3 of 4 cables", ["gpu0002"]),
+            ([each for each in CABLES if "mlx5_1" not in each.lower], "have 3 of 4 cables", []),
+            (slowed(CABLES, lambda cable: cable.upper == "leaf1"), "have 1 cable at 200", []),
+            (slowed(CABLES, lambda cable: is_switch(cable.lower)), "800 Gb/s of uplinks, where 1600", []),
+        ):
+            with self.subTest(words):
+                self.assert_falls_short(self.judged(SYSTEM, log, *self.dump(cables)), words, suspects)
+                for name, mark in self.marks(SYSTEM, *self.dump(cables)).items():
+                    self.assertGreater(mark, 0.97 * marks[name], name)
+
+    def test_an_oversubscription_that_was_ordered_is_no_flaw(self):
+        dump = self.dump(fat_tree(8, rails=4, radix=8, oversubscription=2))
+        self.assert_falls_short(self.judged(SYSTEM, self.sound_log(), *dump), "state fabric.oversubscription")
+        result = self.judged(SYSTEM, self.sound_log(), *dump, "--set", "/fabric/oversubscription=2")
+        self.assertEqual((result["verdict"], result["warnings"].count("oversubscription")), ("healthy", 0))
+
+    def test_a_management_host_joins_no_job_and_a_crippled_node_is_not_forgotten(self):
+        cables = [cable for cable in CABLES if cable.lower not in [f"gpu0003 mlx5_{n}" for n in (1, 2, 3)]]
+        dump = self.dump([*cables, Cable("admin01 mlx5_0", 1, "spine0", 60)])
+        self.assertEqual(self.result("simulate", SYSTEM, *dump, "--size", "1M", *FAST)["nodes"], 7)
+        self.assertIn(
+            "gpu0003 has 1 of 4 cables", " ".join(self.result("accept", SYSTEM, *dump, *FAST)["warnings"])
+        )
+
+    def test_fabric_lists_flawed_hosts_first_and_by_their_cost(self):
+        lost = {"gpu0002 mlx5_0", "gpu0005 mlx5_0", "gpu0005 mlx5_1", "gpu0005 mlx5_2"}
+        dump = self.dump(
+            [*(each for each in CABLES if each.lower not in lost), Cable("admin01 mlx5_0", 1, "spine0", 60)]
+        )
+        for arguments in (dump[1:], [SYSTEM, *dump]):
+            hosts = self.result("fabric", *arguments)["flawed_hosts"]
+            listed = [(host["name"], host["reason"]) for host in hosts]
+            self.assertEqual(listed, [("gpu0005", "1 of 4 cables"), ("gpu0002", "3 of 4 cables")])
+            self.assertGreater(hosts[0]["cost"], hosts[1]["cost"])
+            self.assertIn("Flawed hosts (2)", self.output("fabric", *arguments).splitlines()[2])
+
+    def test_a_flaw_of_an_imported_node_fails_the_verdict_and_lowers_no_mark(self):
+        log = self.sound_log()
+
+        def xml_of(*changes):
+            flags = [word for change in changes for word in ("--set", f"/node/{change}")]
+            return self.saved("node.xml", self.output("export", SYSTEM, *flags, "--to", "nccl-xml"))
+
+        marks = self.marks(xml_of(), "--nodes", 2)
+        result = self.judged(xml_of(), log)
+        self.assertEqual(result["verdict"], "healthy")
+        self.assertIn("taken from the machine itself", result["undetected"][-1])
+        for change, words in (
+            ("sockets/0/1/switch/1/link=gen5x8", "nic1 has a PCIe link of gen5x8 instead of gen5x16"),
+            ("sockets/0/2/switch/0/link=gen3x16", "gpu2 has a PCIe link of gen3x16"),
+            ("sockets/0/1/switch/1/speed=200Gb/s", "nic1 has a port at 200 Gb/s instead of 400"),
+            ('sockets/0/3/switch=["gpu3"]', "the switch of gpu3 has fewer NICs"),
+            ("nvlink/links=12", "have 12 of 18 NVLinks"),
+            ("pcie=gen5x8", "gpu0, gpu1, gpu2 and gpu3 have a PCIe link of gen5x8"),
+            ("gdr=false", "GPUDirect RDMA off"),
+        ):
+            with self.subTest(change):
+                self.assert_falls_short(self.judged(xml_of(change), log), words)
+                for name, mark in self.marks(xml_of(change), "--nodes", 2).items():
+                    self.assertGreater(mark, 0.97 * marks[name], name)
+
+    def test_lspci_s_narrow_link_is_a_flaw_unless_the_links_are_stated(self):
+        listing = ROOT / "tests/input/topologies/lspci.txt"
+        warnings = " ".join(self.result("accept", listing, *FAST)["warnings"])
+        self.assertIn("gpu1 has a PCIe link of gen3x8 instead of gen3x16", warnings)
+        stated = self.result("accept", listing, "--set", "/node/pcie=gen4x8", *FAST)
+        self.assertNotIn("node-flaw", {note["code"] for note in stated["notes"]})
+
+    def test_what_nccl_s_messages_show_on_all_hosts_fails_the_verdict(self):
+        def on_all(*messages):
+            return self.sound_log(
+                *(f"{host}:1:1 [0] NCCL INFO {text}" for host in HOSTS[:2] for text in messages)
+            )
+
+        def nics(count, megabits=400000):
+            return [
+                f"NET/IB: [{n}] mlx5_{n}:uverbs{n}:1/IB speed={megabits} pciPath=/x" for n in range(count)
+            ]
+
+        route = "Channel 00/0 : 0[0] -> 4[0] [send] via NET/"
+        self.assertEqual(self.judged(SYSTEM, on_all(*nics(4), route + "IB/0/GDRDMA"))["verdict"], "healthy")
+        for messages, words in (
+            ([*nics(3), route + "IB/0/GDRDMA"], "3 NICs on a host, where the system has 4"),
+            ([*nics(4, 200000), route + "IB/0/GDRDMA"], "a NIC at 200 Gb/s"),
+            ([*nics(4), route + "IB/0"], "GPUDirect RDMA on 0 of 2"),
+            ([route + "Socket/0"], "used TCP sockets"),
+        ):
+            self.assert_falls_short(self.judged(SYSTEM, on_all(*messages)), words)
+
+    def test_a_narrow_link_in_a_run_s_own_tree_names_its_host(self):
+        tree = ["=== System : maxBw 48.0 totalBw 360.0 ===", "CPU/0-0 (1/1/2)"]
+        tree += [f"+ PCI[{24 if n == 2 else 48}.0] - GPU/0-{n + 1}0000 ({n})" for n in range(4)]
+        log = self.sound_log(*(f"gpu0001:1:1 [0] NCCL INFO {line}" for line in [*tree, "======"]))
+        self.assert_falls_short(
+            self.judged(SYSTEM, log), "24 GB/s of PCIe at the GPU 0000:30:00.0", ["gpu0001"]
+        )
+
+    def test_the_plan_loads_the_spine_and_proves_sharp(self):
+        plan = self.result("accept", "dgx-a100", "--nodes", 20, "--sharp", *FAST)
+        commands = {fault: test["command"] for test in plan["tests"] for fault in test["detects"]}
+        self.assertIn("NCCL_ALGO=CollNet", commands["SHARP unused"])
+        self.assertIn("NCCL_PXN_DISABLE=1", commands["all uplinks at half their rate"])
