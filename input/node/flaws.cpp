@@ -72,7 +72,7 @@ class FlawFinder {
   }
 
   void mend_links() {
-    constexpr int kFullWidth = 16;
+    int newest = 0;
     std::map<std::string, std::vector<Item*>> by_role;
     for_each_item(node_, [&](Item& item) {
       if (item.kind == Item::Kind::Numa || item.kind == Item::Kind::Slot || item.is_virtual) return;
@@ -81,22 +81,29 @@ class FlawFinder {
         item.link = link->second.found;
         widen(item, link->second.capable);
       }
+      if (!item.link.c2c) newest = std::max(newest, item.link.generation);
       by_role[role_of(item)].push_back(&item);
     });
     for (auto& [role, items] : by_role) {
       // Slots differ by design, so most must agree.
       std::ranges::sort(items, {}, [](const Item* item) { return lane_rate_of(item->link); });
       const Uplink usual = items[(items.size() - 1) / 2]->link;
-      for (Item* item : items) {
-        const Uplink full{usual.generation, kFullWidth};
-        // A module on a board has no narrow slot, and nobody buys a port that its link cannot feed.
-        const bool on_board = item->kind == Item::Kind::Gpu && gpu_.board != GpuEntry::Board::None;
-        const bool starved = item->ports.size() == 1 && item->ports[0].port > 0 &&
-                             item->ports[0].speed > nic_speed_for(usual) &&
-                             item->ports[0].speed <= nic_speed_for(full);
-        widen(*item, (on_board || starved) && !draft_.looks_virtual ? full : usual);
-      }
+      for (Item* item : items) widen(*item, draft_.looks_virtual ? usual : due_link(*item, usual, newest));
     }
+  }
+
+  /// A module on a board has no narrow slot, and nobody buys a port that its link cannot feed. Neither can
+  /// have a newer generation than the node's `newest`.
+  [[nodiscard]] Uplink due_link(const Item& item, Uplink usual, int newest) const {
+    constexpr int kFullWidth = 16;
+    if (item.kind == Item::Kind::Gpu && gpu_.board != GpuEntry::Board::None)
+      return {std::max(usual.generation, std::min(gpu_.pcie.generation, newest)), kFullWidth};
+    if (item.ports.size() != 1 || item.ports[0].port == 0 || item.ports[0].speed <= nic_speed_for(usual))
+      return usual;
+    for (Uplink link{usual.generation, kFullWidth}; link.generation <= newest; ++link.generation) {
+      if (item.ports[0].speed <= nic_speed_for(link)) return link;
+    }
+    return usual;
   }
 
   /// The switches on a CPU that have GPUs below them, by the number of those.
