@@ -47,6 +47,21 @@ std::vector<std::size_t> kinds_of_switches(const SwitchGraph& graph) {
   return kinds;
 }
 
+/// The leaves, and every switch that their traffic can climb to.
+std::set<int> switches_above(const SwitchGraph& graph, std::vector<int> leaves) {
+  const std::vector<int> levels = switch_levels(graph);
+  const BundleGraph bundles(graph.switches.size(), graph.trunks);
+  std::set<int> above(leaves.begin(), leaves.end());
+  for (std::vector<int> open = std::move(leaves); !open.empty();) {
+    const int index = open.back();
+    open.pop_back();
+    for (const Bundle& bundle : bundles.from(index)) {
+      if (levels[bundle.to] > levels[index] && above.insert(bundle.to).second) open.push_back(bundle.to);
+    }
+  }
+  return above;
+}
+
 }  // namespace
 
 CabledHosts::CabledHosts(const Scenario& system, const Hosts& hosts)
@@ -125,12 +140,10 @@ std::vector<std::string> CabledHosts::flaws_in_words(const Hosts& hosts) const {
   for (const std::string& host : hosts) {
     if (const auto found = flaw(host)) by_flaw[{found->share, found->text}].push_back(host);
   }
-  if (const std::vector<int> leaves = leaves_of_hosts(hosts);
-      !design_.switch_flaws.empty() && !leaves.empty()) {
-    const std::vector<int> levels = switch_levels(*found_);
+  if (!design_.switch_flaws.empty()) {
+    const std::set<int> above = switches_above(*found_, leaves_of_hosts(hosts));
     for (const auto& [index, text] : design_.switch_flaws) {
-      if (levels[index] > 0 || std::ranges::binary_search(leaves, index))
-        by_flaw[{1, text}].push_back(found_->switches[index]);
+      if (above.contains(index)) by_flaw[{1, text}].push_back(found_->switches[index]);
     }
   }
   std::vector<std::string> clauses;

@@ -58,11 +58,19 @@ class DesignTest(ProgramTest):
                 for name, mark in self.marks(SYSTEM, *self.dump(cables)).items():
                     self.assertGreater(mark, 0.97 * marks[name], name)
 
+    def test_a_flaw_above_other_hosts_fails_no_run(self):
+        cables = fat_tree(12, rails=4, radix=8)
+        for spine, verdict in (("spine0", "degraded"), ("spine8", "healthy")):
+            lost = next(cable for cable in cables if cable.lower == spine)
+            dump = self.dump([cable for cable in cables if cable != lost])
+            self.assertEqual(self.judged(SYSTEM, self.sound_log(), *dump)["verdict"], verdict, spine)
+
     def test_an_oversubscription_that_was_ordered_is_no_flaw(self):
         dump = self.dump(fat_tree(8, rails=4, radix=8, oversubscription=2))
         self.assert_falls_short(self.judged(SYSTEM, self.sound_log(), *dump), "state fabric.oversubscription")
         result = self.judged(SYSTEM, self.sound_log(), *dump, "--set", "/fabric/oversubscription=2")
-        self.assertEqual((result["verdict"], result["warnings"].count("oversubscription")), ("healthy", 0))
+        self.assertEqual(result["verdict"], "healthy")
+        self.assertNotIn("oversubscription", " ".join(result["warnings"]))
 
     def test_a_management_host_joins_no_job_and_a_crippled_node_is_not_forgotten(self):
         cables = [cable for cable in CABLES if cable.lower not in [f"gpu0003 mlx5_{n}" for n in (1, 2, 3)]]
