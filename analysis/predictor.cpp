@@ -72,6 +72,11 @@ Simulator Predictor::simulator(const Scenario& scenario) {
   return found.planned(scenario, options_);
 }
 
+Simulator Predictor::screening_simulator(const Scenario& scenario) {
+  return simulator(scenario).with_options(
+      {.engine = Engine::Fast, .parameters = options_.parameters, .search_cache = options_.search_cache});
+}
+
 std::vector<Row> Predictor::try_sweep(const Scenario& scenario, const std::vector<Bytes>& sizes,
                                       Engine engine) {
   Variant& found = variant(scenario);

@@ -33,6 +33,8 @@ class Predictor {
   [[nodiscard]] const Options& options() const { return options_; }
   /// Planned on first use, with the options as given.
   [[nodiscard]] Simulator simulator(const Scenario& scenario);
+  /// The same with the fast engine, on one thread.
+  [[nodiscard]] Simulator screening_simulator(const Scenario& scenario);
   /// The job's collective, on one thread. Empty if NCCL could not run this variant at all.
   [[nodiscard]] std::vector<Row> try_sweep(const Scenario& scenario, const std::vector<Bytes>& sizes,
                                            Engine engine);

@@ -66,7 +66,11 @@ KeptResult::~KeptResult() {
 }
 
 void print_result(Format format, const std::function<std::string(Format)>& write, const Notes& notes) {
-  print_text(write(format), notes);
+  // Only a table has the line that stands for the folded warnings.
+  Notes shown = notes;
+  if (format == Format::Table && kept_result == nullptr && !notes.assumptions.empty())
+    std::erase_if(shown.warnings, [&](const Note& note) { return is_folded(note, notes); });
+  print_text(write(format), shown);
   if (kept_result == nullptr) return;
   for (std::size_t index = 0; index < kFormatNames.size(); ++index) {
     const auto each = static_cast<Format>(index);

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/parallel.hpp"
+#include "report/formats/text.hpp"
 
 namespace collsim::detail::cli {
 namespace {
@@ -54,6 +55,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
 Exit run_guarded(const std::function<Exit()>& work, const std::function<void(const std::string&)>& fail) {
   try {
     const InputGuard guard;
+    verbose_text() = false;
     return work();
   } catch (const Error& error) {
     fail(error.what());

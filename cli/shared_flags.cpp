@@ -12,6 +12,7 @@
 #include "core/text.hpp"
 #include "input/profile.hpp"
 #include "report/formats/json.hpp"
+#include "report/formats/text.hpp"
 
 namespace collsim::detail::cli {
 namespace {
@@ -175,6 +176,8 @@ void declare_format(Flags& flags, Format& format) {
   flags.option("--format", "NAME", help, [&format](const std::string& text) {
     format = static_cast<Format>(one_of(text, {kFormatNames.begin(), kFormatNames.end()}));
   });
+  flags.toggle("--verbose", "Spell out the notes and rows that the table folds",
+               [] { verbose_text() = true; });
   flags.heading("Options");
 }
 

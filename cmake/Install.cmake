@@ -6,7 +6,7 @@ set(shared_files ${CMAKE_INSTALL_DATADIR}/collsim)
 install(TARGETS collsim)
 install(DIRECTORY profiles scenarios schemas DESTINATION ${shared_files})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # The plot tool. The script finds its modules from where the link leads.
 install(PROGRAMS tools/plot.py DESTINATION ${shared_files}/tools)

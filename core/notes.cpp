@@ -1,14 +1,41 @@
 #include "core/notes.hpp"
 
 #include <algorithm>
+#include <array>
 #include <ostream>
 
 namespace collsim {
+namespace {
+
+/// Notes that confirm what the input says, or tell how a result was got.
+constexpr auto kMinorCodes = std::to_array<std::string_view>({"advertised-devices-missing",
+                                                              "blocks-unused",
+                                                              "fabric-shape",
+                                                              "gpu-model",
+                                                              "logged-tree",
+                                                              "more-notes",
+                                                              "nic-names",
+                                                              "not-a-log",
+                                                              "nvswitch",
+                                                              "p2p-table-unread",
+                                                              "plan-as-logged",
+                                                              "ports-in-order",
+                                                              "processes-per-node",
+                                                              "profile",
+                                                              "proxy-cores",
+                                                              "size-factor",
+                                                              "sweep-joined",
+                                                              "symmetry",
+                                                              "unnamed-adapters",
+                                                              "visible-devices"});
+
+}  // namespace
 
 std::ostream& operator<<(std::ostream& stream, const Note& note) { return stream << note.text; }
 
 void Notes::add(Note note) {
   if (!said_.emplace(note.kind, note.text).second) return;
+  note.minor = note.minor || std::ranges::count(kMinorCodes, note.code) > 0;
   switch (note.kind) {
     case Note::Kind::Warning: warnings.push_back(std::move(note)); break;
     case Note::Kind::Assumption: assumptions.push_back(std::move(note)); break;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr std::size_t kMaxStudyAxes = 32;
 constexpr std::size_t kMaxStudyMeasures = 32;
+constexpr std::size_t kMaxMeasurePoints = 64;
 constexpr double kMaxStudyNumber = 1e12;
 constexpr std::string_view kWorkloadPointer = "/workload/";
 
@@ -46,6 +48,10 @@ void add_changes(const std::vector<JsonValue>& pointers, const JsonValue& value,
     if (!pointer.starts_with('/')) pointers[i].fail("expected a JSON pointer such as /fabric/routing");
     if (pointer == "/fabric/sharp" || pointer == "/job/env/NCCL_COLLNET_ENABLE")
       variant.setting.switches_sharp = true;
+    if (parts.size() == 1) {
+      variant.setting.pointer = pointer;
+      variant.setting.value = value.is_string() ? value.as_string() : value.dump();
+    }
     const bool of_workload = pointer.starts_with(kWorkloadPointer);
     (of_workload ? variant.workload_changes : variant.changes)
         .push_back({pointer.substr(of_workload ? kWorkloadPointer.size() - 1 : 0), parts[i].dump(),
@@ -82,8 +88,11 @@ void read_layout_axes(const JsonValue& layout, Study& study) {
     study.setting_names.push_back(name);
     SetAxis& axis = study.set_axes.emplace_back();
     for (const JsonValue& value : one_or_more(values, kMaxStudyVariants)) {
-      auto& changes = axis.values.emplace_back(value_shown_as(name, value)).workload_changes;
+      SetAxis::Value& added = axis.values.emplace_back(value_shown_as(name, value));
+      auto& changes = added.workload_changes;
       changes.push_back({(is_parallel ? "/parallel/" : "/training/") + name, value.dump(), value.place()});
+      added.setting.pointer = "/workload" + changes.back().pointer;
+      added.setting.value = added.setting.text;
       if (is_parallel && !layout.find("dp")) changes.push_back({"/parallel/dp", "null", layout.place()});
     }
   }
@@ -158,9 +167,25 @@ JsonValue read_study_workload(const JsonValue& value, const std::filesystem::pat
   return workload.with({{"/model", model_config_of(*model, path.parent_path()).dump(), model->place()}});
 }
 
+/// A size, a list of them, or a range from "min" to "max" that grows by "factor".
+std::vector<Bytes> read_measure_sizes(const JsonValue& json) {
+  std::set<Bytes> sizes;
+  if (!json.is_object()) {
+    for (const JsonValue& size : one_or_more(json, kMaxMeasurePoints)) sizes.insert(size.as_size());
+    return {sizes.begin(), sizes.end()};
+  }
+  json.allow_keys({"min", "max", "factor"});
+  const Bytes most = json.at("max").as_size();
+  const auto factor = json.find("factor");
+  const int step = factor ? factor->as_int(2, 1024) : 2;
+  for (Bytes size = json.at("min").as_size(); size <= most; size = size * step) sizes.insert(size);
+  if (sizes.empty()) json.fail("\"min\" is above \"max\"");
+  return {sizes.begin(), sizes.end()};
+}
+
 void read_study_measures(const JsonValue& json, Study& study) {
   for (const auto& [name, value] : named_entries(json, 1, kMaxStudyMeasures)) {
-    value.allow_keys({"collective", "size", "workload"});
+    value.allow_keys({"collective", "size", "nodes", "workload"});
     Measure& measure = study.measures.emplace_back(Measure{.name = name});
     if (const auto workload = value.find("workload")) {
       value.allow_keys({"workload"});
@@ -169,7 +194,13 @@ void read_study_measures(const JsonValue& json, Study& study) {
     }
     if (const auto collective = value.find("collective"))
       measure.collective = collective->parsed_by(parse_collective);
-    if (const auto size = value.find("size")) measure.size = size->as_size();
+    if (const auto size = value.find("size")) measure.sizes = read_measure_sizes(*size);
+    if (const auto nodes = value.find("nodes")) {
+      std::set<int> counts;
+      for (const JsonValue& count : one_or_more(*nodes, kMaxMeasurePoints))
+        counts.insert(count.as_int(kNodesRange));
+      measure.nodes = {counts.begin(), counts.end()};
+    }
   }
 }
 
@@ -193,13 +224,23 @@ void read_study_requirements(const JsonValue& json, std::vector<Measure>& measur
   }
 }
 
+PartPrice read_part_price(const std::optional<JsonValue>& json) {
+  if (!json) return {};
+  PartPrice price{.place = json->place()};
+  if (!json->is_object()) {
+    price.at_any_rate = json->as_number(0, kMaxStudyNumber);
+    return price;
+  }
+  for (const auto& [rate, value] : named_entries(*json, 1, kMaxStudyAxes))
+    price.by_rate[value.obey([&text = rate] { return parse_bandwidth(text); })] =
+        value.as_number(0, kMaxStudyNumber);
+  return price;
+}
+
 PartPrices read_part_prices(const JsonValue& json) {
   json.allow_keys({"nic", "switch", "cable"});
-  const auto price_of = [&](std::string_view part) {
-    const auto value = json.find(part);
-    return value ? std::optional(value->as_number(0, kMaxStudyNumber)) : std::nullopt;
-  };
-  return {price_of("nic"), price_of("switch"), price_of("cable")};
+  return {read_part_price(json.find("nic")), read_part_price(json.find("switch")),
+          read_part_price(json.find("cable"))};
 }
 
 }  // namespace
@@ -226,7 +267,7 @@ Bandwidth Study::default_nic_speed(std::vector<Override> changes) const {
 Study read_study(const JsonValue& document, const std::filesystem::path& folder) {
   document.check_version();
   document.allow_keys({"version", "base", "vary", "measure", "require", "max_cost", "maximize", "minimize",
-                       "tolerance", "confirm", "symmetry", "prices"});
+                       "tolerance", "confirm", "symmetry", "prices", "tune"});
   Study study{StudyDesign(), document.at("base"), folder};
   if (!study.base.is_string() && !study.base.is_object()) {
     study.base.fail("expected a scenario, a path or the name of a preset");
@@ -241,6 +282,7 @@ Study read_study(const JsonValue& document, const std::filesystem::path& folder)
   if (const auto value = document.find("tolerance")) study.tolerance = value->as_number(0, 0.5);
   if (const auto value = document.find("confirm")) study.confirm = value->as_int(0, kMaxStudyVariants);
   if (const auto value = document.find("symmetry")) study.merge_symmetric = value->as_bool();
+  if (const auto value = document.find("tune")) study.tune = value->as_bool();
   if (const auto value = document.find("prices")) study.prices = read_part_prices(*value);
   return study;
 }

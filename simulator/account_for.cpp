@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "models/host/launches.hpp"
 #include "simulator/iteration.hpp"
@@ -99,12 +100,17 @@ class Accountant {
     std::set<std::tuple<int, VertexId, VertexId>> wires;
     const ClusterLinks& cluster_links = system_.cluster_links;
     const int hot_node = ranked.empty() ? 0 : std::max(0, cluster_links.info(ranked.front().second).node);
+    bool has_fabric = false;
     for (const auto& entry : ranked) {
       const sim::LinkId link = entry.second;
       const auto on_node = [&](int node) {
         return link >= cluster_links.first_link(node) && link < cluster_links.first_link(node + 1);
       };
-      if (listed.size() >= 2 * kLinksWithUsers && !on_node(0) && !on_node(hot_node)) continue;
+      const bool leads_fabric = link >= cluster_links.fabric_link(0) &&
+                                link < cluster_links.fabric_link(cluster_links.fabric().link_count()) &&
+                                !std::exchange(has_fabric, true);
+      if (listed.size() >= 2 * kLinksWithUsers && !on_node(0) && !on_node(hot_node) && !leads_fabric)
+        continue;
       const LinkInfo info = cluster_links.info(link);
       if (info.node >= 0 && !wires.emplace(info.node, info.from, info.to).second) continue;
       listed.push_back(link);

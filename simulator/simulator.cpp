@@ -22,6 +22,7 @@ Row mean_of(const std::vector<Row>& rows) {
   Row mean = rows.front();
   for (auto row = rows.begin() + 1; row != rows.end(); ++row) {
     mean.time += row->time;
+    mean.interval = {mean.interval.lower + row->interval.lower, mean.interval.upper + row->interval.upper};
     if (mean.bounds && row->bounds)
       mean.bounds = {mean.bounds->lower + row->bounds->lower, mean.bounds->upper + row->bounds->upper};
   }
@@ -30,7 +31,7 @@ Row mean_of(const std::vector<Row>& rows) {
   if (mean.bounds) mean.bounds = {mean.bounds->lower / count, mean.bounds->upper / count};
   mean.errors.clear();
   for (const Row& row : rows) add_errors(mean.errors, row.errors, row.time / mean.time / count);
-  mean.interval = interval_around(mean.time, mean.errors);
+  mean.interval = {mean.interval.lower / count, mean.interval.upper / count};
   mean.algbw = mean.algbw * (rows.front().time / mean.time);
   mean.busbw = mean.busbw * (rows.front().time / mean.time);
   return mean;

@@ -5,8 +5,7 @@
 #include <mutex>
 
 #include "core/parallel.hpp"
-#include "simulator/interval/error_model.hpp"
-#include "simulator/interval/row_errors.hpp"
+#include "simulator/interval/row_interval.hpp"
 #include "simulator/iteration.hpp"
 #include "simulator/planned_system.hpp"
 #include "transport/skeleton.hpp"
@@ -107,7 +106,7 @@ class LaunchTimer {
 
   struct Tally {
     std::vector<sim::Timing> in_kernel;
-    std::vector<BusyTimes> busy;
+    std::vector<OperationLoad> loads;
     Engine engine = Engine::Auto;
     double transfers = 0;
   };
@@ -118,13 +117,14 @@ class LaunchTimer {
     if (skeleton != nullptr) schedules.job(0)->keep_only(skeleton->domains);
     const auto samples = moves_everything() ? schedules.every_round() : schedules.typical_rounds();
     const std::size_t jobs = system_.plans.size();
-    std::vector<Tally> tallies(batch.size(), {std::vector<sim::Timing>(jobs), std::vector<BusyTimes>(jobs)});
+    std::vector<Tally> tallies(batch.size(),
+                               {std::vector<sim::Timing>(jobs), std::vector<OperationLoad>(jobs)});
     for (const auto& [round, weight] : samples) {
       const Flows flows =
           schedules.flows(system_.cluster_links, round,
                           {.fold = !moves_everything(),
                            .skeleton_loads = skeleton != nullptr ? &skeleton->fabric_loads : nullptr});
-      const auto costs = path_costs_ ? path_costs_->costs(flows) : std::vector<PathCosts>(jobs);
+      const auto costs = path_costs_ ? path_costs_->costs(flows) : std::vector<RoundCosts>(jobs);
       EngineChoice engines(flows, skeleton != nullptr ? Engine::Fast : system_.options.engine, ranks_);
       for (std::size_t i = 0; i < batch.size(); ++i) {
         const Launch& launch = launches_[batch[i]];
@@ -137,7 +137,7 @@ class LaunchTimer {
         const std::vector<sim::Timing> timings = iteration_.in_kernel(engines, tally.engine, launch, works);
         for (std::size_t job = 0; job < timings.size(); ++job) {
           tally.in_kernel[job] = tally.in_kernel[job] + timings[job] * weight;
-          add_busy_times(tally.busy[job], costs[job], works[job].channel.bytes().as_double() * weight);
+          tally.loads[job].add(costs[job], works[job].channel.bytes().as_double() * weight);
         }
         tally.transfers += static_cast<double>(count_transfers(flows, works)) * weight;
         report_progress(1.0 / static_cast<double>(samples.size()));
@@ -164,8 +164,8 @@ class LaunchTimer {
     if (row.engine == Engine::Fast)
       row.bounds = {std::min(row.time, reported(timing.lower)), std::max(row.time, reported(timing.upper))};
     row.transfers = static_cast<std::int64_t>(tally.transfers);
-    if (path_costs_) row.errors = row_errors(system_, plan, operation.collective, row, tally.busy[job]);
-    row.interval = interval_around(row.time, row.errors);
+    row.interval = {row.time, row.time};
+    if (path_costs_) add_interval(system_, plan, operation.collective, tally.loads[job], row);
     return row;
   }
 

@@ -1,6 +1,7 @@
 // A what-if study as plain values: what to vary, what to measure and what is wanted.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,10 @@ struct StudySetting {
   /// For tables.
   std::string text;
   bool switches_sharp = false;
+  /// The one key that it sets, and its value there; empty if it sets several. For a place axis, the value is
+  /// the number of NICs.
+  std::string pointer = {};
+  std::string value = {};
 };
 
 /// Tries values for keys of the scenario, or of the workloads.
@@ -57,20 +62,33 @@ struct Measure {
   std::string name;
   /// Absent: the scenario's.
   std::optional<Collective> collective;
-  Bytes size = kGiB;
+  /// Its figure is the geometric mean over these sizes, in rising order, on each of these numbers of nodes.
+  std::vector<Bytes> sizes = {kGiB};
+  /// Empty: the scenario's.
+  std::vector<int> nodes = {};
   std::optional<Bandwidth> min_busbw;
   std::optional<Duration> max_time;
-  /// A workload's step, in place of `collective` and `size`.
+  /// A workload's step, in place of the collective.
   bool is_step = false;
 };
 
-/// Of one part each.
-struct PartPrices {
-  std::optional<double> nic;
-  std::optional<double> network_switch;
-  std::optional<double> cable;
+/// Of one part.
+struct PartPrice {
+  std::optional<double> at_any_rate;
+  /// By the rate of a NIC, a cable or a switch's ports.
+  std::map<Bandwidth, double> by_rate;
+  /// Where it stands in the file, for errors.
+  std::string place;
 
-  [[nodiscard]] bool any() const { return nic || network_switch || cable; }
+  [[nodiscard]] bool is_given() const { return at_any_rate || !by_rate.empty(); }
+};
+
+struct PartPrices {
+  PartPrice nic;
+  PartPrice network_switch;
+  PartPrice cable;
+
+  [[nodiscard]] bool any() const { return nic.is_given() || network_switch.is_given() || cable.is_given(); }
 };
 
 struct StudyDesign {
@@ -86,9 +104,11 @@ struct StudyDesign {
   /// Rank by cost, and by the objective only among equal costs.
   bool cheapest_first = false;
   std::optional<double> max_cost;
-  /// Variants within this fraction of each other tie. Absent: the model's error.
+  /// Variants within this fraction of each other tie. Absent: a gain that is too small to pay for.
   std::optional<double> tolerance;
-  /// How many leaders are simulated again after screening.
+  /// Rank each variant at the best of the variables that a site would set for it.
+  bool tune = true;
+  /// How many leaders are examined more closely after screening.
   int confirm = 10;
   bool merge_symmetric = true;
   PartPrices prices;

@@ -9,6 +9,13 @@
 
 namespace collsim::detail {
 
+/// A queue pair whose way between the switches ECMP chose, and its share of a flow's bytes.
+struct HashedPath {
+  PortRef from;
+  PortRef to;
+  float weight = 1;
+};
+
 /// Every link of the wired cluster under one set of parameters: node after node, then the fabric's, then
 /// SHARP's.
 class ClusterLinks {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "core/parallel.hpp"
 #include "models/gpu/thread_block.hpp"
@@ -12,12 +13,6 @@
 
 namespace collsim::detail {
 namespace {
-
-int count_distinct(Ranks ranks) {
-  std::vector<Rank> sorted(ranks.begin(), ranks.end());
-  std::ranges::sort(sorted);
-  return static_cast<int>(std::unique(sorted.begin(), sorted.end()) - sorted.begin());
-}
 
 /// Each stream becomes a flow for its thread block, one for the wire, or one after the other.
 class JobBuilder {
@@ -118,7 +113,8 @@ class JobBuilder {
         sim::Pace wire = proxy_->pace(
             stream, {route.wire.latency, route.sharp_levels, needs_flush(gpu(), route.received_by_gdr)});
         wire.closing_rate = closing_rate;
-        routed.wire = routes_.add(route.wire.links, flows_.graph.add_pace(wire), route.hashed);
+        routed.wire = routes_.add(route.wire.links, flows_.graph.add_pace(wire), !route.hashed.empty());
+        flows_.hashed.insert(flows_.hashed.end(), route.hashed.begin(), route.hashed.end());
         routed.last_flow = next_flow++;
       }
     }
@@ -170,6 +166,14 @@ class JobBuilder {
     if (routed.wire) flows_.graph.add_flow(*routed.wire, waits_);
   }
 
+  int count_distinct(Ranks ranks) {
+    counted_.resize(schedule_.plan().size());
+    int count = 0;
+    for (const Rank rank : ranks) count += std::exchange(counted_[rank], 1) == 0 ? 1 : 0;
+    for (const Rank rank : ranks) counted_[rank] = 0;
+    return count;
+  }
+
   void add_labels(StreamId id, int channel) {
     const Ranks from = streams_.from(id);
     const Ranks to = streams_.to(id);
@@ -201,6 +205,8 @@ class JobBuilder {
   Streams streams_;
   std::vector<Routed> routed_;
   std::vector<sim::Wait> waits_;
+  /// By rank; all 0 between calls of count_distinct.
+  std::vector<char> counted_;
 };
 
 sim::GroupWork channel_work(const Chunking& chunking, Protocol protocol) {

@@ -53,6 +53,8 @@ struct Flows {
   std::vector<sim::LinkId> cluster_links;
   /// One per flow, if asked for.
   std::vector<FlowLabel> labels;
+  /// Of all flows.
+  std::vector<HashedPath> hashed;
 
   /// `per_job` for each group of that job. Only groups that follow no other have its delay.
   [[nodiscard]] sim::GraphWork works(const std::vector<JobWork>& per_job) const;

@@ -43,7 +43,7 @@ StreamRoute& Router::route(const Streams& streams, StreamId id, int channel) {
   reset(route_.block);
   reset(route_.wire);
   route_.sharp_levels = 0;
-  route_.hashed = false;
+  route_.hashed.clear();
   route_.received_by_gdr = false;
   const Stream& stream = streams[id];
   const auto weight = static_cast<float>(stream.slices);
@@ -168,7 +168,9 @@ void Router::add_network(Rank from, const Connection& connection, int channel, f
                   latency + switch_latency_ * cluster_links_.fabric().switches_between(source, target));
     const std::size_t before = route_.wire.links.size();
     add_fabric_path(from, connection, channel, {source, target}, weight * share, route_.wire.links);
-    route_.hashed = route_.hashed || (hashes_ && route_.wire.links.size() > before);
+    if (!hashes_ || route_.wire.links.size() == before) return;
+    route_.hashed.insert(route_.hashed.end(), plan_.queue_pairs,
+                         {source, target, weight * share / static_cast<float>(plan_.queue_pairs)});
   });
 }
 

@@ -15,8 +15,8 @@ struct StreamRoute {
   Segment wire;
   /// The height of the aggregation tree; 0 without SHARP.
   int sharp_levels = 0;
-  /// ECMP chose part of the way, so no other stream shares this route.
-  bool hashed = false;
+  /// If there are any, no other stream shares this route.
+  std::vector<HashedPath> hashed;
   /// The receiving NIC writes into a GPU's memory.
   bool received_by_gdr = false;
 };

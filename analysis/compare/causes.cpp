@@ -99,7 +99,8 @@ void rank_candidates(std::vector<CandidateFault>& candidates, const std::vector<
     CandidateFault& each = candidates[at];
     each.fit = fit_fault(*each.family, each.on_one_host, losses, engine, predictor);
   });
-  std::ranges::stable_sort(candidates, std::greater<>(), &CandidateFault::weight);
+  std::ranges::sort(candidates, {},
+                    [](const CandidateFault& each) { return std::pair(-each.weight(), each.family); });
   const double least = candidates.empty() ? 0 : kLeastShare * candidates.front().weight();
   std::size_t listed = 0;
   std::erase_if(candidates, [&](const CandidateFault& each) {

@@ -7,8 +7,10 @@
 
 #include "analysis/explain/changes.hpp"
 #include "analysis/explain/findings.hpp"
+#include "analysis/note_weights.hpp"
 #include "analysis/predictor.hpp"
 #include "analysis/sizes.hpp"
+#include "analysis/variables/site_variables.hpp"
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/quantities.hpp"
@@ -78,9 +80,70 @@ BestByPurpose best_changes(const std::vector<Change>& changes, const std::vector
         1 + gain->expected <= std::max(to_beat(change.purpose), to_beat(change.includes)) * (1 + kLeastGain))
       continue;
     if (gain->holds() || !must_hold)
-      best.insert_or_assign(change.purpose, Suggestion{change.text, change.scenario, *row, *gain});
+      best.insert_or_assign(change.purpose,
+                            Suggestion{change.text, change.scenario, *row, *gain, change.purchase});
   }
   return best;
+}
+
+/// New hardware is worth what it does with the variables that a site would then set for it.
+void try_tuned_purchases(const Row& now, Predictor& predictor, ChangeList& list,
+                         std::vector<TriedChange>& tried) {
+  ChangeList tuned(list.base());
+  const Collective collective = list.base().job.collective;
+  for (std::size_t at = 0; at < tried.size(); ++at) {
+    const Change& change = list.changes[at];
+    if (!change.purchase || !change.includes.empty() || !tried[at].row) continue;
+    const Simulator simulator = predictor.screening_simulator(change.scenario);
+    const NodeLoad load(simulator, {collective, now.size});
+    if (runs_at_link_rate(load)) continue;
+    for (const SiteVariable& variable : site_variables(simulator, collective, load)) {
+      if (!variable.likely) continue;
+      Change& both = tuned.add(
+          change.purpose, fmt::format("{}, and set {}={}", change.text, variable.name, variable.value),
+          both_edits(change.edit,
+                     [=](Scenario& scenario) { scenario.job.env[variable.name] = variable.value; }));
+      both.includes = subject_of_variable(variable.name);
+      both.purchase = true;
+    }
+  }
+  std::ranges::copy(try_changes(tuned.changes, list.base(), now, predictor), std::back_inserter(tried));
+  std::ranges::copy(tuned.changes, std::back_inserter(list.changes));
+}
+
+/// Two free changes may each wait for the other, as turning GPUDirect RDMA on and allowing it do.
+void try_pairs(const Row& now, Predictor& predictor, ChangeList& list, std::vector<TriedChange>& tried) {
+  std::map<std::string, std::size_t> best_of_purpose;
+  const auto busbw_of = [&](std::size_t at) { return tried[at].row.value_or(Row()).busbw; };
+  for (std::size_t at = 0; at < tried.size(); ++at) {
+    const Change& change = list.changes[at];
+    if (change.purchase || !tried[at].row) continue;
+    if (const auto& gain = tried[at].gain; gain && gain->holds() && gain->expected > kLeastGain) return;
+    std::size_t& best = best_of_purpose.try_emplace(change.purpose, at).first->second;
+    // Among values that change nothing alone, the later asks more, and so is likelier to count in a pair.
+    if (busbw_of(at) >= busbw_of(best)) best = at;
+  }
+  ChangeList pairs(list.base());
+  for (const auto& [one_purpose, one] : best_of_purpose) {
+    for (const auto& [other_purpose, other] : best_of_purpose) {
+      if (one >= other) continue;
+      // Changes of the wiring come last in the list, and replace the whole node.
+      const Change& first = list.changes[other];
+      const Change& second = list.changes[one];
+      pairs
+          .add(kPairPurpose, fmt::format("{}, and {}", first.text, second.text),
+               both_edits(first.edit, second.edit))
+          .long_shot = true;
+    }
+  }
+  const std::vector<TriedChange> outcomes = try_changes(pairs.changes, list.base(), now, predictor);
+  Bandwidth alone = now.busbw;
+  for (const auto& [purpose, at] : best_of_purpose) alone = std::max(alone, busbw_of(at));
+  for (std::size_t at = 0; at < outcomes.size(); ++at) {
+    if (outcomes[at].row.value_or(Row()).busbw <= alone * (1 + kLeastGain)) continue;
+    list.changes.push_back(pairs.changes[at]);
+    tried.push_back(outcomes[at]);
+  }
 }
 
 /// Only a simulation can tell: faster ports also change what NCCL chooses.
@@ -120,8 +183,8 @@ void choose_suggestions(const std::vector<Change>& changes, const std::vector<Tr
     if (!best.contains(purpose)) result.uncertain.push_back(suggestion);
   }
   for (auto* list : {&result.suggestions, &result.uncertain})
-    std::ranges::stable_sort(*list, std::greater<>(),
-                             [](const Suggestion& each) { return each.gain.expected; });
+    std::ranges::stable_sort(
+        *list, {}, [](const Suggestion& each) { return std::pair(each.purchase, -each.gain.expected); });
 }
 
 /// The choices that NCCL passed over. They come first in the list, in this order.
@@ -136,7 +199,7 @@ std::vector<Choice> propose_forcing(const Plan& plan, Bytes size, ChangeList& li
     list.add(kForcePurpose,
              fmt::format("set NCCL_ALGO={} and NCCL_PROTO={}", name_of(choice.algorithm),
                          name_of(choice.protocol)),
-             [&](Scenario& scenario) { scenario = forcing(scenario, choice); })
+             [=](Scenario& scenario) { scenario = forcing(scenario, choice); })
         .long_shot = true;
   }
   return others;
@@ -163,10 +226,13 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
   ChangeList list(base);
   const std::vector<Choice> others = propose_forcing(plan, size, list);
   if (plan.size() > 1) {
-    propose_settings(result.load, plan, list);
+    propose_settings(simulator, result.load, list);
+    propose_other_hosts(list);
     propose_hardware(result.load, list);
   }
-  const auto tried = try_changes(list.changes, base, result.load.row, predictor);
+  auto tried = try_changes(list.changes, base, result.load.row, predictor);
+  try_tuned_purchases(result.load.row, predictor, list, tried);
+  if (!runs_at_link_rate(result.load)) try_pairs(result.load.row, predictor, list, tried);
   for (std::size_t at = 0; at < others.size(); ++at) {
     if (const auto& row = tried[at].row) result.alternatives.push_back({others[at], row->busbw});
   }
@@ -178,6 +244,7 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
     result.notes.merge(findings);
   }
   choose_suggestions(list.changes, tried, result);
+  set_aside_idle_paths(result.load.row.errors, result.notes);
 
   if (request.with_curve) {
     // A single size makes no curve, so it is shown within the usual sweep.

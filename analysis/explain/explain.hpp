@@ -17,6 +17,8 @@ struct Suggestion {
   Scenario scenario;
   Row row;
   Gain gain;
+  /// It takes new hardware.
+  bool purchase = false;
 };
 
 /// An algorithm and protocol that NCCL considered and passed over, simulated as if forced.
@@ -35,7 +37,8 @@ struct Explanation {
   std::vector<RuledOut> ruled_out;
   /// Fastest first.
   std::vector<Alternative> alternatives;
-  /// Those whose gain holds under the model's error, and those whose gain may not. Largest gain first.
+  /// Those whose gain holds under the model's error, and those whose gain may not. Free changes come
+  /// before purchases, and then the largest gain first.
   std::vector<Suggestion> suggestions;
   std::vector<Suggestion> uncertain;
   /// The changes that were simulated and gained nothing.

@@ -18,15 +18,17 @@ using NodeChange = std::function<void(NodeSpec&)>;
 /// NCCL may go on planning for the advertised node, so a change of wiring is also tried with that corrected.
 void propose_wiring(const std::string& purpose, const std::string& text, const NodeChange& edit,
                     ChangeList& list) {
-  list.add(purpose, text, [&](Scenario& scenario) { edit(scenario.node); }).long_shot = purpose == "move";
+  const bool is_move = purpose == "move";
+  Change& rewired = list.add(purpose, text, [=](Scenario& scenario) { edit(scenario.node); });
+  rewired.long_shot = is_move;
+  rewired.purchase = !is_move;
   if (!list.base().advertised) return;
-  list.add(purpose, text + ", and show NCCL the new wiring",
-           [&](Scenario& scenario) {
-             edit(scenario.node);
-             scenario.advertised.reset();
-             scenario.job.env.erase("NCCL_TOPO_FILE");
-           })
-      .includes = kTopologyFilePurpose;
+  Change& shown = list.extend_last(", and show NCCL the new wiring", [](Scenario& scenario) {
+    scenario.advertised.reset();
+    scenario.job.env.erase("NCCL_TOPO_FILE");
+  });
+  shown.includes = kTopologyFilePurpose;
+  shown.purchase = !is_move;
 }
 
 std::string repair_text(const Fault& fault) {
@@ -51,7 +53,7 @@ void propose_repairs(const NodeLoad& load, ChangeList& list) {
     if (faults.size() > kMostSingleRepairs &&
         (fault.node.value_or(load.node) != load.node || ++proposed > kMostSingleRepairs))
       continue;
-    list.add("repair", repair_text(fault), [&](Scenario& scenario) { std::erase(scenario.faults, fault); });
+    list.add("repair", repair_text(fault), [=](Scenario& scenario) { std::erase(scenario.faults, fault); });
   }
   if (faults.size() < 2) return;
   list.add("repair all", fmt::format("repair all {} faults", faults.size()),
@@ -62,7 +64,7 @@ void propose_repairs(const NodeLoad& load, ChangeList& list) {
 void propose_pcie_settings(const NodeLoad& load, ChangeList& list) {
   const NodeSpec& node = list.base().node;
   const auto on_both = [&](const std::string& text, const NodeChange& edit) {
-    list.add(text, text, [&](Scenario& scenario) {
+    list.add(text, text, [=](Scenario& scenario) {
       edit(scenario.node);
       if (scenario.advertised) edit(*scenario.advertised);
     });
@@ -79,10 +81,10 @@ void propose_pcie_settings(const NodeLoad& load, ChangeList& list) {
   enable_gdr(with_gdr);
   if (node.gpu.gdr && !load.used_ports().empty() && (with_gdr != seen || !node.gdr)) {
     on_both("turn GPUDirect RDMA on (load nvidia-peermem, or use DMA-BUF)", enable_gdr);
-    Change and_allow = list.changes.back();
-    and_allow.text += ", and unset NCCL_NET_GDR_LEVEL";
-    if (and_allow.scenario.job.env.erase("NCCL_NET_GDR_LEVEL") > 0)
-      list.changes.push_back(std::move(and_allow));
+    if (list.base().job.env.contains("NCCL_NET_GDR_LEVEL")) {
+      list.extend_last(", and unset NCCL_NET_GDR_LEVEL",
+                       [](Scenario& scenario) { scenario.job.env.erase("NCCL_NET_GDR_LEVEL"); });
+    }
   }
   if (node.acs) on_both("turn ACS off on the PCIe switches", [](NodeSpec& spec) { spec.acs = false; });
   if (iommu_translates(node))
@@ -121,7 +123,7 @@ void propose_wider_links(const NodeLoad& load, ChangeList& list) {
         fmt::format("give {} a {} link instead of {}", in_words(names), name_of(best), name_of(link));
     propose_wiring(
         text, text,
-        [&](NodeSpec& node) {
+        [=](NodeSpec& node) {
           for_each_item(node, [&](Item& item) {
             if (item.link == link && item.kind != Item::Kind::Numa) item.link = best;
           });
@@ -135,7 +137,7 @@ void propose_nics(const NodeLoad& load, ChangeList& list) {
   const auto propose = [&](const char* purpose, const std::optional<NodeEdit>& edit) {
     if (edit)
       propose_wiring(
-          purpose, edit->text, [&](NodeSpec& node) { node = edit->node; }, list);
+          purpose, edit->text, [=](NodeSpec& node) { node = edit->node; }, list);
   };
   const ResourceKind limit = load.accounting.bottleneck.kind;
   if (limit == ResourceKind::Latency) return;
@@ -150,10 +152,9 @@ void propose_nics(const NodeLoad& load, ChangeList& list) {
     propose("move", spread);
     // Better links can tempt NCCL into a slower algorithm, which would hide the gain.
     if (spread && !base.job.env.contains("NCCL_ALGO") && load.row.choice.algorithm == Algorithm::Tree) {
-      Change keeping_tree = list.changes.back();
-      keeping_tree.text += ", and set NCCL_ALGO=Tree";
-      keeping_tree.scenario.job.env["NCCL_ALGO"] = "Tree";
-      list.changes.push_back(std::move(keeping_tree));
+      list.extend_last(", and set NCCL_ALGO=Tree",
+                       [](Scenario& scenario) { scenario.job.env["NCCL_ALGO"] = "Tree"; })
+          .long_shot = true;
     }
   }
   propose("add", add_nics(base.node, base.job.devices));
@@ -163,7 +164,7 @@ void propose_nics(const NodeLoad& load, ChangeList& list) {
   propose_wiring(
       kFasterPortsPurpose,
       fmt::format("replace the {:g} Gb/s ports by {:g} Gb/s ones", slowest.gbits(), 2 * slowest.gbits()),
-      [&](NodeSpec& node) {
+      [=](NodeSpec& node) {
         for_each_item(node, [&](Item& item) {
           for (NetPort& port : item.ports) port.speed = port.speed == slowest ? slowest * 2 : port.speed;
         });
@@ -173,8 +174,8 @@ void propose_nics(const NodeLoad& load, ChangeList& list) {
 
 void propose_fabric(const NodeLoad& load, ChangeList& list) {
   const FabricSpec& fabric = list.base().fabric;
-  const auto propose = [&](const std::string& text, const std::function<void(Scenario&)>& edit) {
-    list.add(text, text, edit);
+  const auto propose = [&](const std::string& text, const ScenarioEdit& edit) {
+    list.add(text, text, edit).purchase = true;
   };
   const ResourceKind limit = load.accounting.bottleneck.kind;
   if (fabric.kind == FabricSpec::Kind::Tcp) {
@@ -191,8 +192,8 @@ void propose_fabric(const NodeLoad& load, ChangeList& list) {
   }
   if (limit != ResourceKind::Fabric) return;
   if (fabric.routing != FabricSpec::Routing::Adaptive) {
-    propose("turn adaptive routing on",
-            [](Scenario& scenario) { scenario.fabric.routing = FabricSpec::Routing::Adaptive; });
+    list.add("routing", "turn adaptive routing on",
+             [](Scenario& scenario) { scenario.fabric.routing = FabricSpec::Routing::Adaptive; });
   }
   if (fabric.graph && !fabric.graph->placement_only) return;
   if (fabric.oversubscription > 1) {

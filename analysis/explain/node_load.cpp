@@ -73,6 +73,12 @@ bool NodeLoad::is_used(VertexId id) const {
   });
 }
 
+double NodeLoad::spine_utilization() const {
+  const auto busiest = std::ranges::find(accounting.links, LinkRole::BetweenSwitches,
+                                         [](const LinkLoad& load) { return load.link.role; });
+  return busiest == accounting.links.end() ? 0 : busiest->utilization;
+}
+
 std::vector<NetPort> NodeLoad::used_ports() const {
   std::vector<NetPort> ports = net_ports(graph.spec());
   std::erase_if(ports, [&](const NetPort& port) { return !is_used(graph.nic_with_port(port.number)); });

@@ -20,6 +20,8 @@ struct NodeLoad {
   [[nodiscard]] bool is_used(VertexId id) const;
   /// The ports of the NICs that carry traffic, by rising number.
   [[nodiscard]] std::vector<NetPort> used_ports() const;
+  /// Of the busiest link between switches; 0 if none that could hold anything back carries traffic.
+  [[nodiscard]] double spine_utilization() const;
 
   Row row;
   Accounting accounting;

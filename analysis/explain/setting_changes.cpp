@@ -5,6 +5,7 @@
 
 #include "analysis/explain/changes.hpp"
 #include "analysis/explain/devices.hpp"
+#include "analysis/variables/site_variables.hpp"
 #include "core/text.hpp"
 #include "planner/releases/defects.hpp"
 #include "planner/releases/release.hpp"
@@ -14,8 +15,8 @@ namespace collsim::detail {
 namespace {
 
 Change& propose_variable(const std::string& name, const std::string& value, ChangeList& list) {
-  return list.add(name, fmt::format("set {}={}", name, value),
-                  [&](Scenario& scenario) { scenario.job.env[name] = value; });
+  return list.add(subject_of_variable(name), fmt::format("set {}={}", name, value),
+                  [=](Scenario& scenario) { scenario.job.env[name] = value; });
 }
 
 void propose_unsetting(ChangeList& list) {
@@ -23,7 +24,7 @@ void propose_unsetting(ChangeList& list) {
     // These say what the job is, or have been turned into its devices and advertised node.
     if (!name.starts_with("NCCL_") || name.starts_with("NCCL_TESTS_") || name == "NCCL_TOPO_FILE") continue;
     list.add("unset " + name, fmt::format("unset {} (now {})", name, value),
-             [&unset = name](Scenario& scenario) { scenario.job.env.erase(unset); })
+             [unset = name](Scenario& scenario) { scenario.job.env.erase(unset); })
         .long_shot = true;
   }
 }
@@ -31,14 +32,14 @@ void propose_unsetting(ChangeList& list) {
 void propose_sharp_variable(const NodeLoad& load, ChangeList& list) {
   const Scenario& base = list.base();
   if (!base.fabric.sharp || base.nodes == 1 || requests_sharp(base.job)) return;
-  const Scenario with_sharp = propose_variable("NCCL_COLLNET_ENABLE", "1", list).scenario;
+  propose_variable("NCCL_COLLNET_ENABLE", "1", list);
   if (is_point_to_point(base.job.collective) || load.row.sharp) return;
   for (const Algorithm algorithm : kAlgorithms) {
     if (traits_of(algorithm).sharp == SharpUse::Never) continue;
     list.add("NCCL_COLLNET_ENABLE",
              fmt::format("set NCCL_COLLNET_ENABLE=1 and NCCL_ALGO={}", name_of(algorithm)),
-             [&](Scenario& scenario) {
-               scenario = with_sharp;
+             [=](Scenario& scenario) {
+               scenario.job.env["NCCL_COLLNET_ENABLE"] = "1";
                scenario.job.env["NCCL_ALGO"] = name_of(algorithm);
              });
   }
@@ -49,10 +50,11 @@ void propose_avoiding_defects(const Plan& plan, ChangeList& list) {
   for (const Defect* defect : defects_met(plan, list.base().job)) {
     if (defect->reported_busbw) continue;
     list.add("release", fmt::format("use NCCL {} or later", version_text(defect->mended)),
-             [&](Scenario& scenario) { scenario.job.nccl = defect->mended; });
-    list.add(defect->way_round.begin()->first, "set " + way_round_text(*defect), [&](Scenario& scenario) {
-      for (const auto& [name, value] : defect->way_round) scenario.job.env[name] = value;
-    });
+             [=](Scenario& scenario) { scenario.job.nccl = defect->mended; });
+    list.add(subject_of_variable(defect->way_round.begin()->first), "set " + way_round_text(*defect),
+             [=](Scenario& scenario) {
+               for (const auto& [name, value] : defect->way_round) scenario.job.env[name] = value;
+             });
   }
 }
 
@@ -61,30 +63,20 @@ void propose_latest_release(ChangeList& list) {
   const NcclVersion latest = modelled_releases().back().version;
   if (list.base().job.nccl >= latest) return;
   list.add("release", "use NCCL " + version_text(latest),
-           [&](Scenario& scenario) { scenario.job.nccl = latest; })
+           [=](Scenario& scenario) { scenario.job.nccl = latest; })
       .long_shot = true;
 }
 
-void propose_for_bottleneck(const NodeLoad& load, const Plan& plan, ChangeList& list) {
-  constexpr int kMostChannels = 64;
+void propose_site_variables(const Simulator& simulator, const NodeLoad& load, ChangeList& list) {
+  if (runs_at_link_rate(load)) return;
+  const bool by_blocks = load.accounting.bottleneck.kind == ResourceKind::Gpu;
+  for (const auto& [name, value, likely] : site_variables(simulator, list.base().job.collective, load))
+    propose_variable(name, value, list).long_shot = !(likely && by_blocks);
+}
+
+void propose_quicker_launches(const NodeLoad& load, ChangeList& list) {
+  if (load.accounting.bottleneck.kind != ResourceKind::Latency) return;
   const Job& job = list.base().job;
-  const ResourceKind limit = load.accounting.bottleneck.kind;
-  const bool networked = !load.used_ports().empty();
-  // More blocks could hang ranks that share a GPU.
-  if (limit == ResourceKind::Gpu && plan.coll_channels < kMostChannels && job.ranks_per_gpu == 1) {
-    propose_variable("NCCL_MIN_NCHANNELS", std::to_string(std::min(2 * plan.coll_channels, kMostChannels)),
-                     list);
-  }
-  if (limit != ResourceKind::Latency && networked && is_point_to_point(job.collective)) {
-    propose_variable("NCCL_NCHANNELS_PER_NET_PEER", std::to_string(2 * load.row.choice.channels), list)
-        .long_shot = limit != ResourceKind::Gpu;
-  }
-  if (limit == ResourceKind::Fabric) {
-    const bool hashed = list.base().fabric.routing == FabricSpec::Routing::Ecmp;
-    if (hashed) propose_variable("NCCL_IB_QPS_PER_CONNECTION", std::to_string(4 * plan.queue_pairs), list);
-    propose_variable("NCCL_CROSS_NIC", "0", list).long_shot = true;
-  }
-  if (limit != ResourceKind::Latency) return;
   if (job.gpus_per_thread > 1) {
     list.add("launch", "launch from one process per GPU (-g 1)",
              [](Scenario& scenario) { scenario.job.gpus_per_thread = scenario.job.threads_per_process = 1; });
@@ -109,7 +101,7 @@ void propose_other_gpus(const NodeLoad& load, ChangeList& list) {
   }
   const auto use = [&](const std::string& purpose, const std::string& text, const std::vector<int>& devices) {
     list.add(purpose, text,
-             [&](Scenario& scenario) {
+             [=](Scenario& scenario) {
                scenario.job.devices = devices;
                scenario.job.env.erase("CUDA_VISIBLE_DEVICES");
                if (devices.size() != now.size())
@@ -140,7 +132,7 @@ Scenario forcing(Scenario scenario, const Choice& choice) {
   return scenario;
 }
 
-void propose_settings(const NodeLoad& load, const Plan& plan, ChangeList& list) {
+void propose_settings(const Simulator& simulator, const NodeLoad& load, ChangeList& list) {
   const Scenario& base = list.base();
   if (base.advertised && *base.advertised != base.node) {
     list.add(kTopologyFilePurpose, "point NCCL_TOPO_FILE at a corrected topology that shows the real wiring",
@@ -149,18 +141,12 @@ void propose_settings(const NodeLoad& load, const Plan& plan, ChangeList& list) 
                scenario.job.env.erase("NCCL_TOPO_FILE");
              });
   }
-  propose_avoiding_defects(plan, list);
+  propose_avoiding_defects(simulator.plans().front(), list);
   propose_latest_release(list);
   propose_unsetting(list);
   propose_sharp_variable(load, list);
-  propose_for_bottleneck(load, plan, list);
-  if (!load.links(ResourceKind::Cpu).empty()) {
-    const NodeSpec& node = load.graph.spec();
-    if (node.p2p && base.job.devices.size() > 1)
-      propose_variable("NCCL_P2P_LEVEL", "SYS", list).long_shot = true;
-    if (node.gdr && !load.used_ports().empty())
-      propose_variable("NCCL_NET_GDR_LEVEL", "SYS", list).long_shot = true;
-  }
+  propose_site_variables(simulator, load, list);
+  propose_quicker_launches(load, list);
   propose_other_gpus(load, list);
 }
 

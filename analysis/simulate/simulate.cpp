@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "analysis/batch.hpp"
+#include "analysis/note_weights.hpp"
+#include "analysis/simulate/less_is_faster.hpp"
 #include "analysis/sizes.hpp"
 #include "core/error.hpp"
 #include "core/quantities.hpp"
@@ -59,7 +61,9 @@ void warn_of_idle_sharp(const Simulator& simulator, SimulationResult& result) {
 
 }  // namespace
 
-SimulationResult simulate(const Scenario& scenario, const Options& options) {
+SimulationResult simulate(const Scenario& scenario, const Options& given) {
+  Options options = given;
+  if (!options.search_cache) options.search_cache = make_search_cache();
   const Simulator simulator(scenario, options);
   SimulationResult result{.collective = scenario.job.collective, .ranks = simulator.plans().front().size()};
   if (scenario.job.root >= result.ranks) {
@@ -72,10 +76,13 @@ SimulationResult simulate(const Scenario& scenario, const Options& options) {
   result.notes = simulator.notes();
   warn_of_sizes_above_memory(scenario, sweep.sizes, result.notes);
   warn_of_idle_sharp(simulator, result);
+  if (!result.rows.empty())
+    warn_if_less_is_faster(simulator, std::ranges::max(result.rows, {}, &Row::size), options, result.notes);
   for (const Row& row : result.rows) warn_if_deep_tree(simulator.plans().front(), row, result.notes);
   std::vector<ErrorTerm> errors;
   for (const Row& row : result.rows) errors.insert(errors.end(), row.errors.begin(), row.errors.end());
   warn_of_unmeasured_paths(errors, result.notes);
+  set_aside_idle_paths(errors, result.notes);
   return result;
 }
 

@@ -13,6 +13,9 @@ class SummedCalls {
   void add(const StepTiming::Op& op, double share) {
     if (!op.slowest) return;
     time_ += op.total * share;
+    const auto [lower, upper] = op.slowest->interval;
+    const double calls = op.total * share / op.slowest->time;
+    interval_ = {interval_.lower + lower * calls, interval_.upper + upper * calls};
     add_errors(weighted_, op.slowest->errors, op.total.us() * share);
   }
   [[nodiscard]] Duration time() const { return time_; }
@@ -21,10 +24,11 @@ class SummedCalls {
     if (time_ > Duration()) add_errors(errors, weighted_, 1 / time_.us());
     return errors;
   }
-  [[nodiscard]] Interval interval() const { return interval_around(time_, errors()); }
+  [[nodiscard]] Interval interval() const { return interval_; }
 
  private:
   Duration time_;
+  Interval interval_;
   std::vector<ErrorTerm> weighted_;
 };
 
@@ -43,6 +47,19 @@ std::vector<ErrorTerm> all_errors(const StepTiming& timing) {
   std::vector<ErrorTerm> errors = timing.errors;
   errors.push_back(timing.compute_error);
   return errors;
+}
+
+/// Independent errors cancel in part, but no call can be faster than its own interval allows.
+Interval modelled_interval(const StepTiming& timing) {
+  Interval interval = interval_around(timing.step, all_errors(timing));
+  Duration least = interval_around(timing.step, {&timing.compute_error, 1}).lower;
+  for (const StepTiming::Op& op : timing.ops) {
+    if (!op.slowest) continue;
+    const double share = op.exposed / (timing.step - timing.bubble);
+    least = least - timing.step * share * (1 - op.slowest->interval.lower / op.slowest->time);
+  }
+  interval.lower = std::max(interval.lower, least);
+  return interval;
 }
 
 /// A step takes its compute and the calls' parts that cannot hide, or else all calls if those are longer.

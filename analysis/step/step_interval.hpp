@@ -14,6 +14,8 @@ std::vector<ErrorTerm> all_errors(const StepTiming& timing);
 
 /// For a workload that lists its operations. Compute is taken as exact.
 Interval listed_interval(const StepTiming& timing);
+/// For a model's step, which has its errors.
+Interval modelled_interval(const StepTiming& timing);
 
 /// Whether the faster of the two is so under the model's error.
 bool difference_holds(const StepTiming& with_sharp, const StepTiming& without);

@@ -7,6 +7,8 @@
 #include <map>
 #include <set>
 
+#include "analysis/study/hardware.hpp"
+#include "core/in_words.hpp"
 #include "core/text.hpp"
 
 namespace collsim::detail {
@@ -16,17 +18,6 @@ bool uses_sharp(const StudyRow::Result& result) {
   if (!result.step) return result.row.sharp;
   return std::ranges::any_of(result.step->timing.ops,
                              [](const StepTiming::Op& op) { return op.sharp_communicators > 0; });
-}
-
-bool leaves_sharp_unused(const StudyRow& row) {
-  return !row.results.empty() && row.scenario->fabric.sharp && std::ranges::none_of(row.results, &uses_sharp);
-}
-
-bool are_equal_designs(const StudyRow& a, const StudyRow& b) {
-  const auto close = [](const StudyRow::Result& one, const StudyRow::Result& other) {
-    return std::abs(one.speed() - other.speed()) <= kEqualDesigns * std::max(one.speed(), other.speed());
-  };
-  return a.status == b.status && std::ranges::equal(a.results, b.results, close);
 }
 
 /// "GPU 2", or "GPUs 0-3, 6".
@@ -74,9 +65,7 @@ class NicPlaces {
     const auto cards = static_cast<int>(std::ranges::count(items, Item::Kind::Nic, &Item::kind));
     if (cards > 0) add(cards, socket, near, switches_up > 0);
     for (const Item& item : items) {
-      Bandwidth rate;
-      for (const NetPort& port : item.ports) rate += port.speed;
-      if (item.kind == Item::Kind::Nic) gbits_.insert(rate.gbits());
+      if (item.kind == Item::Kind::Nic) gbits_.insert(card_rate(item).gbits());
       std::vector<int> below;
       for_each_below(item.children, [&](const Item& child) {
         if (item.kind == Item::Kind::Switch && child.kind == Item::Kind::Gpu) below.push_back(child.number);
@@ -103,26 +92,74 @@ class NicPlaces {
   std::map<int, int> on_cpu_;
 };
 
+std::string setting_phrase(const StudyRow& row, const StudySetting& setting) {
+  static const std::map<std::string, std::string> phrases = {
+      {"/nodes", "{} nodes"},
+      {"/node/preset", "{} nodes"},
+      {"/node/gpu", "{} GPUs"},
+      {"/node/cpu", "{} CPUs"},
+      {"/node/pcie", "{} PCIe links"},
+      {"/node/nic_speed", "NICs of {}"},
+      {"/fabric/kind", "a fabric of {}"},
+      {"/fabric/oversubscription", "a spine that is oversubscribed {}:1"},
+      {"/fabric/routing", "{} routing"},
+      {"/fabric/nodes_per_leaf", "{} nodes per leaf"},
+      {"/fabric/radix", "switches of {} ports"},
+      {"/fabric/planes", "{} planes"},
+      {"/job/nccl", "NCCL {}"},
+      {"/workload/parallel/tp", "{}-way tensor parallelism"},
+      {"/workload/parallel/cp", "{}-way context parallelism"},
+      {"/workload/parallel/ep", "{}-way expert parallelism"},
+      {"/workload/parallel/dp", "{}-way data parallelism"},
+      {"/workload/parallel/pp", "a pipeline of depth {}"},
+      {"/workload/training/micro_batch", "micro-batches of {}"},
+      {"/workload/training/virtual_stages", "{}-way interleaving"},
+      {"/workload/training/recompute", "{} recomputation"},
+      {"/workload/training/sharding", "{} sharding"}};
+  if (setting.switches_sharp && !row.results.empty()) {
+    if (std::ranges::any_of(row.results, &uses_sharp)) return "SHARP";
+    return leaves_sharp_unused(row) ? "SHARP that goes unused" : "no SHARP";
+  }
+  if (row.scenario && setting.pointer == "/fabric/layout") {
+    constexpr std::array kLayouts = {"rail-optimised cabling", "top-of-rack cabling", "a dragonfly"};
+    return kLayouts.at(static_cast<std::size_t>(row.scenario->fabric.layout));
+  }
+  if (setting.pointer == "/fabric/oversubscription" && parse_number(setting.value) == 1)
+    return "a full spine";
+  if (setting.pointer.starts_with("/job/env/")) {
+    const std::string name = setting.pointer.substr(setting.pointer.rfind('/') + 1);
+    return setting.value == "null" ? "no " + name : fmt::format("{}={}", name, setting.value);
+  }
+  const auto phrase = phrases.find(setting.pointer);
+  const bool is_plain = setting.value != "null" && setting.value != "none" && !setting.value.starts_with('{');
+  if (phrase != phrases.end() && is_plain) return fmt::format(fmt::runtime(phrase->second), setting.value);
+  return fmt::format("{} set to {}", setting.name, setting.text);
+}
+
 }  // namespace
 
-std::vector<Design> distinct_designs(const StudyResult& result, std::size_t most) {
-  std::vector<Design> designs;
-  /// Equality is measured from each design's first row, so that it does not drift.
-  std::vector<const StudyRow*> firsts;
-  const auto expense = [](const StudyRow& row) {
-    return std::pair(row.cluster_cost(), leaves_sharp_unused(row));
-  };
+bool leaves_sharp_unused(const StudyRow& row) {
+  return !row.results.empty() && row.scenario->fabric.sharp && std::ranges::none_of(row.results, &uses_sharp);
+}
+
+bool are_equally_fast(const std::vector<StudyRow::Result>& one, const std::vector<StudyRow::Result>& other) {
+  return std::ranges::equal(one, other, [](const StudyRow::Result& a, const StudyRow::Result& b) {
+    return std::abs(a.speed() - b.speed()) <= kEqualSpeeds * std::max(a.speed(), b.speed());
+  });
+}
+
+std::vector<EqualDesigns> distinct_designs(const StudyResult& result, std::size_t most) {
+  std::vector<EqualDesigns> designs;
   for (const StudyRow& row : result.rows) {
     if (row.results.empty()) continue;
-    const auto equal =
-        std::ranges::find_if(firsts, [&](const StudyRow* first) { return are_equal_designs(*first, row); });
-    if (equal != firsts.end()) {
-      Design& design = designs[equal - firsts.begin()];
-      ++design.equals;
-      if (expense(row) < expense(*design.row)) design.row = &row;
+    const auto equal = std::ranges::find_if(designs, [&](const EqualDesigns& first) {
+      return first.row->status == row.status && first.row->cost <= row.cost &&
+             are_equally_fast(first.row->results, row.results);
+    });
+    if (equal != designs.end()) {
+      ++equal->equals;
     } else if (designs.size() < most) {
       designs.push_back({&row});
-      firsts.push_back(&row);
     }
   }
   return designs;
@@ -132,22 +169,21 @@ std::string shown_setting(const StudyRow& row, const StudySetting& setting) {
   return setting.switches_sharp && leaves_sharp_unused(row) ? "unused" : setting.text;
 }
 
-std::string design_in_words(const Study& study, const StudyRow& row) {
+std::vector<std::string> design_phrases(const Study& study, const StudyRow& row) {
   std::vector<std::string> parts;
   if (row.scenario && !study.place_axes.empty()) parts.push_back(NicPlaces(row.scenario->node).text());
   for (const StudySetting& setting : row.settings) {
     const bool is_placement = std::ranges::any_of(study.place_axes, [&](const PlaceAxis& axis) {
       return setting.name == axis.name || setting.name == axis.speed_name();
     });
-    if (is_placement && row.scenario) continue;
-    if (setting.switches_sharp && !row.results.empty()) {
-      const bool used = std::ranges::any_of(row.results, &uses_sharp);
-      parts.emplace_back(used ? "with SHARP" : (leaves_sharp_unused(row) ? "SHARP unused" : "without SHARP"));
-    } else {
-      parts.push_back(setting.name + " " + setting.text);
-    }
+    if (!is_placement || !row.scenario) parts.push_back(setting_phrase(row, setting));
   }
-  return join(parts);
+  return parts;
+}
+
+std::string design_in_words(const Study& study, const StudyRow& row) {
+  const std::vector<std::string> phrases = design_phrases(study, row);
+  return in_words(phrases, std::ssize(phrases));
 }
 
 }  // namespace collsim::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/parallel.hpp"
 
@@ -71,16 +72,21 @@ class PlacementSet {
   std::vector<bool> members_;
 };
 
+Placement mirrored(const Placement& placement, const SlotPermutation& symmetry) {
+  Placement image = placement;
+  for (std::size_t slot = 0; slot < image.size(); ++slot) image[symmetry[slot]] = placement[slot];
+  return image;
+}
+
 /// Adds to `seen` all that the symmetries make of a placement, and returns the size of that class.
 int add_placement_class(const Placement& first, const std::vector<SlotPermutation>& symmetries,
                         PlacementSet& seen) {
   int size = 0;
-  Placement image = first;
   for (std::vector<Placement> open = {first}; !open.empty(); ++size) {
     const Placement member = std::move(open.back());
     open.pop_back();
     for (const SlotPermutation& symmetry : symmetries) {
-      for (std::size_t slot = 0; slot < image.size(); ++slot) image[symmetry[slot]] = member[slot];
+      const Placement image = mirrored(member, symmetry);
       if (image != member && seen.insert(image)) open.push_back(image);
     }
   }
@@ -105,6 +111,19 @@ void for_each_distinct_placement(const std::vector<StudySlot>& slots, const std:
     throw_if_stopped();
     if (seen.insert(placement)) visit(placement, add_placement_class(placement, symmetries, seen));
   });
+}
+
+std::vector<Placement> mirror_images(const Placement& placement,
+                                     const std::vector<SlotPermutation>& symmetries, std::size_t most) {
+  std::vector<Placement> images = {placement};
+  std::set<Placement> seen = {placement};
+  for (std::size_t at = 0; at < images.size(); ++at) {
+    for (const SlotPermutation& symmetry : symmetries) {
+      Placement image = mirrored(images[at], symmetry);
+      if (images.size() < most && seen.insert(image).second) images.push_back(std::move(image));
+    }
+  }
+  return images;
 }
 
 }  // namespace collsim::detail

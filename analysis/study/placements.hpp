@@ -21,4 +21,8 @@ void for_each_distinct_placement(const std::vector<StudySlot>& slots, const std:
                                  const std::vector<SlotPermutation>& symmetries,
                                  const std::function<void(const Placement&, int)>& visit);
 
+/// The placement and what `symmetries` make of it, the nearest first and at most `most` in all.
+std::vector<Placement> mirror_images(const Placement& placement,
+                                     const std::vector<SlotPermutation>& symmetries, std::size_t most);
+
 }  // namespace collsim::detail

@@ -42,6 +42,7 @@ struct SettingCombination {
   StudyRow row;
   std::vector<Override> changes;
   std::vector<StudySlot> slots;
+  std::vector<SlotPermutation> symmetries;
   /// For cards that state none.
   Bandwidth nic_speed;
 };
@@ -80,6 +81,7 @@ void read_combination(const Study& study, SettingCombination& base) {
       read_workload(workload.with(base.row.workload_changes));
     base.slots =
         find_study_slots(base.row.scenario.emplace(study.draft(base.changes)).node, study.place_axes);
+    base.symmetries = slot_symmetries(*base.row.scenario, base.slots, study.measures);
     if (std::ranges::any_of(study.place_axes, has_open_speed))
       base.nic_speed = study.default_nic_speed(base.changes);
   } catch (const Error& error) {
@@ -116,12 +118,18 @@ struct VariantRecipe {
   int placements = 1;
 };
 
+/// The recipe itself comes first.
+std::vector<VariantRecipe> mirrored_recipes(const VariantRecipe& recipe, std::size_t most) {
+  if (!recipe.placement || most == 1) return {recipe};
+  std::vector<VariantRecipe> images;
+  for (Placement& image : mirror_images(*recipe.placement, recipe.base->symmetries, most))
+    images.emplace_back(recipe).placement = std::move(image);
+  return images;
+}
+
 void for_each_recipe(const Study& study, const SettingCombination& base,
                      const std::function<void(const VariantRecipe&)>& visit) {
   if (!base.row.scenario) return visit({&base});
-  const auto symmetries = study.merge_symmetric
-                              ? slot_symmetries(*base.row.scenario, base.slots, study.measures)
-                              : std::vector<SlotPermutation>();
   std::vector<std::size_t> count_options;
   std::vector<std::size_t> card_options;
   for (const PlaceAxis& axis : study.place_axes) {
@@ -138,7 +146,7 @@ void for_each_recipe(const Study& study, const SettingCombination& base,
         visit(recipe);
       });
     };
-    for_each_distinct_placement(base.slots, recipe.counts, symmetries,
+    for_each_distinct_placement(base.slots, recipe.counts, base.symmetries,
                                 [&](const Placement& placement, int equals) {
                                   recipe.placement = placement;
                                   recipe.placements = equals;
@@ -155,6 +163,7 @@ void add_placement_settings(StudyRow& row, const PlaceAxis& axis, const PlaceAxi
   for (const std::string& name : slot_names) quoted.push_back(json_string(name));
   row.settings.push_back(
       {axis.name, "[" + join(quoted) + "]", slot_names.empty() ? "none" : join(slot_names, " ")});
+  row.settings.back().value = count_of(slot_names.size(), "NIC");
   if (axis.cards.size() > 1) {
     const std::string speed = card.speed ? fmt::format("{:g}Gb/s", card.speed->gbits()) : "default";
     row.settings.push_back({axis.speed_name(), json_string(speed), speed});
@@ -178,7 +187,9 @@ void place_recipe_cards(const Study& study, const VariantRecipe& recipe, StudyRo
     add_placement_settings(row, spec, card, names);
     row.cost += card.cost * recipe.counts[axis];
     const std::string item = card.speed ? fmt::format("NICs of {:g} Gb/s", card.speed->gbits()) : "NICs";
-    if (recipe.counts[axis] > 0) row.purchases.push_back({item, recipe.counts[axis], card.cost, true});
+    if (recipe.counts[axis] > 0 && card.cost > 0)
+      row.purchases.push_back(
+          {item, recipe.counts[axis], card.cost, card.speed.value_or(recipe.base->nic_speed)});
     demands.push_back(fmt::format("{} needs {} of its {} slots", spec.name, recipe.counts[axis],
                                   slots_for_axis(*recipe.base, axis)));
   }
@@ -207,29 +218,44 @@ StudyRow build_study_row(const Study& study, const VariantRecipe& recipe) {
 
 }  // namespace
 
-std::vector<StudyRow> study_variants(const Study& study, int threads) {
-  std::vector<SettingCombination> bases = setting_combinations(study);
+StudyVariants study_variants(const Study& study, int threads) {
+  const auto kept_bases = std::make_shared<std::vector<SettingCombination>>(setting_combinations(study));
+  std::vector<SettingCombination>& bases = *kept_bases;
   parallel_for(bases.size(), threads, [&](std::size_t i) { read_combination(study, bases[i]); });
   double combinations = 0;
   for (const SettingCombination& base : bases) combinations += count_combinations(study, base);
   const std::string size = fmt::format("the study has {:.15g} combinations", combinations);
   if (combinations > kMaxStudyCombinations) refuse_study_space(study, size, kMaxStudyCombinations);
 
+  StudyVariants variants;
   std::vector<VariantRecipe> recipes;
   for (const SettingCombination& base : bases) {
     for_each_recipe(study, base, [&](const VariantRecipe& recipe) {
-      if (recipes.size() == kMaxStudyVariants) {
+      const std::size_t count = study.merge_symmetric ? 1 : recipe.placements;
+      if (recipes.size() + count > kMaxStudyVariants)
         refuse_study_space(study, size + ", and too many differ by more than symmetry", kMaxStudyVariants);
+      variants.originals.insert(variants.originals.end(), count, recipes.size());
+      for (VariantRecipe& image : mirrored_recipes(recipe, count)) {
+        if (!study.merge_symmetric) image.placements = 1;
+        recipes.push_back(std::move(image));
       }
-      recipes.push_back(recipe);
     });
   }
-  std::vector<StudyRow> rows(recipes.size());
+  std::vector<StudyRow>& rows = variants.rows;
+  rows.resize(recipes.size());
   parallel_for(rows.size(), threads, [&](std::size_t i) { rows[i] = build_study_row(study, recipes[i]); });
   // Then the fault is in the study itself, such as a misspelt pointer or a missing file.
   if (std::ranges::none_of(rows, [](const StudyRow& row) { return row.scenario.has_value(); }))
     throw Error(rows.front().reason);
-  return rows;
+  variants.mirror_images = [&study, kept_bases, recipes = std::move(recipes)](std::size_t row,
+                                                                              std::size_t most) {
+    const auto images =
+        mirrored_recipes(recipes[row], std::min<std::size_t>(most + 1, recipes[row].placements));
+    std::vector<StudyRow> others;
+    for (std::size_t at = 1; at < images.size(); ++at) others.push_back(build_study_row(study, images[at]));
+    return others;
+  };
+  return variants;
 }
 
 }  // namespace collsim::detail

@@ -4,6 +4,7 @@
 
 #include "calib/accuracy.hpp"
 #include "core/error.hpp"
+#include "simulator/interval/error_model.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -64,8 +65,11 @@ Observation observe_curve(const MeasuredCurve& curve, const Options& options, No
                               .intervals = fidelity == Fidelity::Exact});
     const Collective collective = planned.scenario().job.collective;
     std::vector<Prediction> predictions;
-    for (const Row& row : simulator.sweep(collective, sizes))
+    for (const Row& row : simulator.sweep(collective, sizes)) {
       predictions.push_back({row.time, regime_of(row.choice), row.errors, row.interval});
+      // No measurement narrows the luck of the next run's hashes.
+      std::erase_if(predictions.back().errors, [](const ErrorTerm& term) { return term.path == kHashPath; });
+    }
     return predictions;
   };
   return observation;

@@ -61,7 +61,7 @@ Table explanation_rows(const Explanation& explanation) {
       {"bottleneck", name_of(limit.kind), limit.where, row.busbw.gbytes(), {}, {}, busbw_range(row)}};
   for (const std::string& finding : explanation.notes.findings) lines.push_back({"finding", {}, finding});
   for (const auto* list : {&explanation.suggestions, &explanation.uncertain}) {
-    for (const auto& [change, scenario, changed, gain] : *list) {
+    for (const auto& [change, scenario, changed, gain, purchase] : *list) {
       const char* item = gain.holds() ? "suggestion" : "uncertain";
       lines.push_back(
           {item, {}, change, changed.busbw.gbytes(), gain.expected, gain.needed, busbw_range(changed)});
@@ -133,7 +133,9 @@ Table suggestion_table(const std::vector<Suggestion>& suggestions) {
       .add({"gain"}, [](const Suggestion& each) { return each.gain.expected; })
       .add({"needed_gain"}, [](const Suggestion& each) { return each.gain.needed; })
       .add(Heading::right().and_page("Gain"), [](const Suggestion& each) { return gain_text(each.gain); })
-      .add(Heading::left().and_page("Change, simulated alone"), &Suggestion::change)
+      .add(Heading::left().and_page("Change, simulated alone"),
+           [](const Suggestion& each) { return each.purchase ? each.change + " (a purchase)" : each.change; })
+      .add({"purchase"}, &Suggestion::purchase)
       .add({"scenario"}, [](const Suggestion& each) { return scenario_cell(each.scenario); })
       .finish();
 }

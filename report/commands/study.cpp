@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <span>
 
@@ -11,6 +12,7 @@
 #include "core/text.hpp"
 #include "report/commands/row_json.hpp"
 #include "report/commands/step.hpp"
+#include "report/commands/study_advice.hpp"
 #include "report/commands/study_figure.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
@@ -49,6 +51,11 @@ ResultJson study_measure_json(const Study& study, const StudyRow& row, std::size
     json.update(row_json(result.row));
   }
   json["bottleneck"] = result.step ? ResultJson() : bottleneck_json(result.bottleneck);
+  if (result.seed != 0) json["seed"] = result.seed;
+  for (const auto& [nodes, point] : result.points) {
+    ResultJson& entry = json["points"].emplace_back(ResultJson{{"nodes", nodes}});
+    entry.update(row_json(point));
+  }
   return json;
 }
 
@@ -62,6 +69,19 @@ auto by_measure(const Study& study, std::string_view key = "") {
         measures[study.measures[at].name] = key.empty() ? json : json[key];
     }
     return measures;
+  };
+}
+
+/// By the name of each measure that is a step, or of each that is not.
+auto untuned_by_measure(const Study& study, bool of_steps) {
+  return [&study, of_steps](const StudyRow& row) {
+    ResultJson figures = ResultJson::object();
+    for (std::size_t at = 0; at < row.untuned.size(); ++at) {
+      const Row& untuned = row.untuned[at].row;
+      if (study.measures[at].is_step == of_steps)
+        figures[study.measures[at].name] = rounded(of_steps ? untuned.time.ms() : untuned.busbw.gbytes());
+    }
+    return figures;
   };
 }
 
@@ -176,17 +196,35 @@ Table variant_columns(const Study& study, StudyRows shown) {
 
 /// A study may have many rows, so the columns that are slow to fill are left out where `format` has no use
 /// for them.
-Table study_rows(const Study& study, StudyRows shown, Format format) {
+Table study_rows(const Study& study, StudyRows shown, Format format, const std::vector<int>& folded = {}) {
   const Measure& objective = study.measures[study.objective];
   TableBuilder table(shown);
   table.add(variant_columns(study, shown));
   for (std::size_t at = 0; at < study.measures.size(); ++at) table.add(measure_columns(study, shown, at));
+  if (std::ranges::any_of(shown, [](const StudyRow& row) { return !row.tuning.empty(); })) {
+    table
+        .add(Heading::right("untuned"),
+             [&](const StudyRow& row) {
+               return row.tuning.empty() ? "" : study_figure(row.untuned[study.objective]).value_text();
+             })
+        .add(Heading::left("tuning"), [](const StudyRow& row) { return join(assignments(row.tuning), " "); });
+  }
+  if (std::ranges::any_of(folded, [](int count) { return count > 0; })) {
+    table.add(Heading::right("equals"), [&](const StudyRow& row) {
+      const int count = folded[&row - shown.data()];
+      return count > 0 ? fmt::format("+{}", count) : "";
+    });
+  }
   table.add(Heading::left((objective.is_step ? "split of " : "bottleneck of ") + objective.name),
             [&](const StudyRow& row) { return study_remark(study, row); });
   if (format == Format::Table) return table.finish();
   if (format == Format::Json) {
     table.add({"busbw", "GBps"}, by_measure(study, "busbw_GBps"))
         .add({"step", "ms"}, by_measure(study, "step_ms"))
+        .add({"tuning"}, [](const StudyRow& row) { return ResultJson(row.tuning); })
+        .add({"untuned_busbw", "GBps"}, untuned_by_measure(study, false))
+        .add({"untuned_step", "ms"}, untuned_by_measure(study, true))
+        .add({"slowest_mirror"}, &StudyRow::slowest_mirror)
         .add({"bottleneck"},
              [&](const StudyRow& row) {
                return row.results.empty() ? ResultJson()
@@ -210,11 +248,29 @@ Table study_rows(const Study& study, StudyRows shown, Format format) {
       return row.results.empty() ? std::nullopt : std::optional(busbw_range(row.results[at].row));
     });
   }
+  table.add(ColumnKey::csv("tuning"), [](const StudyRow& row) { return join(assignments(row.tuning), " "); });
+  for (std::size_t at = 0; at < study.measures.size(); ++at) {
+    const Measure& measure = study.measures[at];
+    table.add(measure.is_step ? ColumnKey::csv(measure.name + "_untuned_step", "ms")
+                              : ColumnKey::csv(measure.name + "_untuned_busbw", "GBps"),
+              [&](const StudyRow& row) -> Cell {
+                if (row.untuned.empty()) return {};
+                return measure.is_step ? row.untuned[at].row.time.ms() : row.untuned[at].row.busbw.gbytes();
+              });
+  }
   return table.finish();
 }
 
 std::string study_json(const Study& study, const StudyResult& result, StudyRows shown) {
-  const ResultJson body = {{"maximize", study.measures[study.objective].name},
+  const StudyAdvice advice = study_advice(study, result);
+  ResultJson axes = ResultJson::object();
+  for (const AxisChoices& axis : choices_by_axis(study, result))
+    axes[axis.axis] = rows_json(choice_table(study, axis));
+  const ResultJson body = {{"recommendation", advice.headline},
+                           {"reasons", advice.reasons},
+                           {"nccl_conf", advice.nccl_conf},
+                           {"axes", axes},
+                           {"maximize", study.measures[study.objective].name},
                            {"minimize", study.cheapest_first ? ResultJson("cost") : ResultJson()},
                            {"tolerance", rounded(result.tolerance)},
                            {"combinations", count_study_combinations(result)},
@@ -223,30 +279,60 @@ std::string study_json(const Study& study, const StudyResult& result, StudyRows 
   return json_result("study", body, result.notes);
 }
 
-std::string study_text(const Study& study, const StudyResult& result, StudyRows shown) {
-  std::string text = aligned_text(study_rows(study, shown, Format::Table)) + '\n';
-  text += fmt::format("{} combinations, {} distinct", count_study_combinations(result), result.rows.size());
-  if (shown.size() < result.rows.size()) text += fmt::format(", {} shown", shown.size());
-  if (const auto confirmed = std::ranges::count_if(result.rows, &StudyRow::confirmed); confirmed > 0) {
-    text += fmt::format("; screened with the fast engine, and the leading {} confirmed", confirmed);
+/// The first of each set of equal designs, then the first variant that fails for each reason.
+std::vector<EqualDesigns> folded_rows(const StudyResult& result) {
+  std::vector<EqualDesigns> designs = distinct_designs(result, result.rows.size());
+  std::map<std::string, std::size_t> by_reason;
+  for (const StudyRow& row : result.rows) {
+    if (!row.results.empty()) continue;
+    const auto [place, is_new] = by_reason.try_emplace(row.reason, designs.size());
+    if (is_new) designs.push_back({&row});
+    designs[place->second].equals += is_new ? 0 : 1;
   }
-  const std::string tie = fmt::format(
-      fmt::runtime(study.tolerance
-                       ? "{:.1f}%"
-                       : "the model's error ({:.1f}% for variants like the fastest, more for others)"),
-      100 * result.tolerance);
-  text += fmt::format(".\nRanked by {}the {} of {}. \"=\" marks a tie: within {}, cheaper first.\n",
-                      study.cheapest_first ? "cost, then by " : "",
-                      study.measures[study.objective].is_step ? "speed" : "busbw",
-                      printable(study.measures[study.objective].name), tie);
-  return text + assumption_lines(result.notes);
+  return designs;
+}
+
+std::string ranking_text(const Study& study, const StudyResult& result, std::size_t most_rows) {
+  std::vector<StudyRow> shown;
+  std::vector<int> folded;
+  if (verbose_text()) {
+    shown = result.rows;
+  } else {
+    for (const EqualDesigns& design : folded_rows(result)) {
+      shown.push_back(*design.row);
+      folded.push_back(design.equals);
+    }
+  }
+  shown.resize(std::min(shown.size(), most_rows));
+  folded.resize(shown.size());
+  const Measure& objective = study.measures[study.objective];
+  return aligned_text(study_rows(study, shown, Format::Table, folded)) + '\n' +
+         wrapped(fmt::format(
+             "{} combinations, {} distinct, ranked by {}the {} of {}. \"=\" marks a tie within {:g}%, "
+             "cheaper first.{}",
+             count_study_combinations(result), result.rows.size(),
+             study.cheapest_first ? "cost, then by " : "", objective.is_step ? "speed" : "busbw",
+             objective.name, 100 * result.tolerance,
+             std::ranges::count(folded, 0) < std::ssize(folded) ? " --verbose unfolds the equals." : ""));
+}
+
+std::string study_text(const Study& study, const StudyResult& result, std::size_t most_rows) {
+  std::string text = ranking_text(study, result, most_rows);
+  const std::vector<AxisChoices> axes = choices_by_axis(study, result);
+  if (!axes.empty()) text += "\nWhat each choice buys, with the others at their best:";
+  for (const AxisChoices& axis : axes) text += '\n' + aligned_text(choice_table(study, axis), "  ");
+  const StudyAdvice advice = study_advice(study, result);
+  text += '\n' + wrapped(advice.headline);
+  for (const std::string& reason : advice.reasons) text += wrapped(reason);
+  for (const std::string& line : advice.nccl_conf) text += fmt::format("  {}\n", printable(line));
+  return text + '\n' + assumption_lines(result.notes);
 }
 
 }  // namespace
 
 std::string write_study(const Study& study, const StudyResult& result, Format format, std::size_t most_rows) {
   const StudyRows shown = StudyRows(result.rows).first(std::min(most_rows, result.rows.size()));
-  return write_report(format, {.text = [&] { return study_text(study, result, shown); },
+  return write_report(format, {.text = [&] { return study_text(study, result, most_rows); },
                                .json = [&] { return study_json(study, result, shown); },
                                .table = [&] { return study_rows(study, shown, format); }});
 }

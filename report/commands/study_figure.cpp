@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/in_words.hpp"
+#include "core/quantities.hpp"
 #include "report/commands/row_json.hpp"
 
 namespace collsim::detail {
@@ -16,14 +18,24 @@ std::string StudyFigure::value_text() const {
   return fmt::format(fmt::runtime(value < 1 ? "{:.3g}" : "{:.1f}"), value);
 }
 
+std::string measure_subject(const Measure& measure, const StudyRow::Result& result) {
+  if (result.step) return measure.name == "step" ? "a training step" : "the training step " + measure.name;
+  std::string text = fmt::format("{} of {}", name_of(result.collective), format_size(measure.sizes.front()));
+  if (measure.sizes.size() > 1) text += " to " + format_size(measure.sizes.back());
+  std::vector<std::string> counts;
+  counts.reserve(measure.nodes.size());
+  for (const int nodes : measure.nodes) counts.push_back(std::to_string(nodes));
+  return counts.empty() ? text : fmt::format("{} on {} nodes", text, in_words(counts));
+}
+
 std::string_view study_unit(const Measure& measure) {
   if (measure.is_step) return "ms";
-  return measure.size <= kLargestSmallMessage ? "us" : "GB/s";
+  return measure.sizes.back() <= kLargestSmallMessage ? "us" : "GB/s";
 }
 
 StudyFigure study_figure(const StudyRow::Result& result) {
   const Row& row = result.row;
-  const std::string_view unit = study_unit({.size = row.size, .is_step = result.step != nullptr});
+  const std::string_view unit = study_unit({.sizes = {row.size}, .is_step = result.step != nullptr});
   if (result.step) return {unit, row.time.ms(), {row.interval.lower.ms(), row.interval.upper.ms()}};
   if (row.size <= kLargestSmallMessage) return {unit, row.time.us(), time_range(row.interval)};
   return {unit, row.busbw.gbytes(), busbw_range(row)};

@@ -18,6 +18,8 @@ struct StudyFigure {
   [[nodiscard]] std::string value_text() const;
 };
 
+/// Such as "all_reduce of 1 GiB", or "alltoall of 1 MiB to 1 GiB on 8 and 32 nodes".
+std::string measure_subject(const Measure& measure, const StudyRow::Result& result);
 std::string_view study_unit(const Measure& measure);
 StudyFigure study_figure(const StudyRow::Result& result);
 

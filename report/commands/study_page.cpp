@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
 #include "analysis/fabric/summary.hpp"
@@ -11,6 +10,7 @@
 #include "analysis/study/designs.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "report/commands/study_advice.hpp"
 #include "report/commands/study_figure.hpp"
 #include "report/export/dot.hpp"
 #include "report/export/fabric_dot.hpp"
@@ -36,18 +36,16 @@ class StudyPage {
         designs_(distinct_designs(result, kMostDesignsPlotted)) {}
 
   std::string html() {
-    if (designs_.empty()) {
-      const std::string headline = "No design can run";
-      return html::page(headline,
-                        html::element("h1", headline) + html::element("p", result_.rows.front().reason));
-    }
-    const std::string headline = recommendation();
-    std::string body = html::element("h1", headline) + html::element("p", alternatives());
+    const auto [headline, reasons, nccl_conf] = study_advice(study_, result_);
+    std::string body = html::element("h1", headline) + html::element("p", join(reasons, " "));
+    if (designs_.empty()) return html::page(headline, body);
+    if (!nccl_conf.empty()) body += html::element("pre", join(nccl_conf, "\n"));
     body +=
         html::element("p",
                       "Simulated by collsim, not measured. Four in five healthy clusters of a design should "
                       "lie inside its interval.",
                       "aside");
+    body += html::section("What each choice buys", choice_tables());
     body += html::section(is_priced() ? "Cost against speed" : "Speed", chart());
     body += html::section("The designs", design_table());
     body += html::section("Bill of materials for design 1", bill());
@@ -58,63 +56,31 @@ class StudyPage {
 
  private:
   [[nodiscard]] bool is_priced() const {
-    return std::ranges::any_of(designs_, [](const Design& design) { return design.row->cost > 0; });
+    return std::ranges::any_of(designs_, [](const EqualDesigns& design) { return design.row->cost > 0; });
   }
-  [[nodiscard]] std::string words(const Design& design) const { return design_in_words(study_, *design.row); }
-  [[nodiscard]] const StudyRow::Result& objective(const Design& design) const {
+  [[nodiscard]] std::string words(const EqualDesigns& design) const {
+    return design_in_words(study_, *design.row);
+  }
+  [[nodiscard]] const StudyRow::Result& objective(const EqualDesigns& design) const {
     return design.row->results[study_.objective];
   }
 
   [[nodiscard]] std::string subject(std::size_t measure) const {
-    const StudyRow::Result& result = designs_.front().row->results[measure];
-    const std::string& name = study_.measures[measure].name;
-    if (result.step) return name == "step" ? "a training step" : "the training step " + name;
-    return fmt::format("{} of {}", name_of(result.collective), format_size(result.row.size));
+    return measure_subject(study_.measures[measure], designs_.front().row->results[measure]);
   }
 
-  [[nodiscard]] std::string recommendation() const {
-    const Design& best = designs_.front();
-    const StudyFigure figure = study_figure(objective(best));
-    const std::string cost =
-        is_priced() ? fmt::format(", at a cost of {} for {} nodes",
-                                  html::grouped_number(best.row->cluster_cost()), best.row->scenario->nodes)
-                    : "";
-    return fmt::format("{} {}: {} {} in {}{}.",
-                       best.row->status == StudyRow::Status::Ok
-                           ? "Choose"
-                           : "No design meets the requirements. The fastest has",
-                       words(best), figure.value_text(), figure.unit, subject(study_.objective), cost);
-  }
-
-  /// What spending less, or more, would do.
-  [[nodiscard]] std::string alternatives() const {
-    const Design& best = designs_.front();
-    std::string text;
-    for (const bool cheaper : {true, false}) {
-      const Design* fastest = nullptr;
-      for (const Design& design : designs_) {
-        const bool on_this_side = cheaper ? design.row->cluster_cost() < best.row->cluster_cost()
-                                          : design.row->cluster_cost() > best.row->cluster_cost();
-        if (on_this_side && (fastest == nullptr || objective(design).speed() > objective(*fastest).speed()))
-          fastest = &design;
-      }
-      if (fastest == nullptr) continue;
-      const double ratio = objective(*fastest).speed() / objective(best).speed();
-      if (!cheaper && ratio <= 1) continue;
-      const StudyRow& row = *fastest->row;
-      const std::string remark =
-          row.rank == best.row->rank && row.rank > 0 ? "the ranking counts that as a tie" : row.reason;
-      text += fmt::format("Design {} ({}) costs {} {} and has {:.0f}% of that speed{}. ",
-                          fastest - designs_.data() + 1, words(*fastest),
-                          html::grouped_number(std::abs(row.cluster_cost() - best.row->cluster_cost())),
-                          cheaper ? "less" : "more", 100 * ratio, remark.empty() ? "" : "; " + remark);
-    }
-    return text;
+  [[nodiscard]] std::string choice_tables() const {
+    std::string tables;
+    for (const AxisChoices& axis : choices_by_axis(study_, result_))
+      tables += html::table(choice_table(study_, axis));
+    return tables.empty()
+               ? ""
+               : html::element("p", "Each choice is shown with the others at their best.", "aside") + tables;
   }
 
   [[nodiscard]] std::string chart() const {
     std::vector<html::ScatterPoint> points;
-    for (const Design& design : designs_) {
+    for (const EqualDesigns& design : designs_) {
       const StudyFigure figure = study_figure(objective(design));
       const std::size_t number = points.size() + 1;
       const bool meets = design.row->status == StudyRow::Status::Ok;
@@ -134,20 +100,20 @@ class StudyPage {
   [[nodiscard]] std::string design_table() const {
     const std::span listed(designs_.data(), std::min(designs_.size(), kMostDesignsListed));
     TableBuilder table(listed);
-    table.add(Heading::page(""), [&](const Design& design) { return &design - designs_.data() + 1; })
-        .add(Heading::page("Design"), [&](const Design& design) { return words(design); });
+    table.add(Heading::page(""), [&](const EqualDesigns& design) { return &design - designs_.data() + 1; })
+        .add(Heading::page("Design"), [&](const EqualDesigns& design) { return words(design); });
     if (is_priced())
       table.add(Heading::page("Cost"),
-                [](const Design& each) { return html::grouped_number(each.row->cluster_cost()); });
+                [](const EqualDesigns& each) { return html::grouped_number(each.row->cluster_cost()); });
     for (std::size_t at = 0; at < study_.measures.size(); ++at) {
-      const auto figure = [at](const Design& design) { return study_figure(design.row->results[at]); };
+      const auto figure = [at](const EqualDesigns& design) { return study_figure(design.row->results[at]); };
       table.add(Heading::page(fmt::format("{}, {}", subject(at), figure(listed.front()).unit)),
-                [&](const Design& design) {
+                [&](const EqualDesigns& design) {
                   return fmt::format("{} ({})", figure(design).value_text(),
                                      cell_text(figure(design).interval));
                 });
     }
-    table.add(Heading::page("Remark"), [&](const Design& design) { return remark_on(design); });
+    table.add(Heading::page("Remark"), [&](const EqualDesigns& design) { return remark_on(design); });
     const auto failed = std::ranges::count(result_.rows, StudyRow::Status::Failed, &StudyRow::status);
     return html::table(table.finish()) +
            html::element(
@@ -156,15 +122,19 @@ class StudyPage {
                            "which shows the cheapest. Brackets hold the 80% interval.",
                            result_.rows.size(),
                            failed > 0 ? fmt::format(", of which {} cannot run", failed) : "",
-                           100 * kEqualDesigns),
+                           100 * kEqualSpeeds),
                "aside");
   }
 
-  [[nodiscard]] std::string remark_on(const Design& design) const {
+  [[nodiscard]] std::string remark_on(const EqualDesigns& design) const {
     std::vector<std::string> remarks;
     if (!design.row->reason.empty()) remarks.push_back(design.row->reason);
     if (&design != designs_.data() && design.row->rank > 0 && design.row->rank == designs_.front().row->rank)
       remarks.emplace_back("ties with design 1");
+    if (const StudyRow& row = *design.row; !row.tuning.empty()) {
+      remarks.push_back(fmt::format("with {}, and {} without", join(assignments(row.tuning), " "),
+                                    study_figure(row.untuned[study_.objective]).value_text()));
+    }
     if (design.equals > 0) remarks.push_back(fmt::format("{} more like it", design.equals));
     return join(remarks, "; ");
   }
@@ -202,7 +172,7 @@ class StudyPage {
   std::string node_drawings() {
     std::string figures;
     std::vector<const NodeSpec*> drawn;
-    for (const Design& design : designs_) {
+    for (const EqualDesigns& design : designs_) {
       const Scenario& scenario = *design.row->scenario;
       if (drawn.size() == kMostNodesDrawn) break;
       if (std::ranges::any_of(drawn, [&](const NodeSpec* node) { return *node == scenario.node; })) continue;
@@ -224,7 +194,7 @@ class StudyPage {
   const Study& study_;
   const StudyResult& result_;
   Notes& notes_;
-  std::vector<Design> designs_;
+  std::vector<EqualDesigns> designs_;
 };
 
 }  // namespace

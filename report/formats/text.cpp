@@ -28,6 +28,11 @@ void append_column(const Heading& heading, const std::vector<Cell>& cells, std::
   }
 }
 
+std::ptrdiff_t count_minor_notes(const Notes& notes) {
+  return std::ranges::count(notes.warnings, true, &Note::minor) +
+         std::ranges::count(notes.assumptions, true, &Note::minor);
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -55,10 +60,23 @@ std::string wrapped(std::string_view text, std::string_view indent) {
   return lines + line + '\n';
 }
 
+bool& verbose_text() {
+  thread_local bool verbose = false;
+  return verbose;
+}
+
+bool is_folded(const Note& note, const Notes& notes) {
+  return note.minor && !verbose_text() && count_minor_notes(notes) > 1;
+}
+
 std::string assumption_lines(const Notes& notes, std::string_view prefix) {
   std::string lines;
-  for (const Note& note : notes.assumptions)
-    lines += fmt::format("{}Assumed: {}\n", prefix, printable(note.text));
+  for (const Note& note : notes.assumptions) {
+    if (!is_folded(note, notes)) lines += fmt::format("{}Assumed: {}\n", prefix, printable(note.text));
+  }
+  if (const std::ptrdiff_t minor = count_minor_notes(notes); minor > 1 && !verbose_text())
+    lines += fmt::format("{}{} more notes are unlikely to change the answer; --verbose lists them.\n", prefix,
+                         minor);
   return lines;
 }
 

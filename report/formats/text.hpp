@@ -16,7 +16,14 @@ std::string printable(std::string_view text);
 /// `printable` text in lines that fit a terminal. Each starts with `indent`, and later ones a little deeper.
 std::string wrapped(std::string_view text, std::string_view indent = "");
 
-/// A line for each assumption: `prefix`, then "Assumed: ...".
+/// Whether this thread's text spells out what it would otherwise fold.
+bool& verbose_text();
+
+/// Whether text leaves this one of `notes` to the line that counts the minor ones.
+bool is_folded(const Note& note, const Notes& notes);
+
+/// A line for each assumption that is not folded: `prefix`, then "Assumed: ...". Then the line for the folded
+/// notes.
 std::string assumption_lines(const Notes& notes, std::string_view prefix = "");
 
 /// `pattern` is that of a Heading.

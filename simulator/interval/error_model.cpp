@@ -79,8 +79,9 @@ void add_errors(std::vector<ErrorTerm>& sum, std::span<const ErrorTerm> part, do
 void warn_of_unmeasured_paths(std::span<const ErrorTerm> errors, Notes& notes) {
   std::map<std::string, std::string> by_path;
   for (const ErrorTerm& term : errors) {
+    if (term.measured || term.share < kTellingShare) continue;
     const std::string_view subject = kErrorSources.at(source_of_path(term.path)).subject;
-    if (term.measured || term.share < kTellingShare || subject.empty()) continue;
+    if (subject.empty()) continue;
     if (term.path.ends_with(kRegisteredMark)) {
       by_path[std::string(kRegisteredMark)] = "registered buffers";
       continue;

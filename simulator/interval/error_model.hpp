@@ -19,6 +19,10 @@ inline constexpr double kTellingShare = 0.5;
 /// Ends the path of a run on registered buffers, which runs other code on the same hardware.
 inline constexpr std::string_view kRegisteredMark = "+registered";
 
+/// The error term for the luck of ECMP's hashes. It is no error of the model, and so has no ErrorSource: its
+/// share is the spread that the draws showed. No two runs have it in common.
+inline constexpr std::string_view kHashPath = "ecmp/hashes";
+
 /// What the errors of sites left out of the fit have shown.
 struct ErrorModel {
   /// On hardware that many sites have measured.

@@ -2,9 +2,16 @@
 
 #include <cmath>
 
+#include "core/statistics.hpp"
 #include "simulator/interval/error_model.hpp"
 
 namespace collsim::detail {
+
+double Gain::chance() const {
+  constexpr double kDeviationsOfNineInTen = 1.2816;
+  if (needed == 0) return expected > 0 ? 1 : 0;
+  return normal_tail(-kDeviationsOfNineInTen * std::log1p(expected) / std::log1p(needed));
+}
 
 Gain gain_over(const Row& before, const Row& after) {
   const bool alike =
@@ -33,7 +40,8 @@ double spread_of_difference(std::span<const ErrorTerm> first, std::span<const Er
   double variance = std::pow(combined_spread(first), 2) + std::pow(combined_spread(second), 2);
   for (const ErrorTerm& term : first) {
     const auto same = std::ranges::find(second, term.path, &ErrorTerm::path);
-    if (same != second.end()) variance -= 2 * shared * term.share * term.spread * same->share * same->spread;
+    if (same != second.end() && term.path != kHashPath)
+      variance -= 2 * shared * term.share * term.spread * same->share * same->spread;
   }
   return std::sqrt(std::max(variance, 0.0));
 }

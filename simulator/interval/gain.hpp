@@ -14,6 +14,10 @@ struct Gain {
   double needed = 0;
 
   [[nodiscard]] bool holds() const { return expected > needed; }
+  /// What nine in ten machines should gain at least.
+  [[nodiscard]] double least() const { return (1 + expected) / (1 + needed) - 1; }
+  /// The share of machines that should gain at all.
+  [[nodiscard]] double chance() const;
 };
 
 /// In busbw.

@@ -28,7 +28,7 @@ using PlacementSizes = std::map<std::string, int>;
 /// The first setting of each variant, and the placements that it stands for.
 PlacementSizes placement_classes(const std::vector<Override>& changes = {}) {
   PlacementSizes classes;
-  for (const StudyRow& row : study_variants(four_slot_study(changes), 1))
+  for (const StudyRow& row : study_variants(four_slot_study(changes), 1).rows)
     classes[row.settings.at(0).text] += row.placements;
   return classes;
 }
@@ -76,11 +76,14 @@ TEST_CASE("whatever tells two slots apart keeps their placements apart", "[study
 }
 
 TEST_CASE("axes combine, and their costs add up", "[study]") {
-  const auto rows = study_variants(
-      four_slot_study(
-          {{"/vary/nics/place", R"([{"speed": "100Gb/s", "cost": 10}, {"speed": "400Gb/s", "cost": 25}])"},
-           {"/vary/spine", R"({"set": "/fabric/oversubscription", "values": [1, 2], "costs": [7, 3]})"}}),
-      2);
+  const auto rows =
+      study_variants(
+          four_slot_study(
+              {{"/vary/nics/place",
+                R"([{"speed": "100Gb/s", "cost": 10}, {"speed": "400Gb/s", "cost": 25}])"},
+               {"/vary/spine", R"({"set": "/fabric/oversubscription", "values": [1, 2], "costs": [7, 3]})"}}),
+          2)
+          .rows;
   REQUIRE(rows.size() == 8);
   const StudyRow& last = rows.back();
   CHECK(last.cost == 53);
@@ -94,20 +97,23 @@ TEST_CASE("axes combine, and their costs add up", "[study]") {
 }
 
 TEST_CASE("a card without a speed takes the node's, which another axis may set", "[study]") {
-  const auto rows = study_variants(
-      four_slot_study({{"/vary/nics/place", "{}"},
-                       {"/vary/speed", R"({"set": "/node/nic_speed", "values": ["100Gb/s", "800Gb/s"]})"}}),
-      1);
+  const auto rows =
+      study_variants(four_slot_study({{"/vary/nics/place", "{}"},
+                                      {"/vary/speed",
+                                       R"({"set": "/node/nic_speed", "values": ["100Gb/s", "800Gb/s"]})"}}),
+                     1)
+          .rows;
   CHECK(net_ports(rows.front().scenario.value_or(Scenario()).node).at(1).speed == Bandwidth::from_gbits(100));
   CHECK(net_ports(rows.back().scenario.value_or(Scenario()).node).at(1).speed == Bandwidth::from_gbits(800));
 }
 
 TEST_CASE("NICs go into the advertised node too, which must have their slots", "[study]") {
-  const auto rows = study_variants(
-      four_slot_study(
-          {{"/vary/nics/count", "1"},
-           {"/base/advertised/sockets", R"([["gpu0", "gpu1", "gpu2", "gpu3", {"slot": "s0"}]])"}}),
-      1);
+  const auto rows =
+      study_variants(four_slot_study({{"/vary/nics/count", "1"},
+                                      {"/base/advertised/sockets",
+                                       R"([["gpu0", "gpu1", "gpu2", "gpu3", {"slot": "s0"}]])"}}),
+                     1)
+          .rows;
   REQUIRE(rows.size() == 4);
   CHECK(net_ports(rows[0].scenario.value_or(Scenario()).advertised.value_or(NodeSpec())).size() == 1);
   CHECK_THAT(rows[1].reason, ContainsSubstring("it has no slot \"s1\""));
@@ -115,7 +121,8 @@ TEST_CASE("NICs go into the advertised node too, which must have their slots", "
 
 TEST_CASE("two axes never put NICs into one slot", "[study]") {
   const auto rows =
-      study_variants(four_slot_study({{"/vary/slow", R"({"place": {"speed": "100Gb/s"}, "count": 1})"}}), 1);
+      study_variants(four_slot_study({{"/vary/slow", R"({"place": {"speed": "100Gb/s"}, "count": 1})"}}), 1)
+          .rows;
   int placements = 0;
   for (const StudyRow& row : rows) {
     placements += row.placements;
@@ -128,26 +135,31 @@ TEST_CASE("two axes never put NICs into one slot", "[study]") {
 TEST_CASE("the NICs of a preset or a file serve as its slots", "[study]") {
   const Override own_speed{"/vary/nics/place", "{}"};
   const auto preset =
-      study_variants(four_slot_study({{"/base", "dgx-h100"}, own_speed, {"/vary/nics/slots", "mlx5_*"}}), 1);
+      study_variants(four_slot_study({{"/base", "dgx-h100"}, own_speed, {"/vary/nics/slots", "mlx5_*"}}), 1)
+          .rows;
   const auto ports = net_ports(preset.at(0).scenario.value_or(Scenario()).node);
   REQUIRE(ports.size() == 2);
   CHECK(ports[1].speed == Bandwidth::from_gbits(400));
 
-  const auto file = study_variants(
-      four_slot_study({{"/base", R"({"node": {"file": "scenarios/nics_nested.json"}, "nodes": 2})"},
-                       {"/vary/nics/count", "1"},
-                       {"/vary/uplink", R"({"set": "/node/sockets/0/0/link", "values": ["gen3x8"]})"}}),
-      1);
+  const auto file =
+      study_variants(
+          four_slot_study({{"/base", R"({"node": {"file": "scenarios/nics_nested.json"}, "nodes": 2})"},
+                           {"/vary/nics/count", "1"},
+                           {"/vary/uplink", R"({"set": "/node/sockets/0/0/link", "values": ["gen3x8"]})"}}),
+          1)
+          .rows;
   REQUIRE(file.size() == 1);
   CHECK(file[0].placements == 2);
   CHECK(file[0].scenario.value_or(Scenario()).node.sockets.at(0).at(0).link == Uplink{3, 8});
 }
 
 TEST_CASE("a variant that is no valid scenario is a row, but a study with no other is an error", "[study]") {
-  const auto rows = study_variants(
-      four_slot_study({{"/vary/nics/count", "[4, 5]"},
-                       {"/vary/routing", R"({"set": "/fabric/routing", "values": ["ecmp", "psychic"]})"}}),
-      1);
+  const auto rows =
+      study_variants(four_slot_study(
+                         {{"/vary/nics/count", "[4, 5]"},
+                          {"/vary/routing", R"({"set": "/fabric/routing", "values": ["ecmp", "psychic"]})"}}),
+                     1)
+          .rows;
   REQUIRE(rows.size() == 3);
   CHECK(rows[0].status == StudyRow::Status::Ok);
   CHECK_THAT(rows[1].reason, ContainsSubstring("nics needs 5 of its 4 slots"));
@@ -169,8 +181,7 @@ TEST_CASE("a space above the limits is refused with its size", "[study]") {
         48620);
 }
 
-TEST_CASE("rows within the model's error tie, cheaper first, and a chain of steps is not one tie",
-          "[study]") {
+TEST_CASE("rows within a small gain tie, cheaper first, and a chain of steps is not one tie", "[study]") {
   std::vector<StudyRow> rows = {row_measuring(94, 1),
                                 row_measuring(100, 3),
                                 {.status = StudyRow::Status::Failed},
@@ -181,8 +192,9 @@ TEST_CASE("rows within the model's error tie, cheaper first, and a chain of step
   CHECK(rank_study_rows(four_slot_study({{"/tolerance", "0"}}), rows) ==
         std::vector<std::size_t>{1, 3, 0, 2});
 
+  // A wide interval does not make the best estimate worthless.
   rows[1] = row_measuring(100, 3, 0.18);
-  CHECK(rank_study_rows(four_slot_study(), rows) == std::vector<std::size_t>{0, 3, 1, 2});
+  CHECK(rank_study_rows(four_slot_study(), rows) == std::vector<std::size_t>{3, 1, 0, 2});
 }
 
 TEST_CASE("the other measures decide between rows of one speed and one cost", "[study]") {
@@ -190,6 +202,22 @@ TEST_CASE("the other measures decide between rows of one speed and one cost", "[
   rows[0].results.push_back({.row = {.busbw = Bandwidth::from_gbytes(9)}});
   rows[1].results.push_back({.row = {.busbw = Bandwidth::from_gbytes(25)}});
   CHECK(rank_study_rows(four_slot_study({{"/measure/a2a/collective", "alltoall"}}), rows).front() == 1);
+}
+
+TEST_CASE("a row just behind a tie passes a member that it outclasses", "[study]") {
+  std::vector<StudyRow> rows = {row_measuring(100, 5), row_measuring(98, 1), row_measuring(96.5, 1)};
+  for (const int at : {0, 1, 2})
+    rows[at].results.push_back({.row = {.busbw = Bandwidth::from_gbytes(at == 2 ? 48 : 10)}});
+  CHECK(rank_study_rows(four_slot_study({{"/measure/a2a/collective", "alltoall"}}), rows) ==
+        std::vector<std::size_t>{2, 0, 1});
+  CHECK(rows[1].rank > rows[2].rank);
+}
+
+TEST_CASE("a row never ranks below one whose hardware it includes", "[study]") {
+  std::vector<StudyRow> rows = {row_measuring(80, 0), row_measuring(100, 0), row_measuring(90, 0)};
+  rows[0].includes = {1};
+  CHECK(rank_study_rows(four_slot_study(), rows) == std::vector<std::size_t>{1, 0, 2});
+  CHECK(rows[0].rank == rows[1].rank);
 }
 
 TEST_CASE("rows that miss a requirement come after all that meet them", "[study]") {

@@ -47,7 +47,7 @@ class StudyPageTest(ProgramTest):
         fabric = self.result("fabric", "dgx-a100", "--nodes", 64)
         total = 64 * 8 * 1000 + fabric["switches"] * 20000 + fabric["links"] * 500
         bill = rows_under("Bill of materials", self.page(study))
-        self.assertEqual(bill[1], ["NICs", "512", "1,000", "512,000"])
+        self.assertEqual(bill[1], ["NICs of 200 Gb/s", "512", "1,000", "512,000"])
         self.assertEqual(bill[-1][-1], f"{total:,}")
         self.assertAlmostEqual(self.result("study", study)["rows"][0]["cost"], total / 64)
 
@@ -56,18 +56,18 @@ class StudyPageTest(ProgramTest):
             vary={"sharp": SHARP | {"labels": ["on", "off"]}},
             measure={"small": {"collective": "broadcast", "size": "4K"}},
         )
-        text = self.output("study", study)
+        text = self.output("study", study, "--verbose")
         self.assertIn("small us", text)
         self.assertEqual(sorted(line.split()[1] for line in text.splitlines()[1:3]), ["off", "unused"])
         heading, only = rows_under("The designs", self.page(study))
-        self.assertEqual((heading[2], only[1]), ("broadcast of 4 KiB, us", "without SHARP"))
+        self.assertEqual((heading[2], only[1]), ("broadcast of 4 KiB, us", "no SHARP"))
 
     def test_names_stay_text_and_a_missed_requirement_is_no_recommendation(self):
         study = self.saved(
-            vary={"<b>": {"set": "/nodes", "values": [2], "labels": ["<script>"]}},
+            vary={"<b>": {"set": "/job/iterations", "values": [20], "labels": ["<script>"]}},
             measure={"ar": {}},
             require={"ar": {"min_busbw_GBps": 5000}},
         )
         page = self.page(study)
-        self.assertIn("No design meets the requirements. The fastest has &lt;b&gt; &lt;script&gt;", page)
+        self.assertIn("No design meets the requirements. The first has &lt;b&gt; set to &lt;script&gt;", page)
         self.assertNotIn("<script", page)

@@ -40,7 +40,7 @@ TEST_CASE("a study is read into axes, measures and requirements", "[study]") {
   CHECK(study.place_axes.at(0).cards.at(0).speed == Bandwidth::from_gbits(200));
   CHECK(study.set_axes.at(0).values.at(1).changes.at(0).value == "2");
   CHECK(study.measures.at(0).min_busbw == Bandwidth::from_gbytes(15));
-  CHECK(study.measures.at(study.objective).size == kMiB * 64);
+  CHECK(study.measures.at(study.objective).sizes == std::vector{kMiB * 64});
 }
 
 TEST_CASE("a broken study names the place and the cause", "[study]") {

@@ -119,7 +119,7 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
               timing.errors = exposed_errors(timing);
               timing.compute_error = {"compute/" + gpu.family, timing.compute / (timing.step - timing.bubble),
                                       compute.spread()};
-              timing.interval = interval_around(timing.step, all_errors(timing));
+              timing.interval = modelled_interval(timing);
             });
   return result;
 }

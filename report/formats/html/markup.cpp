@@ -12,7 +12,8 @@ constexpr std::string_view kPageStyle = R"(
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 1100px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
 h1 { font-size: 1.4em } h2 { font-size: 1.1em; margin-top: 1.8em; border-bottom: 1px solid #d5dae1 }
 h1.healthy { color: #17663a } h1.degraded { color: #b3261e } h1.inconclusive { color: #7a5a00 }
-table { border-collapse: collapse } th { text-align: left } td { vertical-align: top; border-top: 1px solid #e6e9ee }
+table { border-collapse: collapse } table + table { margin-top: 1.5em }
+th { text-align: left } td { vertical-align: top; border-top: 1px solid #e6e9ee }
 th, td { padding: .25em 1.2em .25em 0 } th, td:not(:last-child) { overflow-wrap: normal }
 figure { margin: 1em 0 } figcaption, .aside { color: #566070; font-size: .9em }
 .topology { overflow-x: auto } .topology svg { max-width: 100%; height: auto }
