@@ -16,6 +16,7 @@
 #include "input/link_tools/probe_curves.hpp"
 #include "input/link_tools/rdma_memory.hpp"
 #include "input/text/output_prefix.hpp"
+#include "input/text/unread_formats.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -56,7 +57,9 @@ class EvidenceReader {
     evidence_.files.push_back(file.name);
     const std::string_view start = trim(file.text);
     const bool json = start.starts_with('{') || start.starts_with("//") || start.starts_with("/*");
-    if (!(json ? read_json(file) : read_text(file))) throw Error(file.name, std::string(kEvidenceFormats));
+    if (json ? read_json(file) : read_text(file)) return;
+    refuse_unread_format(file.text, file.name);
+    throw Error(file.name, std::string(kEvidenceFormats));
   }
 
   Evidence finish() {

@@ -11,6 +11,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/nccl_tests/launcher/layout.hpp"
+#include "input/nccl_tests/rank_order.hpp"
 #include "input/scenario/job_reader.hpp"
 #include "input/scenario/reader.hpp"
 #include "input/text/json/text.hpp"
@@ -114,13 +115,15 @@ Scenario NcclTestsFlags::load(const std::string& system, std::vector<Override> o
   const auto variables = launcher_variables(launcher_, notes);
   overrides.insert(overrides.begin(), variables.begin(), variables.end());
   NcclTestsFlags placed = *this;
-  placed.place_processes(system, overrides, notes);
-  return placed.load_placed(system, std::move(overrides), std::move(notes), logged);
+  const std::string dealt_by = placed.place_processes(system, overrides, notes);
+  Scenario scenario = placed.load_placed(system, std::move(overrides), std::move(notes), logged);
+  if (!dealt_by.empty() && scenario.nodes > 1) refuse_if_rank_order_counts(scenario.job, dealt_by);
+  return scenario;
 }
 
-void NcclTestsFlags::place_processes(const std::string& system, std::vector<Override>& overrides,
-                                     Notes& notes) {
-  if (launcher_.kind == LauncherKind::None) return;
+std::string NcclTestsFlags::place_processes(const std::string& system, std::vector<Override>& overrides,
+                                            Notes& notes) {
+  if (launcher_.kind == LauncherKind::None) return "";
   const Scenario unplaced = load_scenario(system, overrides, CrossCheck::Later);
   OwnLayout own{.ranks_per_process = static_cast<int>(
                     std::min<std::int64_t>(integer("nthreads", 1, 1) * integer("ngpus", 1, 1), kMaxGpus))};
@@ -130,10 +133,11 @@ void NcclTestsFlags::place_processes(const std::string& system, std::vector<Over
   }
   const LaunchLayout layout = lay_out(launcher_, unplaced, own, notes);
   if (layout.per_node > 0) set("ppn", std::to_string(layout.per_node));
-  if (layout.nodes == 0 || own.nodes) return;
+  if (layout.nodes == 0 || own.nodes) return layout.dealt_by;
   overrides.push_back({"/nodes", std::to_string(layout.nodes), "the launcher's nodes"});
   if (!layout.hosts.empty())
     overrides.push_back({"/hosts", json_string(join(layout.hosts)), "the launcher's hosts"});
+  return layout.dealt_by;
 }
 
 Scenario NcclTestsFlags::load_placed(const std::string& system, std::vector<Override> overrides, Notes notes,

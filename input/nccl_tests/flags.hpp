@@ -38,8 +38,8 @@ class NcclTestsFlags {
                               LoggedPlan* logged = nullptr) const;
 
  private:
-  /// Turns the launcher's counts into `--ppn` and an override of the nodes.
-  void place_processes(const std::string& system, std::vector<Override>& overrides, Notes& notes);
+  /// Turns the launcher's counts into `--ppn` and an override of the nodes. Returns `LaunchLayout::dealt_by`.
+  std::string place_processes(const std::string& system, std::vector<Override>& overrides, Notes& notes);
   [[nodiscard]] Scenario load_placed(const std::string& system, std::vector<Override> overrides, Notes notes,
                                      LoggedPlan* logged) const;
   [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t otherwise, std::int64_t least) const;

@@ -44,11 +44,6 @@ RunShape shape_of_whole_list(const MeasuredRun& run, Notes& notes) {
         fmt::format("all ranks name one host, but its GPUs repeat, so the run has {} nodes", ranks / period));
     return {ranks / period, period};
   }
-  if (per_host > 1 && run.ranks[1].host != run.ranks[0].host) {
-    notes.warn(
-        "rank-order-not-modelled",
-        "the ranks were dealt to the hosts in turn; they are simulated as filling one host after another");
-  }
   return {ranks / per_host, per_host};
 }
 
@@ -209,6 +204,16 @@ void take_hosts_of_run(const MeasuredRun& run, Scenario& scenario) {
 int listed_communicator_size(const MeasuredRun& run) {
   return static_cast<int>(
       std::ranges::count_if(run.ranks, [&](const auto& rank) { return rank.group == run.ranks[0].group; }));
+}
+
+bool has_dealt_ranks(const MeasuredRun& run) {
+  std::set<std::string_view> begun;
+  std::string_view current;
+  for (const LoggedRank& rank : run.ranks) {
+    if (rank.host.empty() || rank.host == current) continue;
+    if (!begun.insert(current = rank.host).second) return true;
+  }
+  return false;
 }
 
 void apply_layout(const MeasuredRun& run, const PossibleCollective& fit, Scenario& scenario) {

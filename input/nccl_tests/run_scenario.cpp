@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "input/nccl_tests/logged_test.hpp"
+#include "input/nccl_tests/rank_order.hpp"
 #include "input/nccl_tests/run_layout.hpp"
 #include "input/parts/catalogue.hpp"
 #include "input/parts/gpu_names.hpp"
@@ -188,6 +189,7 @@ Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base) {
     scenario.job.collective = fit.collective;
     logs::apply_layout(run, fit, scenario);
     apply_logged_launch(run, scenario.job);
+    if (logs::has_dealt_ranks(run)) refuse_if_rank_order_counts(scenario.job, "its list of ranks");
     if (scenario.job.root >= std::int64_t{scenario.nodes} * scenario.job.ranks_per_node()) {
       throw Error(
           fmt::format("its root is rank {}, which the run does not have; give --nodes", scenario.job.root));

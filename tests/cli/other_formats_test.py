@@ -78,6 +78,26 @@ class OtherFormatsTest(ProgramTest):
             (self.folder / name).write_bytes(content)
             self.assert_refused(["step", "dgx-h100", self.folder / name], mention)
 
+    def test_a_web_page_is_named_where_json_or_measurements_are_read(self):
+        page = self.file_with("page", "<!DOCTYPE html>\n<html></html>\n")
+        calibrate = ["calibrate", "--output", self.folder / "profile.json", "--from"]
+        for command in (["study"], ["simulate", "dgx-h100", "--profile"], calibrate):
+            self.assert_refused([*command, page], "web page")
+
+    def test_dealt_ranks_make_only_a_run_inconclusive_that_depends_on_them(self):
+        ranks = "".join(
+            f"#  Rank {n} Group 0 Pid {n} on gpu{n % 2} device {n // 2} [0x00] NVIDIA H100\n"
+            for n in range(4)
+        )
+        for program, busbw, is_judged in (
+            ("all_reduce_perf", 161.06, True),
+            ("sendrecv_perf", 107.37, False),
+        ):
+            row = f"1073741824 268435456 float sum -1 10000 107.37 {busbw} 0"
+            log = self.file_with("run.log", f"# Collective test starting: {program}\n{ranks}{row}\n")
+            done = run("compare", "dgx-h100", log, "--format", "json")
+            self.assertEqual("dealt to the hosts" not in done.stdout + done.stderr, is_judged)
+
     def test_a_run_that_cannot_be_simulated_is_inconclusive(self):
         for program in ("alltoallv_perf", "hypercube_perf"):
             row = "1073741824 268435456 float sum -1 10000 107.37 93.95 0"

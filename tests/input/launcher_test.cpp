@@ -18,6 +18,8 @@ Scenario launched(std::string line, const std::vector<Override>& overrides = {})
   flags.set_launcher(parse_launcher_line(folded.at(2)));
   for (std::size_t at = 4; at < folded.size(); at += 2) {
     if (folded[at] == "-g") flags.set("ngpus", folded.at(at + 1));
+    if (folded[at] == "-R") flags.set("local_register", folded.at(at + 1));
+    if (folded[at] == "-r") flags.set("root", folded.at(at + 1));
     if (folded[at] == "--ppn") flags.set("ppn", folded.at(at + 1));
   }
   return flags.load("dgx-h100", overrides);
@@ -144,6 +146,22 @@ TEST_CASE("launcher: wrappers and the shell") {
   CHECK(unknown.notes.warnings.size() == 3);
 }
 
+TEST_CASE("launcher: scripts and terminal sessions") {
+  check_shapes({
+      {"# mpirun -np 16 -N 4 @", 4, 4},
+      {"# mpirun -np 16 \\\n  -N 4 \\ \n  @", 4, 4},
+      {"# mpirun -np 16 -N 4 @\nmpirun -np 4 -N 2 @", 2, 2},
+      {"mpirun -np\n8\n-N 2\n-x NCCL_DEBUG=INFO\n@\n-g\n2", 4, 4},
+      {"[login ~]$ salloc -N 2\n[login ~]$ srun --ntasks-per-node=4 @", 2, 4},
+      {"#SBATCH\t-N 3\n#SBATCH --ntasks-per-node=2\nsrun @ -g 1\necho done", 3, 2},
+      {"#SBATCH -N 4\nsrun -n 4 hostname\nls -N 1\necho \"starting all_reduce_perf\"\nsrun -n 8 @", 4, 2},
+      {"#SBATCH -N 2\nexport SLURM_NTASKS_PER_NODE=4\nif [ -n \"$X\" ]; then date; fi\nsrun @", 2, 4},
+      {"#SBATCH -N 2\nexport OMPI_MCA_rmaps_base_mapping_policy=ppr:2:node\nmpirun @", 2, 2},
+      {"#PBS -l select=2:mpiprocs=4\nmpiexec -n 8 --ppn 4 @", 2, 4},
+      {"mpirun -np 16 hostname; @ -g 2", 1, 2},
+  });
+}
+
 TEST_CASE("launcher: variables reach the job as the launcher passes them") {
   using Env = std::map<std::string, std::string>;
   const Env tree = {{"NCCL_ALGO", "Tree"}};
@@ -162,12 +180,19 @@ TEST_CASE("launcher: variables reach the job as the launcher passes them") {
       {"mpirun -xNCCL_ALGO=Tree @", tree},
       {"aprun -n 8 -e NCCL_ALGO=Tree @", tree},
       {"APPTAINERENV_NCCL_ALGO=Tree srun apptainer exec --nv x.sif @", tree},
+      {"NCCL_PROTO=LL APPTAINERENV_NCCL_ALGO=Tree srun apptainer exec --cleanenv x.sif @", tree},
+      {"srun apptainer exec --env A=b,NCCL_ALGO=Tree,Ring,C=d x.sif @", {{"NCCL_ALGO", "Tree,Ring"}}},
+      {"NCCL_PROTO=LL env -i NCCL_ALGO=Tree srun @", tree},
+      {"export NCCL_ALGO=Tree NCCL_PROTO=LL; unset NCCL_PROTO; srun @", tree},
+      {"NCCL_PROTO=LL ./warm_up.sh\nNCCL_ALGO=Tree\nexport NCCL_ALGO\nsrun @", tree},
+      {"NCCL_ALGO=Tree\nmpirun -x NCCL_ALGO=${NCCL_ALGO} @", tree},
+      {"#SBATCH -N 1\nexport NCCL_ALGO=Tree NCCL_PROTO=LL\nsrun --export=NCCL_ALGO @", tree},
   }));
   INFO(line);
   CHECK(launched(line).job.env == env);
 }
 
-TEST_CASE("launcher: GPUs, hosts and the order of ranks") {
+TEST_CASE("launcher: GPUs and hosts") {
   const auto devices = [](const std::string& line) { return launched(line).job.devices; };
   CHECK(devices("srun -n 2 --gpu-bind=map_gpu:6,2 @") == std::vector{6, 2});
   CHECK(devices("CUDA_VISIBLE_DEVICES=4,5 srun -n 2 --gres=gpu:8 @") == std::vector{0, 1});
@@ -178,15 +203,28 @@ TEST_CASE("launcher: GPUs, hosts and the order of ranks") {
   CHECK(hosts("srun -N 3 -x gpu0[1,3] @") == "gpu02 gpu04 gpu05");
   CHECK(hosts("srun -w gpu08,gpu03 @") == "gpu03 gpu08");
   CHECK(hosts("mpirun -np 8 -hostfile tests/data/host_files/open-mpi.txt @") == "gpu01 gpu02");
+}
 
-  const auto alternates = [](const std::string& line) {
-    return launched(line).notes.has("rank-order-not-modelled");
-  };
-  CHECK(alternates("srun -N 2 -n 8 -m cyclic @"));
-  CHECK(alternates("mpiexec -n 8 -hosts a,b @"));
-  CHECK(alternates("mpirun -np 8 -N 4 --rank-by node @"));
-  CHECK(!alternates("mpirun -np 8 -H a:8,b:8 --map-by node --rank-by slot @"));
-  CHECK(!alternates("srun -N 2 -n 8 -m plane=4 @"));
+TEST_CASE("launcher: ranks that are dealt in turn are refused where they change the traffic") {
+  const std::vector<Override> sendrecv = {{"/job/collective", "sendrecv"}};
+  for (const auto& [line, option] :
+       std::map<std::string, std::string>{{"srun -N 2 -n 8 -m cyclic @", "srun -m"},
+                                          {"srun -N 2 -n 8 -m plane=2 @", "srun -m"},
+                                          {"mpirun -np 8 -H a:8,b:8 --map-by node @", "--map-by"},
+                                          {"mpirun -np 8 -N 4 --rank-by node @", "--rank-by"},
+                                          {"mpiexec -n 8 -hosts a,b @", "-hosts"},
+                                          {"mpiexec -hosts a:2,b:2,a:2,b:2 @", "-hosts"}}) {
+    INFO(line);
+    CHECK(launched(line).job.ranks_per_node() == 4);
+    const auto is_refused = ContainsSubstring(option + ": the ranks are dealt");
+    CHECK_THROWS_WITH(launched(line, sendrecv), is_refused);
+    CHECK_THROWS_WITH(launched("NCCL_TESTS_SPLIT_MASK=0x3 " + line), is_refused);
+    CHECK_THROWS_WITH(launched(line + " -R 2"), is_refused);
+    CHECK_THROWS_WITH(launched(line + " -r 1", {{"/job/collective", "broadcast"}}), is_refused);
+  }
+  for (const char* line : {"mpirun -np 8 -H a:8,b:8 --map-by node --rank-by slot @", "mpirun -H a,b,a,b @",
+                           "srun -N 2 -n 8 -m plane=4 @", "srun -N 2 -n 2 -m cyclic @ -g 4"})
+    CHECK(launched(line, sendrecv).nodes == 2);
 }
 
 TEST_CASE("launcher: what is not read is refused by name") {
@@ -207,6 +245,18 @@ TEST_CASE("launcher: what is not read is refused by name") {
       {"srun -N 2 -n 8 --gpus-per-task=2 @", "--gpus-per-task"},
       {"srun -n 4 --gpus-per-socket=2 @", "--gpus-per-socket"},
       {"srun -n 2 --gpu-bind=mask_gpu:0x3,0xc @", "--gpu-bind"},
+      {"srun -N 2 -n 8 --gpu-bind=per_task:2 @", "--gpu-bind: each process gets 2"},
+      {"srun -N 2 -n 16 --gpu-bind=single:2 @", "--gpu-bind"},
+      {"srun -N 2 -n 8 --gpus-per-node=8 --gpu-bind=closest @", "--gpu-bind: the cores decide"},
+      {"docker run --gpus '\"device=4,5\"' image mpirun -np 2 @", "docker --gpus"},
+      {"docker run -e NVIDIA_VISIBLE_DEVICES=4,5 image mpirun -np 2 @", "docker -e"},
+      {"mpirun -np 16 $MPI_ARGS @", "$MPI_ARGS"},
+      {"#PBS -l select=4:mpiprocs=4\nmpirun -np 16 @", "#PBS"},
+      {"NCCL_ALGO=Tree; srun -N 2 @", "NCCL_ALGO: the script sets it without"},
+      {"if [ $TREE ]; then export NCCL_ALGO=Tree; fi; srun @", "NCCL_ALGO: the script sets it under"},
+      {"mpiexec -n 2 -hosts a,b,a,b @", "-hosts: the list comes back"},
+      {"mpirun -np 8 -H a:4 b:4 @", "\"b:4\" would be the program"},
+      {"srun -N 2 @\n@ -g 8", "second run"},
       {"srun -w $NODES --ntasks-per-node=8 @", "-w: \"$NODES\""},
       {"srun -N 2 mpirun -np 16 @", "several times"},
       {"salloc -N 2 @", "only allocates"},

@@ -70,6 +70,8 @@ TEST_CASE("lspci: ACS, relaxed ordering, NVSwitches and the fabric are read") {
   CHECK(board.gpu.name == "h200");
   CHECK(board.nvlinks.at(1) == NvlinkBundle{1, NvlinkBundle::kSwitch, 18});
 
+  CHECK(imported(lspci_text({{"GA100 [A100 PCIe 80GB]", "GB100 [HGX GB200]"}})).node.domain_nodes == 18);
+
   const Scenario unknown = imported(lspci_text({{"GA100 [A100 PCIe 80GB]", "AD104 [Some New Card]"}}));
   CHECK(unknown.node.gpu.sm == 89);
   CHECK(unknown.notes.has("gpu-model-guessed"));

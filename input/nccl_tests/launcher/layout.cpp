@@ -24,10 +24,11 @@ std::int64_t count_or_zero(const LauncherLine::Count& count) { return count ? co
 class LayoutSolver {
  public:
   LayoutSolver(const LauncherLine& line, const Scenario& system, const OwnLayout& own, Notes& notes)
-      : line_(line), system_(system), own_(own), notes_(notes), alternates_(line.dealt.has_value()) {}
+      : line_(line), system_(system), own_(own), notes_(notes) {}
 
   LaunchLayout solve() {
     find_hosts();
+    check_hidden_options();
     total_ = count_or_zero(line_.processes);
     per_node_ = own_.per_node ? *own_.per_node : stated_per_node();
     if (line_.kind == LauncherKind::Slurm) count_from_gpus();
@@ -40,37 +41,37 @@ class LayoutSolver {
     }
     total_ > 0 ? divide_total() : check_open_counts();
     check_gpus();
+    check_binding();
     check_segments();
-    if (line_.ranks_alternate.value_or(alternates_) && nodes_ > 1 && per_node_ > count_or_zero(line_.dealt) &&
-        per_node_ > 1) {
-      notes_.warn("rank-order-not-modelled",
-                  "the launcher deals the ranks to the hosts in turn; they are simulated as filling one host "
-                  "after another");
-    }
-    return {static_cast<int>(nodes_), static_cast<int>(per_node_), host_names()};
+    return {static_cast<int>(nodes_), static_cast<int>(per_node_), host_names(), dealt_by()};
   }
 
  private:
   void find_hosts() {
-    if (line_.hosts) hosts_ = merged_hosts(line_.hosts->value);
-    if (line_.hosts) hosts_option_ = line_.hosts->option;
+    if (line_.hosts) take_hosts(line_.hosts->value, line_.hosts->option);
     std::error_code ignored;
     if (line_.host_file && std::filesystem::is_regular_file(line_.host_file->value, ignored)) {
       const std::string& path = line_.host_file->value;
-      take_host_file(merged_hosts(parse_host_file(read_text_file(path), path)));
+      take_host_file(parse_host_file(read_text_file(path), path));
     }
     // Slurm ranks its hosts in its own order.
     if (line_.kind == LauncherKind::Slurm) std::ranges::sort(hosts_, natural_less, &LauncherHost::name);
   }
 
+  void take_hosts(std::vector<LauncherHost> listed, const std::string& option) {
+    hosts_ = merged_hosts(listed);
+    hosts_option_ = option;
+    const auto runs_end = std::unique(listed.begin(), listed.end(),
+                                      [](const auto& a, const auto& b) { return a.name == b.name; });
+    returns_to_host_ = line_.kind == LauncherKind::Hydra && runs_end - listed.begin() > std::ssize(hosts_);
+  }
+
   /// Hosts on the line choose among the file's.
   void take_host_file(std::vector<LauncherHost> listed) {
     from_file_ = true;
-    if (hosts_.empty() || hosts_.front().name.empty()) {
-      hosts_ = std::move(listed);
-      hosts_option_ = line_.host_file->option;
-      return;
-    }
+    if (hosts_.empty() || hosts_.front().name.empty())
+      return take_hosts(std::move(listed), line_.host_file->option);
+    listed = merged_hosts(listed);
     std::unordered_map<std::string_view, int> slots;
     for (const LauncherHost& host : listed) slots[host.name] = host.slots;
     for (LauncherHost& host : hosts_) {
@@ -79,6 +80,14 @@ class LayoutSolver {
   }
 
   [[nodiscard]] bool lacks_host_file() const { return line_.host_file && hosts_.empty(); }
+
+  void check_hidden_options() const {
+    if (line_.hidden_options.empty()) return;
+    const bool has_nodes = line_.nodes || own_.nodes || !hosts_.empty();
+    const bool has_per_node = line_.per_node || line_.per_socket || line_.per_numa_domain || own_.per_node;
+    if (line_.processes ? has_nodes || has_per_node : has_nodes && has_per_node) return;
+    throw Error(line_.hidden_options, "it is not read, and may decide the layout; give --nodes and --ppn");
+  }
 
   std::int64_t stated_per_node() {
     const LauncherLine::Count& per_part = line_.per_numa_domain ? line_.per_numa_domain : line_.per_socket;
@@ -143,6 +152,12 @@ class LayoutSolver {
       throw Error(line_.dealt->option,
                   fmt::format("planes of {} do not make equal nodes of {} tasks", line_.dealt->value, each));
     }
+    if (per_node_ == 0 && nodes_ > 1 && each > 1) {
+      notes_.assume("processes-per-node",
+                    fmt::format("each node gets {} of the tasks; on nodes that jobs share, Slurm needs "
+                                "--ntasks-per-node for that",
+                                each));
+    }
     per_node_ = each;
   }
 
@@ -165,7 +180,11 @@ class LayoutSolver {
       throw Error(hosts_option_, fmt::format("{} processes do not fit {} of {} each", total_,
                                              count_of(hosts_.size(), "host"), per_node_));
     }
-    alternates_ = alternates_ || (total_ > slots && line_.kind == LauncherKind::Hydra);
+    // Hydra follows its list as it is written, where Open MPI adds up the slots of each host.
+    const bool is_interleaved = returns_to_host_ && per_node_ == 0;
+    if (is_interleaved && total_ % slots != 0)
+      throw Error(hosts_option_, "the list comes back to a host, and is used in part; name each host once");
+    goes_round_ = is_interleaved || (total_ > slots && line_.kind == LauncherKind::Hydra);
     const bool one_by_one = line_.dealt && per_node_ == 0;
     const std::int64_t round = one_by_one ? std::ssize(hosts_) : slots;
     std::int64_t left = total_ % round;
@@ -248,14 +267,31 @@ class LayoutSolver {
       throw Error(gpus->option,
                   fmt::format("{} are too few for {} ranks", count_of(gpus->value, "GPU"), needed));
     }
-    const std::int64_t each = count_or_zero(line_.gpus_per_process);
-    if (each == 0 || each == own_.ranks_per_process || (each > own_.ranks_per_process && per_node_ == 1))
+  }
+
+  void check_binding() const {
+    for (const LauncherLine::Count& gpus : {line_.gpus_per_process, line_.gpus_bound_to_process}) {
+      const std::int64_t each = count_or_zero(gpus);
+      if (each == 0 || each == own_.ranks_per_process || (each > own_.ranks_per_process && per_node_ == 1))
+        continue;
+      throw Error(
+          gpus->option,
+          fmt::format("each process gets {}, but -t x -g drives {}; make them equal, or leave this out and "
+                      "give --devices",
+                      count_of(each, "GPU"), own_.ranks_per_process));
+    }
+    if (line_.bound_by_cores.empty() || line_.gpus_per_process || per_node_ == 0 ||
+        per_node_ >= processes_that_fill_a_node())
       return;
-    throw Error(
-        line_.gpus_per_process->option,
-        fmt::format("each process gets {}, but -t x -g drives {}; make them equal, or leave this out and "
-                    "give --devices",
-                    count_of(each, "GPU"), own_.ranks_per_process));
+    throw Error(line_.bound_by_cores,
+                "the cores decide which of a node's GPUs the job uses; leave this out, and give --devices");
+  }
+
+  [[nodiscard]] std::string dealt_by() const {
+    if (nodes_ == 1 || per_node_ == 1) return "";
+    if (line_.ranks_alternate) return line_.ranks_alternate->value ? line_.ranks_alternate->option : "";
+    if (line_.dealt) return per_node_ > line_.dealt->value ? line_.dealt->option : "";
+    return goes_round_ && nodes_ > 1 ? hosts_option_ : "";
   }
 
   void check_segments() const {
@@ -296,7 +332,9 @@ class LayoutSolver {
   const Scenario& system_;
   const OwnLayout& own_;
   Notes& notes_;
-  bool alternates_;
+  bool returns_to_host_ = false;
+  /// A host gets more processes after the next one got some.
+  bool goes_round_ = false;
   std::vector<LauncherHost> hosts_;
   std::string hosts_option_;
   bool from_file_ = false;

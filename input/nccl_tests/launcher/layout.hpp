@@ -24,6 +24,8 @@ struct LaunchLayout {
   int per_node = 0;
   /// In rank order. Empty unless the line decides all of them, and the system names its hosts.
   std::vector<std::string> hosts;
+  /// The option by which the ranks go to the hosts in turn. Empty where they fill one host after another.
+  std::string dealt_by;
 };
 
 /// Reads the line's host file if it is here. Throws Error, naming the option, unless all nodes get equally

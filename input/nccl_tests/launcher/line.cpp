@@ -7,9 +7,11 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/nccl_tests/launcher/commands.hpp"
 #include "input/nccl_tests/launcher/hosts.hpp"
 #include "input/nccl_tests/launcher/option_values.hpp"
-#include "input/nccl_tests/launcher/shell_words.hpp"
+#include "input/nccl_tests/launcher/script.hpp"
+#include "input/nccl_tests/launcher/wrappers.hpp"
 #include "input/text/scan.hpp"
 #include "spec/hosts.hpp"
 
@@ -18,54 +20,25 @@ namespace launch {
 namespace {
 
 constexpr std::size_t kLongestLine = std::size_t{1} << 20;
-constexpr std::string_view kUnreadLaunchers =
-    "jsrun lrun flux ibrun mpirun_rsh mpiexec_mpt prun oshrun torchrun horovodrun deepspeed bsub qsub pdsh "
-    "clush";
 /// An option that is named after one of these is not passed over.
 constexpr std::string_view kSubjectsOfLayout = "node task host rank ppn slot socket numa gpus procs";
-/// Commands that run the rest of their line once.
-constexpr std::string_view kWrappers =
-    "env export time timeout sudo nohup exec stdbuf numactl taskset bash sh singularity apptainer docker "
-    "podman "
-    "enroot nsys";
-
-/// Distributions add a suffix, as in mpiexec.hydra. Without one, the options tell which MPI it is.
-LauncherKind launcher_named(std::string_view word) {
-  const std::string_view name = command_name(word);
-  if (is_among(name, "srun salloc sbatch")) return LauncherKind::Slurm;
-  if (is_among(name, "mpirun orterun prterun mpirun.openmpi mpiexec.openmpi")) return LauncherKind::OpenMpi;
-  if (is_among(name, "mpiexec mpiexec.hydra mpirun.mpich mpiexec.mpich")) return LauncherKind::Hydra;
-  return name == "aprun" ? LauncherKind::Alps : LauncherKind::None;
-}
-
-bool is_known_command(std::string_view word) {
-  return launcher_named(word) != LauncherKind::None || is_among(command_name(word), kWrappers) ||
-         is_among(command_name(word), kUnreadLaunchers);
-}
-
-bool names_test_program(std::string_view word) {
-  return !is_assignment(word) && !word.starts_with('-') && !test_program_named(word).empty();
-}
 
 bool is_script(std::string_view word) {
   return word.starts_with("./") || word.ends_with(".sh") || word.ends_with(".py");
 }
 
-/// The words of an argument that holds a whole command, as that of `bash -c` does. Empty for any other.
-std::vector<ShellWord> command_inside(std::string_view word) {
-  std::vector<ShellWord> inner = shell_words(word);
-  if (inner.size() < 2) return {};
-  const auto program = std::ranges::find_if(inner, [](const ShellWord& each) {
-    return names_test_program(each.text) || !command_inside(each.text).empty();
-  });
-  if (program == inner.end()) return {};
+/// Whether an argument holds a whole command that runs a test, as that of `bash -c` does.
+bool holds_command(std::string_view word) {
+  const std::vector<ShellWord> inner = shell_words(word);
+  if (inner.size() < 2) return false;
+  const auto program = std::ranges::find_if(
+      inner, [](const ShellWord& each) { return names_test_program(each.text) || holds_command(each.text); });
+  if (program == inner.end()) return false;
   // A path may hold blanks too.
-  const bool is_path =
-      program + 1 == inner.end() && names_test_program(word) &&
-      std::ranges::none_of(inner, [](const ShellWord& each) {
-        return is_known_command(each.text) || is_assignment(each.text) || each.text.starts_with('-');
-      });
-  return is_path ? std::vector<ShellWord>() : inner;
+  return program + 1 != inner.end() || !names_test_program(word) ||
+         std::ranges::any_of(inner, [](const ShellWord& each) {
+           return is_known_command(each.text) || is_assignment(each.text) || each.text.starts_with('-');
+         });
 }
 
 class LauncherParser {
@@ -122,6 +95,7 @@ class LauncherParser {
     if (launcher_.empty() && !command_.empty() && !is_known_command(command_)) refuse_launcher(command_);
     leave_launcher();
     line_.env.merge(line_.shell_env);
+    strip_container_prefixes(line_);
     return std::move(line_);
   }
 
@@ -151,8 +125,8 @@ class LauncherParser {
   }
 
   bool open_command() {
-    const std::vector<ShellWord> inner = command_inside(next());
-    if (inner.empty()) return false;
+    if (!holds_command(next())) return false;
+    const std::vector<ShellWord> inner = script_words(next());
     rest_.back() = {"", ShellWord::Kind::End};
     rest_.insert(rest_.end(), inner.rbegin(), inner.rend());
     return true;
@@ -175,14 +149,23 @@ class LauncherParser {
     if (word.starts_with("\u2013") || word.starts_with("\u2014"))
       throw Error(quote(word), "an editor has turned the option's hyphens into a dash");
     if (launcher_named(word) != LauncherKind::None) return enter_launcher(word);
-    if (is_among(command_name(word), kUnreadLaunchers)) refuse_launcher(word);
+    if (is_unread_launcher(word)) refuse_launcher(word);
+    if (in_options_ && (word == "=" || (parse_integer(scan::after(word, ":")) && !word.starts_with('-') &&
+                                        !is_assignment(word))))
+      throw Error(launcher_, fmt::format("{} would be the program; is a blank too many?", quote(word)));
     if (is_assignment(word)) {
       set_variable(word, line_);
-      if (launcher_.empty()) assignments_.push_back(word);
+      assignments_.push_back(word);
     } else if (word.starts_with('-')) {
-      in_options_ ? read_option(word) : read_wrapper_option(word);
+      in_options_ ? read_option(word) : pass_over_wrapper_option(word);
+    } else if (word.starts_with('#')) {
+      line_.hidden_options = word;
     } else if (in_options_ && word.starts_with('$') && !scan::contains(word, "/")) {
+      line_.hidden_options = word;
       warn_unread(word, line_);
+    } else if (word == "exec" && !command_.empty()) {
+      // It is a container tool's verb here, and not the shell's command.
+      return;
     } else if (command_.empty() || is_known_command(word) ||
                is_among(command_name(command_), "env exec nohup")) {
       leave_launcher();
@@ -190,9 +173,8 @@ class LauncherParser {
     }
   }
 
-  void read_wrapper_option(const std::string& word) {
-    if (word.starts_with("--env=")) set_variable(scan::after(word, "="), line_);
-    if (command_name(command_) == "env" && word == "-u" && !next().empty()) set_variable(take() + "=", line_);
+  void pass_over_wrapper_option(const std::string& word) {
+    if (read_wrapper_option(command_name(command_), word, next(), line_)) take();
     if (launcher_.empty() || is_known_command(command_) || is_script(command_) ||
         scan::contains(command_, "/"))
       return;
@@ -216,8 +198,13 @@ class LauncherParser {
     launcher_ = command_name(word);
     in_options_ = true;
     command_.clear();
-    for (const std::string& each : std::exchange(assignments_, {}))
-      read_setting(scan::until(each, "="), scan::after(each, "="), std::string(scan::until(each, "=")));
+    for (auto& [name, value] : std::exchange(line_.env, {})) line_.shell_env[name] = std::move(value);
+    // An allocation hands them on to the launcher that runs in it.
+    if (launcher_ == "salloc" || launcher_ == "sbatch") return;
+    for (const std::string& each : std::exchange(assignments_, {})) {
+      const std::string name(scan::until(each, "="));
+      if (!each.ends_with('=')) read_setting(name, scan::after(each, "="), name);
+    }
   }
 
   /// MPI's launchers take an allocation as a list of hosts, with a slot for each of its tasks.
@@ -321,8 +308,7 @@ class LauncherParser {
     warn_unread(scan::until(word, "="), line_);
     const std::string_view after = next();
     if (scan::contains(word, "=") || after.empty() || after.starts_with('-') || after == ":" ||
-        is_known_command(after) || is_assignment(after) || is_program_next() ||
-        !command_inside(after).empty())
+        is_known_command(after) || is_assignment(after) || is_program_next() || holds_command(after))
       return;
     const std::string value = take();
     if (!is_script(value) || !next().starts_with('-')) return;
@@ -348,7 +334,7 @@ bool starts_paste(const std::string& argument) {
   if (argument.starts_with('-') || argument.starts_with('{')) return false;
   const std::string name(scan::until(argument, "="));
   return is_known_command(argument) || (is_assignment(argument) && name == to_upper(name)) ||
-         !command_inside(argument).empty();
+         holds_command(argument);
 }
 
 void check_length(std::size_t bytes) {
@@ -363,7 +349,7 @@ std::vector<std::string> without_option_before_paste(const std::vector<std::stri
     const bool touches = argument.starts_with(option + "=");
     const bool follows = !kept.empty() && kept.back() == option;
     const std::string value = touches ? argument.substr(option.size() + 1) : argument;
-    const bool is_paste = (touches || follows) && LauncherParser(shell_words(value)).read_to_program();
+    const bool is_paste = (touches || follows) && LauncherParser(script_words(value)).read_to_program();
     if (is_paste && follows) kept.pop_back();
     kept.push_back(is_paste ? value : argument);
   }
@@ -381,7 +367,7 @@ std::string_view test_program_named(std::string_view word) {
 
 LauncherLine parse_launcher_line(std::string_view line) {
   launch::check_length(line.size());
-  launch::LauncherParser parser(launch::shell_words(line));
+  launch::LauncherParser parser(launch::script_words(line));
   parser.read_to_program();
   return std::move(parser).finish();
 }

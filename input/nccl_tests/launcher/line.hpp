@@ -46,13 +46,18 @@ struct LauncherLine {
   /// So many processes go to each host in turn, where otherwise a host is filled first.
   Count dealt;
   /// Consecutive ranks are on different hosts. Absent: they are if the processes are dealt.
-  std::optional<bool> ranks_alternate;
+  std::optional<Stated<bool>> ranks_alternate;
   /// Options by which the cores decide how many processes there are, and how many of them a node gets,
   /// unless that is stated too.
   std::string by_cores;
   std::string packed_by;
   /// The GPU of each of a node's processes, as in "3,2,1,0".
   std::string bound_gpus;
+  Count gpus_bound_to_process;
+  /// An option that gives each process the GPUs near its cores.
+  std::string bound_by_cores;
+  /// A shell's variable or another batch system's directive, which may hold counts that the line lacks.
+  std::string hidden_options;
   std::optional<Stated<std::vector<LauncherHost>>> hosts;
   /// A file's name, or a shell's variable that stands for the hosts.
   std::optional<Stated<std::string>> host_file;
@@ -61,7 +66,7 @@ struct LauncherLine {
   std::size_t names_listed = 0;
   /// NCCL_* and CUDA_VISIBLE_DEVICES. A value is empty where it comes from a shell, and is not on the line.
   std::map<std::string, std::string> env;
-  /// The same for those set before the launcher, which it may not pass on. They end up in `env`.
+  /// The same for those set before the last launcher, which it may not pass on. They end up in `env`.
   std::map<std::string, std::string> shell_env;
   Notes notes;
 };

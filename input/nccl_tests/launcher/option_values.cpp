@@ -112,12 +112,19 @@ class OptionValue {
     }
   }
 
-  /// The other bindings hand out a node's GPUs from the first.
+  /// "closest", "verbose,map_gpu:0,2" or "gres/gpu:per_task:2".
   void bind_gpus(std::string_view value) {
-    const std::string_view list = scan::until(scan::after(value, "map_gpu:"), "+");
-    if (scan::contains(value, "mask") || scan::contains(value, "list:") || scan::contains(list, "*"))
+    const auto argument_of = [&](std::string_view kind) {
+      return scan::until(scan::after(value, kind), "+");
+    };
+    const std::string_view list = argument_of("map_gpu:");
+    const std::string_view sharing = argument_of("single:");
+    if (scan::contains(value, "mask") || scan::contains(value, "list:") || scan::contains(list, "*") ||
+        parse_integer(sharing) > 1 || is_unexpanded(value))
       refuse(quote(value));
     if (!list.empty()) line_.bound_gpus = list;
+    if (scan::contains(value, "per_task:")) line_.gpus_bound_to_process = count(argument_of("per_task:"));
+    if (scan::contains(value, "closest") || !sharing.empty()) line_.bound_by_cores = option_;
   }
 
   /// "node", "socket:span" or "ppr:2:socket:pe=4".
@@ -126,7 +133,7 @@ class OptionValue {
     const bool by_file = parts[0] == "seq" || parts[0] == "rankfile";
     if (by_file || scan::contains(value, "nolocal") || is_unexpanded(parts[0])) refuse(quote(value));
     if (parts[0] == "node" || scan::contains(value, "span")) line_.dealt = count("1");
-    if (parts[0] != "node" && !line_.ranks_alternate) line_.ranks_alternate = false;
+    if (parts[0] != "node" && !line_.ranks_alternate) line_.ranks_alternate = {false, option_};
     if (parts[0] != "ppr") return;
     const std::string_view resource = parts.size() > 2 ? scan::until(parts[2], ",") : "";
     if (!is_among(resource, "node socket package numa")) refuse(quote(value));
@@ -136,7 +143,7 @@ class OptionValue {
   }
 
   void rank_by(const std::string& value) {
-    line_.ranks_alternate = value.starts_with("node") || scan::contains(value, "span");
+    line_.ranks_alternate = {value.starts_with("node") || scan::contains(value, "span"), option_};
   }
 
   /// "cyclic", "block:cyclic,pack" or "plane=4". What follows a colon is about sockets and cores.
@@ -184,7 +191,7 @@ class OptionValue {
     for (std::size_t i = 1; i < entries.size(); ++i) {
       const std::string& before = entries[i - 1];
       // A variable's name has capitals only, unlike the rest of a list such as mlx5_0,mlx5_1.
-      if (!before.starts_with("NCCL_") && !before.starts_with("CUDA_VISIBLE_DEVICES")) continue;
+      if (!is_job_variable(scan::until(before, "="))) continue;
       const bool is_name = entries[i] == to_upper(entries[i]) && !parse_integer(entries[i]);
       if (!is_assignment(before) || is_assignment(entries[i]) || is_name) continue;
       line_.notes.warn(
@@ -215,11 +222,19 @@ void apply_option(Role role, const std::string& option, std::string_view value, 
   }
 }
 
+std::string_view name_in_container(std::string_view name) {
+  const bool has_prefix = name.starts_with("APPTAINERENV_") || name.starts_with("SINGULARITYENV_");
+  return has_prefix ? scan::after(name, "_") : name;
+}
+
+bool is_job_variable(std::string_view name) {
+  name = name_in_container(name);
+  return name.starts_with("NCCL_") || name == "CUDA_VISIBLE_DEVICES";
+}
+
 void set_variable(std::string_view text, LauncherLine& line) {
-  // A container gets its variables without these prefixes.
-  if (text.starts_with("APPTAINERENV_") || text.starts_with("SINGULARITYENV_")) text = scan::after(text, "_");
   const std::string name(scan::until(text, "="));
-  if (!is_assignment(name + "=") || (!name.starts_with("NCCL_") && name != "CUDA_VISIBLE_DEVICES")) return;
+  if (!is_assignment(name + "=") || !is_job_variable(name)) return;
   const std::string_view value = scan::after(text, "=");
   if (name.size() == text.size() || value == "$" + name || value == "${" + name + "}") {
     if (!line.shell_env.contains(name)) line.env.try_emplace(name);
@@ -227,7 +242,7 @@ void set_variable(std::string_view text, LauncherLine& line) {
     line.env.erase(name);
     line.shell_env.erase(name);
   } else {
-    (line.kind == LauncherKind::None ? line.shell_env : line.env)[name] = is_unexpanded(value) ? "" : value;
+    line.env[name] = is_unexpanded(value) ? "" : value;
   }
 }
 

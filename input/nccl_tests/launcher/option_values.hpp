@@ -16,4 +16,10 @@ void set_variable(std::string_view text, LauncherLine& line);
 /// For an unknown option, or a shell's variable that may stand for some.
 void warn_unread(std::string_view word, LauncherLine& line);
 
+/// Apptainer gives a container its variables without a prefix of its own.
+std::string_view name_in_container(std::string_view name);
+
+/// Whether `LauncherLine::env` holds such a variable.
+bool is_job_variable(std::string_view name);
+
 }  // namespace collsim::detail::launch

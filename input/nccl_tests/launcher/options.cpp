@@ -151,7 +151,8 @@ constexpr auto kMpiVariables = std::to_array<LauncherVariable>({
     {Role::VariableList, "mca_base_env_list"},
     {Role::Refused,
      "rmaps rmaps_ppr_pattern rmaps_ppr_pernode rmaps_ppr_n_persocket rmaps_base_bynode rmaps_rank_file_path "
-     "rmaps_base_no_schedule_local orte_rankfile orte_set_default_slots MPICH_RANK_REORDER_FILE"},
+     "mca_base_param_files mca_base_envar_file_prefix rmaps_base_no_schedule_local orte_rankfile "
+     "orte_set_default_slots MPICH_RANK_REORDER_FILE"},
 });
 
 using OptionIndex = std::map<std::pair<LauncherKind, std::string_view>, const LauncherOption*>;

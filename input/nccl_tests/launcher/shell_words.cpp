@@ -11,13 +11,12 @@
 namespace collsim::detail::launch {
 namespace {
 
-constexpr std::string_view kSbatchLine = "#SBATCH ";
-
 class ShellSplitter {
  public:
   explicit ShellSplitter(std::string_view line) : line_(line) { replace_no_break_spaces(line_); }
 
   std::vector<ShellWord> split() && {
+    if (starts_with_root_prompt()) at_ = line_.find('#') + 1;
     for (; at_ < line_.size(); ++at_) {
       const char letter = line_[at_];
       if (letter == '\\' && quote_ != '\'') {
@@ -38,7 +37,17 @@ class ShellSplitter {
  private:
   static bool is_blank(char letter) { return std::isspace(static_cast<unsigned char>(letter)) != 0; }
 
-  void add(char letter) { (word_ ? *word_ : word_.emplace()) += letter; }
+  /// A comment is not the only line, and is not continued.
+  [[nodiscard]] bool starts_with_root_prompt() const {
+    const std::string_view text = trim(line_);
+    const std::string_view first = scan::until(text, "\n");
+    return text.starts_with("# ") && (first == text || trim(first).ends_with('\\'));
+  }
+
+  void add(char letter) {
+    (word_ ? *word_ : word_.emplace()) += letter;
+    is_continued_ = false;
+  }
 
   void end_word() {
     if (!word_) return;
@@ -49,7 +58,29 @@ class ShellSplitter {
 
   /// Before a blank it continued a line, whose end a paste may have turned into that blank.
   void take_escaped() {
-    if (at_ + 1 < line_.size() && !is_blank(line_[at_ + 1])) add(line_[++at_]);
+    if (at_ + 1 < line_.size() && !is_blank(line_[at_ + 1])) return add(line_[++at_]);
+    is_continued_ = true;
+  }
+
+  /// No command starts as an option or a number does, so such a line was wrapped.
+  void take_line_end() {
+    end_word();
+    at_ = std::min(line_.find_first_not_of(" \t\r\n", at_), line_.size()) - 1;
+    const auto next = static_cast<unsigned char>(line_[at_ + 1]);
+    if (!is_continued_ && next != '-' && std::isdigit(next) == 0)
+      words_.push_back({"\n", ShellWord::Kind::Separator});
+    is_continued_ = false;
+  }
+
+  /// Batch systems read their options from comments.
+  void take_comment() {
+    const std::string_view first = scan::until(std::string_view(line_).substr(at_), " \t\n");
+    if (is_among(first, "#SBATCH #PBS #BSUB")) {
+      words_.push_back({first == "#SBATCH" ? "sbatch" : std::string(first)});
+      at_ += first.size() - 1;
+    } else {
+      at_ = std::min(line_.find('\n', at_), line_.size()) - 1;
+    }
   }
 
   void take_unquoted(char letter) {
@@ -60,11 +91,10 @@ class ShellSplitter {
       if (letter == ')' && open_brackets_ > 0) --open_brackets_;
       return add(letter);
     }
-    if (!word_ && std::string_view(line_).substr(at_).starts_with(kSbatchLine)) {
-      words_.push_back({"sbatch"});
-      at_ += kSbatchLine.size() - 1;
+    if (letter == '\n') {
+      take_line_end();
     } else if (letter == '#' && !word_) {
-      at_ = std::min(line_.find('\n', at_), line_.size());
+      take_comment();
     } else if (letter == '>' || letter == '<' || (letter == '&' && line_[at_ + 1] == '>')) {
       if (word_ && word_->size() == 1 && parse_integer(*word_)) word_.reset();
       end_word();
@@ -83,6 +113,8 @@ class ShellSplitter {
   char quote_ = 0;
   int open_brackets_ = 0;
   bool in_backquotes_ = false;
+  /// Only blanks have followed a backslash.
+  bool is_continued_ = false;
   /// The next word names a file or a descriptor.
   bool is_redirected_ = false;
   std::optional<std::string> word_;

@@ -9,7 +9,7 @@ namespace collsim::detail::launch {
 struct ShellWord {
   enum class Kind {
     Plain,
-    /// A pipe, a semicolon, `&&` or the like, which ends a command.
+    /// A pipe, a semicolon, a line's end or the like, which ends a command.
     Separator,
     /// The end of a command line that was one word of another.
     End,
@@ -19,7 +19,7 @@ struct ShellWord {
 };
 
 /// Splits as a shell does, but expands nothing. Comments and redirections are dropped, and a script's
-/// #SBATCH becomes the command sbatch.
+/// #SBATCH becomes the command sbatch. #PBS and #BSUB stay, as commands of those names.
 std::vector<ShellWord> shell_words(std::string_view line);
 
 /// The reverse, for one word.

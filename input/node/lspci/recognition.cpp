@@ -139,6 +139,7 @@ const GpuEntry* known_gpu(const Function& gpu) {
   if (const GpuEntry* entry = find_gpu_by_pci_device(ids_in(gpu.description).device)) return entry;
   // "GH100 [H200 SXM 141GB]": the catalogue's name may stop after any word.
   std::string_view name = until(after(gpu.description, "["), "]").substr(0, 80);
+  if (name.starts_with("HGX ")) name = after(name, " ");
   if (name.starts_with("H100L")) name = "H100 NVL";
   while (!name.empty()) {
     if (const GpuEntry* entry = find_gpu(name)) return entry;

@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/text/json/text.hpp"
+#include "input/text/unread_formats.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
@@ -58,6 +59,7 @@ class JsonBuilder {
 
   bool parse_error(std::size_t position, const std::string& /*token*/, const std::exception& error) {
     const std::string_view before = text_.substr(0, position == 0 ? 0 : position - 1);
+    if (trim(before).empty()) refuse_unread_format(text_, std::string(origin_));
     // nlohmann's messages start with its own error number and position.
     std::string_view cause = error.what();
     const auto dash = cause.find(" - ");
