@@ -67,7 +67,7 @@ void SystemFlags::declare_overrides(Flags& flags) {
   });
   flags.option("--hosts", "LIST", "Their names in rank order, as in gpu[001-064,070]",
                text_at("/hosts", "--hosts"), Flags::Several::Commas);
-  flags.option("--fabric", "FILE", "Saved `ibnetdiscover` or `iblinkinfo`, or Slurm's topology.conf",
+  flags.option("--fabric", "FILE", "Saved `ibnetdiscover` or `iblinkinfo`, or Slurm's topology.conf or .yaml",
                text_at("/fabric/file", "--fabric"));
   flags.option("--devices", "0,1,4", "The GPUs used on each node, in rank order",
                text_at("/job/devices", "--devices"), Flags::Several::Commas);

@@ -192,6 +192,12 @@ TEST_CASE("launcher: variables reach the job as the launcher passes them") {
   CHECK(launched(line).job.env == env);
 }
 
+TEST_CASE("launcher: the number of variables is limited") {
+  std::string line = "mpirun";
+  for (int number = 0; number < 600; ++number) line.append(" -x NCCL_A").append(std::to_string(number));
+  CHECK_THROWS_WITH(launched(line + " @"), ContainsSubstring("limit of 512"));
+}
+
 TEST_CASE("launcher: GPUs and hosts") {
   const auto devices = [](const std::string& line) { return launched(line).job.devices; };
   CHECK(devices("srun -n 2 --gpu-bind=map_gpu:6,2 @") == std::vector{6, 2});

@@ -235,6 +235,9 @@ bool is_job_variable(std::string_view name) {
 void set_variable(std::string_view text, LauncherLine& line) {
   const std::string name(scan::until(text, "="));
   if (!is_assignment(name + "=") || !is_job_variable(name)) return;
+  constexpr std::size_t kMostVariables = 512;
+  if (line.env.size() + line.shell_env.size() > kMostVariables)
+    throw Error(fmt::format("the line sets more than the limit of {} of NCCL's variables", kMostVariables));
   const std::string_view value = scan::after(text, "=");
   if (name.size() == text.size() || value == "$" + name || value == "${" + name + "}") {
     if (!line.shell_env.contains(name)) line.env.try_emplace(name);
