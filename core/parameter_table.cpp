@@ -18,7 +18,8 @@ Error no_such_parameter(std::string_view name) {
 const nlohmann::json& families_of(PartKind kind) {
   static const auto gpus = nlohmann::json::parse(embedded_files().at("parts/gpus.json"));
   static const auto cpus = nlohmann::json::parse(embedded_files().at("parts/cpus.json"));
-  return kind == PartKind::Gpu ? gpus.at("families") : cpus.at("designs");
+  if (kind == PartKind::Cpu) return cpus.at("designs");
+  return gpus.at(kind == PartKind::Gpu ? "families" : "nvlink");
 }
 
 }  // namespace
@@ -39,7 +40,7 @@ void ParameterTable::add_row(const Declaration& declared, std::string_view varia
 }
 
 void ParameterTable::add_part_rows(const Declaration& declared, PartKind kind, double usual) {
-  const std::string key(declared.name.substr(declared.name.rfind('.') + 1));
+  const std::string key(declared.name.substr(declared.name.find('}') + 2));
   const auto add_entry = [&](const nlohmann::json& entry, double otherwise) {
     const std::string name = entry.at("name");
     const auto priors = entry.find("priors");
@@ -53,6 +54,7 @@ void ParameterTable::add_part_rows(const Declaration& declared, PartKind kind, d
   };
   for (const auto& family : families_of(kind)) {
     add_entry(family, usual);
+    if (kind == PartKind::Nvlink) continue;
     for (const auto& part : family.at("parts")) add_entry(part, 0);
   }
 }

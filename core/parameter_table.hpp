@@ -53,12 +53,12 @@ struct Handle {
   [[nodiscard]] Unit in(const Parameters& parameters, std::string_view variant) const;
 };
 
-enum class PartKind { Gpu, Cpu };
+enum class PartKind { Gpu, Cpu, Nvlink };
 
-/// A parameter for each family, design or part whose "priors" in data/parts/ name it.
+/// A parameter for each family, design, part or NVLink generation whose "priors" in data/parts/ name it.
 template <typename Unit, PartKind kKind>
 struct PartHandle {
-  /// "{}" stands for the entry's name, and the last word is the key among its priors.
+  /// "{}" stands for the entry's name. The key among its priors is what follows, after one separator.
   std::string_view name;
   std::string_view meaning;
   /// The prior of a family that states none; 0 if it then has no such parameter.
@@ -73,6 +73,7 @@ template <typename Unit>
 using GpuHandle = PartHandle<Unit, PartKind::Gpu>;
 template <typename Unit>
 using CpuHandle = PartHandle<Unit, PartKind::Cpu>;
+using NvlinkHandle = PartHandle<double, PartKind::Nvlink>;
 
 class ParameterTable {
  public:

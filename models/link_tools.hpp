@@ -63,12 +63,9 @@ inline constexpr Handle<Duration> kBareRdmaPost{
     .meaning = "The least time per message in ib_write_bw; it describes that tool, not NCCL",
     .priors = {0.3},
     .spread = 0.7};
-inline constexpr Handle<double, kNvlinkGenerations.size()> kBareNvlinkEfficiency{
+inline constexpr NvlinkHandle kBareNvlinkEfficiency{
     .name = "reference.nvlink_{}_efficiency",
-    .variants = kNvlinkGenerations,
-    .meaning = "A copy engine's payload over the signalling rate of healthy NVLink",
-    .priors = {0.96, 0.92, 0.825, 0.81},
-    .spread = 0};
+    .meaning = "A copy engine's payload over the signalling rate of healthy NVLink"};
 
 inline void declare_link_tool_parameters(ParameterTable& table) {
   table.add(kBareBlockCopyRate, kBareBlockReduceRate, kBareBlockPcieRate, kBareHostLlHop, kBareHostSimpleHop,

@@ -20,6 +20,7 @@ struct PartFacts {
   /// By Capability, the first and the last sm that has it.
   std::vector<std::pair<int, int>> capable;
   std::vector<GpuFamily> gpu_families;
+  std::vector<std::string> nvlink_names;
   std::vector<CpuDesign> cpu_designs;
 };
 
@@ -36,11 +37,13 @@ PartFacts read_part_facts() {
     GpuFamily& family = facts.gpu_families.emplace_back(GpuFamily{.name = entry.at("name")});
     for (const auto& part : entry.at("parts")) {
       family.sheets.push_back({.part = part.at("name"),
+                               .sm = part.at("sm"),
                                .tflops = part.at("tflops"),
                                .memory_rate = Bandwidth::from_gbytes(part.at("memory_GBps")),
                                .multiprocessors = part.at("multiprocessors")});
     }
   }
+  for (const auto& entry : gpus.at("nvlink")) facts.nvlink_names.push_back(entry.at("name"));
   const auto cpus = nlohmann::json::parse(embedded_files().at("parts/cpus.json"));
   for (const auto& entry : cpus.at("designs")) {
     facts.cpu_designs.push_back({.name = entry.at("name"),
@@ -77,7 +80,8 @@ bool is_capable(const GpuPart& gpu, Capability capability) {
 }
 
 bool Datasheet::describes(const GpuPart& gpu) const {
-  return begins_with_words(gpu.name, std::string_view(part).substr(0, part.find('-')));
+  // A model's name ends with its number: "h100", but "rtx-pro-6000".
+  return begins_with_words(gpu.name, part.substr(0, part.find('-', part.find_first_of("0123456789"))));
 }
 
 std::vector<std::string> gpu_family_names() {
@@ -88,12 +92,19 @@ std::vector<std::string> gpu_family_names() {
 
 const Datasheet& datasheet_for(const GpuPart& gpu) {
   return *std::ranges::max_element(sheets_of_family(gpu), {}, [&](const Datasheet& sheet) {
-    return std::pair(begins_with_words(gpu.name, sheet.part) ? sheet.part.size() : 0, sheet.part == gpu.base);
+    return std::tuple(begins_with_words(gpu.name, sheet.part) ? sheet.part.size() : 0, sheet.part == gpu.base,
+                      -std::abs(sheet.sm - gpu.sm));
   });
 }
 
 double relative_memory_rate(const GpuPart& gpu) {
   return datasheet_for(gpu).memory_rate / sheets_of_family(gpu).front().memory_rate;
+}
+
+std::string_view nvlink_name(int generation) {
+  constexpr int kOldest = 2;
+  const auto& names = part_facts().nvlink_names;
+  return names[std::clamp(generation - kOldest, 0, static_cast<int>(names.size()) - 1)];
 }
 
 std::vector<std::string> cpu_family_names() {

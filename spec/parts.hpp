@@ -26,6 +26,7 @@ bool is_capable(const GpuPart& gpu, Capability capability);
 /// What a GPU's maker states of a built-in part.
 struct Datasheet {
   std::string part;
+  int sm = 0;
   /// Tensor cores on dense 16-bit matrices with 32-bit sums.
   double tflops = 0;
   Bandwidth memory_rate;
@@ -36,10 +37,14 @@ struct Datasheet {
 };
 
 std::vector<std::string> gpu_family_names();
-/// Within the GPU's family: that of the part that its name begins with, or of its base, or the first.
+/// Within the GPU's family: that of the part that its name begins with, or of its base, or the first of the
+/// nearest sm.
 const Datasheet& datasheet_for(const GpuPart& gpu);
 /// Its memory's rate over that of its family's first part, for which the family's parameters are stated.
 double relative_memory_rate(const GpuPart& gpu);
+
+/// The nearest NVLink generation that has parameters: "gen4", for example.
+std::string_view nvlink_name(int generation);
 
 /// CPUs whose way from PCIe to memory is built alike, and that so share parameters.
 struct CpuDesign {

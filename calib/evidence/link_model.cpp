@@ -10,6 +10,7 @@
 #include "models/pcie/cpu.hpp"
 #include "models/pcie/links.hpp"
 #include "models/pcie/root_port.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -48,7 +49,8 @@ Bandwidth bare_dma_rate(const Parameters& parameters, const NodeSpec& parts, con
 
 Bandwidth bare_nvlink_rate(const Parameters& parameters, const SampledLink& link) {
   const auto rate = link.kind == SampledLink::Kind::NvlinkDirect ? nvlink_direct_rate : nvlink_switched_rate;
-  return line_rate(link) * kBareNvlinkEfficiency.in(parameters, nvlink_generation(link.parts.gpu)) *
+  return line_rate(link) *
+         kBareNvlinkEfficiency.in(parameters, nvlink_name(link.parts.gpu.nvlink_generation)) *
          relative_to_built_in(
              parameters, [&](const Parameters& each) { return rate(each, link.parts.gpu, link.nvlinks); });
 }

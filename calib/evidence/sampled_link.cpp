@@ -120,7 +120,10 @@ NodeSpec LinkFinder::parts_of(int gpu) const {
   const CpuPart cpu = samples_.cpu.value_or(CpuPart());
   if (known != nullptr) return {.gpu = known->part, .cpu = cpu};
   if (listed == nullptr || !listed->sm) return {.cpu = cpu};
-  const GpuPart nearest = nearest_gpu(*listed->sm, 0, false).part;
+  // A simulation of this product gets its stand-in, so the fit must scale that part's rates.
+  const auto stand_in = gpu_of_product(listed->name);
+  const GpuPart nearest =
+      (stand_in && stand_in->part.sm == listed->sm ? *stand_in : nearest_gpu(*listed->sm, 0, false)).part;
   notes_.assume("gpu-model", fmt::format("{} is taken to be like {}", listed->name, nearest.name));
   return {.gpu = nearest, .cpu = cpu};
 }

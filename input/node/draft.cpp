@@ -185,12 +185,6 @@ Bandwidth nic_speed_for(Uplink link) {
   return Bandwidth::from_gbits(std::ldexp(100.0 * link.lanes / 16, link.generation - 3));
 }
 
-const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation) {
-  if (vendor == CpuVendor::Amd) return cpu_named(pcie_generation >= 5 ? "amd-genoa" : "amd-rome");
-  if (pcie_generation >= 5) return cpu_named("intel-sapphire-rapids");
-  return cpu_named(pcie_generation == 4 ? "intel-ice-lake" : "intel-skylake");
-}
-
 NodeSpec complete_node(NodeDraft draft, Notes& notes) {
   check_at(draft.place, check_node_limits, {.sockets = draft.sockets});
   const GpuEntry& gpu = draft_gpu(draft, notes);

@@ -77,10 +77,6 @@ struct NodeDraft {
 /// The fastest common NIC that a link carries: 100 Gb/s on gen3 x16.
 Bandwidth nic_speed_for(Uplink link);
 
-enum class CpuVendor { Intel, Amd };
-/// The vendor's usual server CPU with PCIe of that generation.
-const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation);
-
 /// Fills in what is open, and adds each assumption to `notes`.
 NodeSpec complete_node(NodeDraft draft, Notes& notes);
 

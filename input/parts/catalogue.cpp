@@ -78,7 +78,7 @@ std::vector<GpuEntry> gpus_meant_by(std::string_view name, const std::vector<Gpu
   std::erase_if(parts, [&](const GpuEntry& gpu) {
     return !abbreviates(name, fmt::format("nvidia {} {}", gpu.part.name, gpu.part.family));
   });
-  // A product's name has a stand-in, which a lone match must not displace without a sign.
+  // A product that the catalogue lacks keeps its stand-in, even if its name abbreviates one part.
   if (parts.size() == 1 && stand_in_for_product(name)) return {};
   for (const GpuSign& shows : signs) {
     if (std::ranges::any_of(parts, shows)) std::erase_if(parts, std::not_fn(shows));
@@ -94,14 +94,7 @@ GpuEntry gpu_named(std::string_view name, const std::vector<GpuSign>& signs) {
     meant.front().chosen_for = name;
     return meant.front();
   }
-  if (const auto changes = stand_in_for_product(name)) {
-    GpuEntry entry = *find_gpu(changes->at("base").as_string());
-    read_gpu_fields(*changes, entry.part);
-    // A superchip is named for its CPU's memory.
-    if (!entry.c2c) entry.part.memory = memory_in_product(name).value_or(entry.part.memory);
-    entry.stands_in_for = name;
-    return entry;
-  }
+  if (auto entry = gpu_of_product(name)) return *entry;
   std::vector<std::string> names;
   for (const auto& entry : meant.empty() ? gpu_catalogue() : meant) names.push_back(entry.part.name);
   if (meant.empty()) throw Error(unknown_name("GPU part", name, names));
@@ -144,6 +137,18 @@ const GpuEntry* find_gpu(std::string_view name) {
   return nullptr;
 }
 
+std::optional<GpuEntry> gpu_of_product(std::string_view name) {
+  if (const GpuEntry* known = find_gpu(name)) return *known;
+  const auto changes = stand_in_for_product(name);
+  if (!changes) return std::nullopt;
+  GpuEntry entry = *find_gpu(changes->at("base").as_string());
+  read_gpu_fields(*changes, entry.part);
+  // A superchip is named for its CPU's memory.
+  if (!entry.c2c) entry.part.memory = memory_in_product(name).value_or(entry.part.memory);
+  entry.stands_in_for = name;
+  return entry;
+}
+
 const GpuEntry* find_gpu_by_pci_device(int device) {
   for (const auto& entry : gpu_catalogue()) {
     if (std::count(entry.pci_devices.begin(), entry.pci_devices.end(), device) > 0) return &entry;
@@ -154,8 +159,8 @@ const GpuEntry* find_gpu_by_pci_device(int device) {
 GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board) {
   const auto distance = [&](const GpuEntry& entry) {
     return std::tuple(nvlinks > 0 && entry.part.nvlinks == 0, std::abs(entry.part.sm - sm),
-                      (entry.board != GpuEntry::Board::None) != on_board,
-                      entry.part.nvlinks<nvlinks, nvlinks> 0 && entry.part.nvlinks != nvlinks);
+                      (entry.board != GpuEntry::Board::None) != on_board, (entry.part.nvlinks < nvlinks),
+                      nvlinks > 0 && entry.part.nvlinks != nvlinks);
   };
   GpuEntry entry = *std::min_element(gpu_catalogue().begin(), gpu_catalogue().end(),
                                      [&](const auto& a, const auto& b) { return distance(a) < distance(b); });
@@ -171,6 +176,16 @@ const CpuPart& cpu_named(std::string_view name) {
     names.push_back(part.name);
   }
   throw Error(unknown_name("CPU part", name, names));
+}
+
+const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation) {
+  const auto parts = JsonValue::parse(embedded_files().at("parts/cpus.json"), "cpus.json")
+                         .at("typical")
+                         .at(vendor == CpuVendor::Amd ? "amd" : "intel")
+                         .items();
+  constexpr int kOldestPcie = 3;
+  return cpu_named(
+      parts[std::clamp(pcie_generation - kOldestPcie, 0, static_cast<int>(parts.size()) - 1)].as_string());
 }
 
 std::optional<CpuPart> nearest_cpu(const CpuPart& ids) {
@@ -215,8 +230,8 @@ CpuPart read_cpu(const JsonValue& value) {
 
 double profile_scale(std::string_view parameter, const std::vector<std::string>& measured_gpus) {
   for (const std::string& name : measured_gpus) {
-    const GpuEntry* gpu = find_gpu(name);
-    if (gpu != nullptr && parameter == fmt::format("gpu.{}.memory_copy_rate", gpu->part.family))
+    const auto gpu = gpu_of_product(name);
+    if (gpu && parameter == fmt::format("gpu.{}.memory_copy_rate", gpu->part.family))
       return relative_memory_rate(gpu->part);
   }
   return 1;

@@ -40,12 +40,17 @@ const std::vector<CpuPart>& cpu_catalogue();
 
 /// By part name or by product name ("NVIDIA H100 80GB HBM3"); null if there is none.
 const GpuEntry* find_gpu(std::string_view name);
+/// The same, or else the stand-in for a product that the catalogue lacks.
+std::optional<GpuEntry> gpu_of_product(std::string_view name);
 const GpuEntry* find_gpu_by_pci_device(int device);
 /// The part that stands in for an unknown GPU. It has NVLinks if `nvlinks` is above 0.
 GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board);
 
 /// Throws Error for an unknown name.
 const CpuPart& cpu_named(std::string_view name);
+enum class CpuVendor { Intel, Amd };
+/// The vendor's usual server CPU with PCIe of that generation.
+const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation);
 /// The part nearest to a CPU of NCCL's XML; empty for an unknown vendor.
 std::optional<CpuPart> nearest_cpu(const CpuPart& ids);
 

@@ -13,6 +13,7 @@
 #include "spec/faults.hpp"
 #include "spec/hosts.hpp"
 #include "spec/names.hpp"
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -124,19 +125,18 @@ class SocketsWriter {
 };
 
 Json gpu_json(const GpuPart& part) {
-  const GpuEntry* named = find_gpu(part.base.empty() ? part.name : part.base);
-  const bool has_nvlink = part.nvlink_generation > 0;
-  const bool fits = named != nullptr && (has_nvlink || named->part.nvlink_generation == 0);
+  // A program may have filled the part in itself.
+  const GpuEntry* named = find_gpu(part.base);
+  if (named == nullptr) named = find_gpu(datasheet_for(part).part);
   // Only a base without NVLink can give a part without one.
-  const GpuPart base = fits         ? named->part
-                       : has_nvlink ? nearest_gpu(part.sm, 1, true).part
-                                    : find_gpu("l40s")->part;
-  if (fits && part == base) return part.name;
+  const bool fits = part.nvlink_generation > 0 || named->part.nvlink_generation == 0;
+  const GpuPart& base = (fits ? named : find_gpu("l40s"))->part;
+  if (part == base) return part.name;
   const auto in_bytes = [](Bandwidth rate) { return fmt::format("{}GB/s", rate.gbytes()); };
   return object_of({{"base", base.name},
                     {"name", unless(part.name, base.name)},
                     {"family", unless(part.family, base.family)},
-                    {"sm", unless(part.sm, find_gpu(base.name)->part.sm)},
+                    {"sm", unless(part.sm, base.sm)},
                     {"memory", unless(part.memory, base.memory)},
                     {"nvlink_generation", unless(part.nvlink_generation, base.nvlink_generation)},
                     {"nvlinks", unless(part.nvlinks, base.nvlinks)},

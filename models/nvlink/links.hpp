@@ -8,16 +8,11 @@ namespace collsim::detail {
 
 void declare_nvlink_parameters(ParameterTable& table);
 
-inline constexpr std::array<std::string_view, 4> kNvlinkGenerations = {"gen2", "gen3", "gen4", "gen5"};
-/// The nearest of those.
-std::string_view nvlink_generation(const GpuPart& gpu);
-
 /// What data sheets quote: since Volta, the signalling rate rounded down to a multiple of 25 GB/s.
 Bandwidth nvlink_brochure_rate(const GpuPart& gpu, int links);
 /// Bridges and meshes.
 Bandwidth nvlink_direct_rate(const Parameters& parameters, const GpuPart& gpu, int links);
 Bandwidth nvlink_switched_rate(const Parameters& parameters, const GpuPart& gpu, int links);
-/// What a hop adds when it leaves its host for a rack's switch trays.
 /// What a hop adds to one within a GPU, and what it adds further between two hosts.
 Duration nvlink_latency(const Parameters& parameters);
 Duration nvlink_rack_latency(const Parameters& parameters);

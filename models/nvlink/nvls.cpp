@@ -1,18 +1,15 @@
 #include "models/nvlink/nvls.hpp"
+#include <algorithm>
+#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
 
-constexpr std::array<std::string_view, 2> kMultimemGenerations = {"gen4", "gen5"};
-
-constexpr Handle<double, kMultimemGenerations.size()> kMultimemEfficiency{
-    .name = "nvlink.{}.multimem_efficiency",
-    .variants = kMultimemGenerations,
-    .meaning = "Payload over signalling rate for NVLS",
-    .priors = {0.65, Prior(0.56, 0.04, "https://github.com/NVIDIA/nccl/issues/1807")},
-    .spread = 0.08,
-    .source = "https://github.com/NVIDIA/nccl/issues/1455",
-    .maximum = 1};
+constexpr NvlinkHandle kMultimemEfficiency{.name = "nvlink.{}.multimem_efficiency",
+                                           .meaning = "Payload over signalling rate for NVLS",
+                                           .spread = 0.08,
+                                           .source = "https://github.com/NVIDIA/nccl/issues/1455",
+                                           .maximum = 1};
 constexpr Handle<double> kMemberCost{
     .name = "nvlink.multimem_member_cost",
     .meaning = "What each GPU of a group beyond eight adds to the time of NVLS traffic",
@@ -31,7 +28,8 @@ void declare_nvls_parameters(ParameterTable& table) {
 }
 
 Bandwidth nvls_rate(const Parameters& parameters, const NodeSpec& node, int links) {
-  const std::string_view generation = kMultimemGenerations[node.gpu.nvlink_generation < 5 ? 0 : 1];
+  constexpr int kFirstWithMultimem = 4;
+  const std::string_view generation = nvlink_name(std::max(node.gpu.nvlink_generation, kFirstWithMultimem));
   return node.gpu.nvlink_rate * links * kMultimemEfficiency.in(parameters, generation);
 }
 

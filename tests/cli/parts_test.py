@@ -37,6 +37,24 @@ class Parts(ProgramTest):
         self.assertAlmostEqual(h200 / stated, 1, delta=0.01)
         self.assertAlmostEqual(h100 / stated, 3350 / 4800, delta=0.01)
 
+    def test_a_profile_of_a_product_that_is_no_part_holds_for_its_stand_in(self):
+        samples = json.loads((ROOT / "profiles/h200-samples.json").read_text())
+        del samples["nccl"]
+        rates = []
+        for gpu in ("NVIDIA H20-3e", "NVIDIA H200"):
+            samples["gpus"][0]["name"] = gpu
+            profile = self.folder / "profile.json"
+            self.output("calibrate", "--from", self.file_with("samples.json", samples), "--output", profile)
+            stated = json.loads(profile.read_text())["parameters"]["gpu.hopper.memory_copy_rate"]["value"]
+            rates.append(self.copy_rate(gpu, "--profile", profile))
+            self.assertAlmostEqual(rates[-1] / stated, 1, delta=0.01)
+        self.assertAlmostEqual(rates[0] / rates[1], 1, delta=0.03)
+
+    def test_a_part_whose_base_is_of_another_family_goes_by_its_sm(self):
+        """Release 0.1 saved a renamed part without NVLink so."""
+        own = {"base": "l40s", "name": "ours", "family": "blackwell", "sm": 120}
+        self.assertEqual(self.copy_rate(own), self.copy_rate("rtx-pro-6000"))
+
     def test_a_guessed_cpu_gives_one_interval_in_every_command_and_after_saving(self):
         system = self.saved({"node": GEFORCE})
         result = self.result("simulate", system, "--size", "1G")

@@ -20,8 +20,10 @@ class ProgramTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def file_with(self, name, text):
-        (self.folder / name).write_text(text)
+    def file_with(self, name, content):
+        """What is neither text nor bytes is saved as JSON."""
+        text = content if isinstance(content, str | bytes) else json.dumps(content)
+        (self.folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
         return self.folder / name
 
     def output(self, *arguments, **options):
