@@ -10,21 +10,20 @@ import itertools
 import json
 import math
 import random
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from causes import NOISE, ROOT, Test, host_name, log_text, measure
+from causes import NOISE, Test, host_name, log_text, measure
 from fat_tree_dump import fat_tree, ibnetdiscover
-from study import cpu_seconds_of_children
+from process import run
 
 HOSTS, SLOW_HOST = 64, 5
 MOST_SECONDS = 10
 
 
 def main() -> int:
-    program, rng, missed = ROOT / "build/collsim", random.Random(0), False
+    rng, missed = random.Random(0), False
     with tempfile.TemporaryDirectory() as scratch:
         logs, dump = Path(scratch, "logs"), Path(scratch, "fabric.txt")
         logs.mkdir()
@@ -32,15 +31,12 @@ def main() -> int:
         for pair in itertools.combinations(range(HOSTS), 2):
             test = Test("all_gather", pair)
             slowdown = math.exp(rng.gauss(0, NOISE)) * (1.5 if SLOW_HOST in pair else 1)
-            text = log_text(test, measure(program, "dgx-h100", test, None), slowdown)
+            text = log_text(test, measure("dgx-h100", test, None), slowdown)
             (logs / f"{pair[0]}_{pair[1]}.log").write_text(text)
         for name, flags in (("a planned fabric", []), ("a cabling dump", ["--fabric", str(dump)])):
-            command = [str(program), "compare", "dgx-h100", str(logs), *flags, "--format", "json"]
-            command += ["--report", f"{scratch}/report.html"]
-            before = cpu_seconds_of_children()
-            done = subprocess.run(command, capture_output=True, check=False)
-            seconds = cpu_seconds_of_children() - before
-            suspects = json.loads(done.stdout)["suspect_hosts"]
+            report = ["--format", "json", "--report", f"{scratch}/report.html"]
+            output, seconds = run("compare", "dgx-h100", logs, *flags, *report)
+            suspects = json.loads(output)["suspect_hosts"]
             print(f"with {name}: {seconds:.1f} CPU seconds (target {MOST_SECONDS}), suspects {suspects}")
             missed = missed or seconds > MOST_SECONDS or suspects != [host_name(SLOW_HOST)]
     return int(missed)

@@ -12,7 +12,6 @@ import functools
 import json
 import math
 import random
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -20,11 +19,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from study import cpu_seconds_of_children
+from process import cpu_seconds_of_children, timed
 
 Json = dict[str, Any]
 
-ROOT = Path(__file__).resolve().parents[1]
 NOISE = 0.03
 FIRST, AMONG_THREE = 0.80, 0.95
 NODES = [2, 4, 8, 16, 32, 64, 128]
@@ -81,31 +79,26 @@ def draw_tests(rng: random.Random, nodes: int) -> list[Test]:
     return rng.choice([whole, pairs, alone + pairs + whole])
 
 
-def collsim(program: Path, *arguments: object) -> Json:
+def collsim(*arguments: object) -> Json:
     fabric = ["--set", f"/fabric/nodes_per_leaf={NODES_PER_LEAF}"]
-    command = [program, *arguments, *fabric, "--engine", "fast", "--jobs", 1, "--format", "json"]
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, check=False)
-    if done.returncode > 1:
-        raise SystemExit(done.stderr)
-    result: Json = json.loads(done.stdout)
-    return result
+    return timed(*arguments, *fabric, "--engine", "fast")[0]
 
 
 @functools.cache
-def last_row(program: Path, system: str, collective: str, nodes: int, *flags: str) -> Json:
+def last_row(system: str, collective: str, nodes: int, *flags: str) -> Json:
     job = ["--nodes", nodes, "--collective", collective, "--size", "8G"]
-    row: Json = collsim(program, "simulate", system, *job, *flags)["results"][-1]
+    row: Json = collsim("simulate", system, *job, *flags)["results"][-1]
     return row
 
 
-def measure(program: Path, system: str, test: Test, plant: Plant | None) -> Json:
+def measure(system: str, test: Test, plant: Plant | None) -> Json:
     settings = dict(plant.settings) if plant else {}
     if plant and plant.fault and plant.host is None:
         settings["/faults"] = [plant.fault]
     elif plant and plant.fault and plant.host in test.hosts:
         settings["/faults"] = [{**plant.fault, "node": test.hosts.index(plant.host)}]
     flags = [flag for key, value in settings.items() for flag in ("--set", f"{key}={json.dumps(value)}")]
-    return last_row(program, system, test.collective, len(test.hosts), *flags)
+    return last_row(system, test.collective, len(test.hosts), *flags)
 
 
 def host_name(host: int) -> str:
@@ -125,11 +118,9 @@ def log_text(test: Test, row: Json, noise: float) -> str:
     return "\n".join([*lines, "# Out of bounds values : 0 OK", ""])
 
 
-def is_visible(program: Path, system: str, tests: list[Test], plant: Plant) -> bool:
+def is_visible(system: str, tests: list[Test], plant: Plant) -> bool:
     for test in tests:
-        share = (
-            measure(program, system, test, None)["time_us"] / measure(program, system, test, plant)["time_us"]
-        )
+        share = measure(system, test, None)["time_us"] / measure(system, test, plant)["time_us"]
         peers = [other for other in tests if len(other.hosts) == len(test.hosts)]
         has_peers = plant.host is not None and any(plant.host not in other.hosts for other in peers)
         if 1 - share >= (LEAST_AGAINST_PEERS if has_peers else LEAST_AGAINST_MODEL):
@@ -137,23 +128,23 @@ def is_visible(program: Path, system: str, tests: list[Test], plant: Plant) -> b
     return False
 
 
-def judge(program: Path, system: str, tests: list[Test], plant: Plant | None, rng: random.Random) -> Json:
+def judge(system: str, tests: list[Test], plant: Plant | None, rng: random.Random) -> Json:
     with tempfile.TemporaryDirectory() as folder:
         for number, test in enumerate(tests):
-            text = log_text(test, measure(program, system, test, plant), math.exp(rng.gauss(0, NOISE)))
+            text = log_text(test, measure(system, test, plant), math.exp(rng.gauss(0, NOISE)))
             Path(folder, f"{number}.log").write_text(text)
-        return collsim(program, "compare", system, folder)
+        return collsim("compare", system, folder)
 
 
-def run_campaign(program: Path, seed: int, verbose: bool) -> Counter[str]:
+def run_campaign(seed: int, verbose: bool) -> Counter[str]:
     rng = random.Random(seed)
     system, nodes = rng.choice(list(SYSTEMS)), NODES[seed % len(NODES)]
     tests = draw_tests(rng, nodes)
     tally: Counter[str] = Counter()
-    while not is_visible(program, system, tests, plant := draw_plant(rng, system, nodes)):
+    while not is_visible(system, tests, plant := draw_plant(rng, system, nodes)):
         tally["redrawn"] += 1
-    result = judge(program, system, tests, plant, rng)
-    tally["false alarms"] = judge(program, system, tests, None, rng)["verdict"] != "healthy"
+    result = judge(system, tests, plant, rng)
+    tally["false alarms"] = judge(system, tests, None, rng)["verdict"] != "healthy"
     causes = result["causes"]
     true = [cause["cause"] for cause in causes if cause["code"] == plant.code]
     matches = [
@@ -177,7 +168,6 @@ def run_campaign(program: Path, seed: int, verbose: bool) -> Counter[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--collsim", type=Path, default=ROOT / "build/collsim")
     parser.add_argument("--campaigns", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true", help="list the campaigns that went wrong")
@@ -185,7 +175,7 @@ def main() -> int:
     count = args.campaigns
     total: Counter[str] = Counter()
     for seed in range(args.first_seed, args.first_seed + count):
-        total.update(run_campaign(args.collsim, seed, args.verbose))
+        total.update(run_campaign(seed, args.verbose))
     print(f"{count} campaigns in {cpu_seconds_of_children():.0f} CPU seconds")
     print(f"the true cause or a look-alike is first in {total['first'] / count:.1%} (target {FIRST:.0%})")
     print(f"  and among the first three in {total['among three'] / count:.1%} (target {AMONG_THREE:.0%})")

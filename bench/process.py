@@ -1,13 +1,19 @@
-"""Runs the collsim program and measures the whole process."""
+"""Runs $COLLSIM, or build/collsim, and measures the whole process."""
 
 from __future__ import annotations
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+PROGRAM = os.environ.get("COLLSIM", str(ROOT / "build/collsim"))
 
 
 @dataclass(frozen=True)
@@ -21,33 +27,33 @@ class Run:
         return [row["time_us"] for row in self.rows]
 
 
+def cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run(*arguments: object, launcher: Sequence[str] = ()) -> tuple[str, float]:
+    """The output and the CPU time. A degraded verdict is no failure."""
+    before = cpu_seconds_of_children()
+    command = [*launcher, PROGRAM, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 1):
+        raise SystemExit(f"{' '.join(command)}: {done.stderr}")
+    return done.stdout, cpu_seconds_of_children() - before
+
+
+def timed(*arguments: object) -> tuple[dict[str, Any], float]:
+    """The JSON and the CPU time, on one thread."""
+    output, seconds = run(*arguments, "--jobs", 1, "--format", "json")
+    return json.loads(output), seconds
+
+
 def simulate(system: str, nodes: int, engine: str, *flags: str) -> Run:
     """GNU time starts the program, so that the peak memory is not this interpreter's."""
-    program = os.environ.get("COLLSIM", "build/collsim")
-    command = [
-        program,
-        "simulate",
-        system,
-        "--nodes",
-        str(nodes),
-        "--engine",
-        engine,
-        "--format",
-        "json",
-        *flags,
-    ]
+    arguments = ["simulate", system, "--nodes", nodes, "--engine", engine, "--format", "json", *flags]
     with tempfile.NamedTemporaryFile("r") as memory:
-        child = subprocess.Popen(
-            ["time", "-f", "%M", "-o", memory.name, *command],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-        assert child.stdout is not None
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        if status != 0:
-            raise SystemExit(f"failed: {' '.join(command)}")
-        return Run(json.loads(output)["results"], usage.ru_utime + usage.ru_stime, int(memory.read()) / 1e3)
+        output, seconds = run(*arguments, launcher=["time", "-f", "%M", "-o", memory.name])
+        return Run(json.loads(output)["results"], seconds, int(memory.read()) / 1e3)
 
 
 def settings(**values: object) -> list[str]:

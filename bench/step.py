@@ -4,14 +4,13 @@
 Exits with 1 if a target is missed.
 """
 
-import argparse
 import json
 import resource
 import sys
 import tempfile
 from pathlib import Path
 
-from study import ROOT, timed
+from process import ROOT, timed
 
 WORKLOADS = ROOT / "scenarios/workloads"
 # Workload, nodes of eight GPUs, and the target in seconds.
@@ -26,18 +25,16 @@ def report(what: str, seconds: float, target: float) -> bool:
     return seconds <= target
 
 
-def bench_steps(collsim: Path) -> bool:
+def bench_steps() -> bool:
     met = []
     for name, nodes, target in STEPS:
         for flags in ([], ["--sharp"]):
-            _, seconds = timed(
-                collsim, "step", "dgx-h100", WORKLOADS / f"{name}.json", "--nodes", nodes, *flags
-            )
+            _, seconds = timed("step", "dgx-h100", WORKLOADS / f"{name}.json", "--nodes", nodes, *flags)
             met.append(report(" ".join([f"{name} on {8 * nodes} GPUs", *flags]), seconds, target))
     return all(met)
 
 
-def bench_search(collsim: Path, folder: Path) -> bool:
+def bench_search(folder: Path) -> bool:
     """On H200, so that enough layouts fit and are timed."""
     layout = {
         "tp": [2, 4, 8],
@@ -56,7 +53,7 @@ def bench_search(collsim: Path, folder: Path) -> bool:
         "measure": {"step": {"workload": workload}},
     }
     (folder / "study.json").write_text(json.dumps(study))
-    result, seconds = timed(collsim, "study", folder / "study.json", "--nodes", 128)
+    result, seconds = timed("study", folder / "study.json", "--nodes", 128)
     fitting = sum(row["status"] == "ok" for row in result["rows"])
     what = f"{result['variants']} layouts on 1024 GPUs, of which {fitting} fit"
     return report(what, seconds, SEARCH_SECONDS) and fitting >= SEARCH_LAYOUTS
@@ -86,9 +83,9 @@ def write_trace(path: Path) -> int:
     return count
 
 
-def bench_trace(collsim: Path, folder: Path) -> bool:
+def bench_trace(folder: Path) -> bool:
     kernels = write_trace(folder / "trace.json")
-    _, seconds = timed(collsim, "step", "dgx-h100", folder / "trace.json", "--recorded-on", "dgx-a100")
+    _, seconds = timed("step", "dgx-h100", folder / "trace.json", "--recorded-on", "dgx-a100")
     # Of the largest child so far, which is why this runs first.
     peak = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     print(
@@ -99,11 +96,8 @@ def bench_trace(collsim: Path, folder: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--collsim", type=Path, default=ROOT / "build/collsim", help="the program to time")
-    collsim = parser.parse_args().collsim
     with tempfile.TemporaryDirectory() as name:
-        met = [bench_trace(collsim, Path(name)), bench_steps(collsim), bench_search(collsim, Path(name))]
+        met = [bench_trace(Path(name)), bench_steps(), bench_search(Path(name))]
     return 0 if all(met) else 1
 
 

@@ -4,16 +4,14 @@
 Exits with 1 if a target is missed.
 """
 
-import argparse
 import json
-import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from process import timed
+
 PLACEMENTS_PER_MINUTE = 1000
 
 # Name, parts, GPUs per PCIe switch and NIC speed. Each server has a slot per GPU and two on each CPU.
@@ -37,20 +35,6 @@ SERVERS: list[tuple[str, dict[str, Any], int, str]] = [
     ),
     ("8 x L40S", {"gpu": "l40s", "cpu": "intel-sapphire-rapids", "pcie": "gen4x16"}, 2, "200Gb/s"),
 ]
-
-
-def cpu_seconds_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def timed(collsim: Path, *arguments: object) -> tuple[dict[str, Any], float]:
-    command = [str(part) for part in (collsim, *arguments, "--jobs", 1, "--format", "json")]
-    before = cpu_seconds_of_children()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout), cpu_seconds_of_children() - before
 
 
 def socket(number: int, gpus_per_switch: int) -> list[dict[str, Any]]:
@@ -77,7 +61,7 @@ def placement_study(parts: dict[str, Any], gpus_per_switch: int, speed: str) -> 
     }
 
 
-def bench_studies(collsim: Path, folder: Path) -> bool:
+def bench_studies(folder: Path) -> bool:
     print(
         f"study: 1, 2 or 4 NICs in 12 slots, 16 nodes (target: {PLACEMENTS_PER_MINUTE} placements a minute)"
     )
@@ -85,7 +69,7 @@ def bench_studies(collsim: Path, folder: Path) -> bool:
     for name, parts, gpus_per_switch, speed in SERVERS:
         path = folder / "study.json"
         path.write_text(json.dumps(placement_study(parts, gpus_per_switch, speed)))
-        result, seconds = timed(collsim, "study", path)
+        result, seconds = timed("study", path)
         simulated = sum(row["status"] == "ok" for row in result["rows"])
         rates.append(60 * simulated / seconds)
         print(f"  {name:<12}{simulated:5} placements {seconds:7.2f} s {rates[-1]:8.0f} a minute", flush=True)
@@ -93,11 +77,8 @@ def bench_studies(collsim: Path, folder: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--collsim", type=Path, default=ROOT / "build/collsim", help="the program to time")
-    collsim = parser.parse_args().collsim
     with tempfile.TemporaryDirectory() as folder:
-        return 0 if bench_studies(collsim, Path(folder)) else 1
+        return 0 if bench_studies(Path(folder)) else 1
 
 
 if __name__ == "__main__":
