@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/mapped.hpp"
 #include "core/statistics.hpp"
 #include "input/text/json/value.hpp"
 
@@ -107,22 +108,15 @@ Score score(const std::vector<Observation>& observations, const Predictions& pre
 
 Score score_with_intervals(const std::vector<Observation>& observations, const Predictions& predictions) {
   Score result = score(observations, predictions);
-  for (std::size_t i = 0; i < observations.size(); ++i) {
-    result.intervals.emplace_back(observations[i].points.size());
-    std::ranges::transform(predictions[i], result.intervals.back().begin(), &Prediction::interval);
-  }
+  for (const auto& each : predictions) result.intervals.push_back(mapped(each, &Prediction::interval));
   for (std::size_t band = 0; band < result.bands.size(); ++band)
     result.bands.at(band).coverage = coverage_in(band, observations, predictions);
   return result;
 }
 
 Score score_nccl_estimates(const std::vector<Observation>& observations) {
-  std::vector<std::vector<std::optional<Duration>>> times;
-  for (const auto& each : observations) {
-    times.emplace_back();
-    for (const auto& point : each.points) times.back().push_back(point.nccl_estimate);
-  }
-  return score_times(observations, std::move(times));
+  const auto estimates = [](const Observation& each) { return mapped(each.points, &Point::nccl_estimate); };
+  return score_times(observations, mapped(observations, estimates));
 }
 
 std::vector<Worsening> worsenings(const Score& before, const Score& after) {

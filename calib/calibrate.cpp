@@ -10,6 +10,7 @@
 #include "calib/interval/narrowing.hpp"
 #include "core/error.hpp"
 #include "core/in_words.hpp"
+#include "core/mapped.hpp"
 #include "core/parallel.hpp"
 
 namespace collsim::detail {
@@ -60,10 +61,9 @@ UnseenPredictions predict_each_fold_unseen(const std::vector<Observation>& obser
   const auto sites = sites_to_leave_out(observations);
   UnseenPredictions unseen{Predictions(observations.size())};
   for (int site = 0; site < std::ssize(sites); ++site) unseen.groups[sites[site]] = site % folds;
-  std::vector<int> groups;
-  groups.reserve(observations.size());
-  for (const Observation& each : observations)
-    groups.push_back(each.stays_in_fit ? -1 : unseen.groups.at(each.site));
+  const std::vector<int> groups = mapped(observations, [&](const Observation& each) {
+    return each.stays_in_fit ? -1 : unseen.groups.at(each.site);
+  });
   const std::vector<Parameters> fitted = fit_without_each_group(observations, groups, folds, settings);
   parallel_for(observations.size(), settings.threads, [&](std::size_t i) {
     if (groups[i] >= 0)
@@ -82,13 +82,12 @@ void judge_unseen(UnseenPredictions unseen, Calibration& result) {
 
 void warn_of_worsened(Calibration& result) {
   if (result.made_worse.empty()) return;
-  std::vector<std::string> names;
-  names.reserve(result.made_worse.size());
-  for (const Worsening& each : result.made_worse)
-    names.push_back(result.evidence.observations[each.observation].name);
+  const auto name = [&](const Worsening& each) {
+    return result.evidence.observations[each.observation].name;
+  };
   result.notes.warn("fit-made-worse",
                     fmt::format("the fit made {} worse; if some runs had a fault, fit again without them",
-                                in_words(names)));
+                                in_words(mapped(result.made_worse, name))));
 }
 
 void check_calibration_request(const Evidence& evidence, const CalibrationSettings& settings) {

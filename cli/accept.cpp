@@ -1,8 +1,6 @@
 #include "analysis/accept/accept.hpp"
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/shared_flags.hpp"
 #include "report/commands/acceptance.hpp"
 #include "report/export/slurm.hpp"
 
@@ -18,6 +16,9 @@ class AcceptCommand : public Command {
   }
 
   void declare(Flags& flags) override {
+    system_.take_only("ppn nthreads ngpus",
+                      "accept chooses each test's collective, size and settings itself. Leave this flag out, "
+                      "or give it to `collsim simulate` to predict a run of your own");
     system_.declare(flags);
     flags.option("--to", "FORM", "plan (default), or slurm: a batch script that runs and judges the tests",
                  [this](const std::string& text) {
@@ -34,19 +35,13 @@ class AcceptCommand : public Command {
     if (script_) {
       print_text(slurm_script(plan, engine_.profiles()), plan.notes);
     } else {
-      print_result(
-          format_, [&](Format format) { return write_acceptance(plan, format); }, plan.notes);
+      print([&](Format format) { return write_acceptance(plan, format); }, plan.notes);
     }
     return Exit::Done;
   }
 
  private:
-  SystemFlags system_{"ppn nthreads ngpus",
-                      "accept chooses each test's collective, size and settings itself. Leave this flag out, "
-                      "or give it to `collsim simulate` to predict a run of your own"};
   bool script_ = false;
-  EngineFlags engine_;
-  Format format_ = Format::Table;
 };
 
 }  // namespace

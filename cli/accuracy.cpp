@@ -2,9 +2,6 @@
 
 #include "calib/evidence/evidence.hpp"
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "core/error.hpp"
 
 namespace collsim::detail::cli {
@@ -46,9 +43,7 @@ class AccuracyCommand : public Command {
         observations, predict_all(observations, options.parameters, Fidelity::Exact, options.threads));
     if (!new_baseline_.empty())
       outputs_.write(new_baseline_, FileKind::Baseline, write_accuracy_baseline(result.bands));
-    print_result(
-        format_, [&](Format format) { return write_accuracy(observations, result, worst_, notes, format); },
-        notes);
+    print([&](Format format) { return write_accuracy(observations, result, worst_, notes, format); }, notes);
     if (!baseline) return Exit::Done;
     const auto regressions = accuracy_regressions(result.bands, *baseline);
     for (const auto& text : regressions) print_error(text);
@@ -56,14 +51,10 @@ class AccuracyCommand : public Command {
   }
 
  private:
-  SystemFlags system_;
-  EngineFlags engine_;
   std::vector<std::string> from_;
   std::string baseline_;
   std::string new_baseline_;
   int worst_ = 5;
-  Format format_ = Format::Table;
-  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -1,9 +1,6 @@
 #include "calib/calibrate.hpp"
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "report/commands/calibration.hpp"
@@ -54,8 +51,7 @@ class CalibrateCommand : public Command {
     Options options = engine_.options(notes);
     for (const std::string& name : kept_) options.parameters.keep(name);
     if (list_) {
-      print_result(
-          format_, [&](Format format) { return write_parameters(options.parameters, notes, format); }, notes);
+      print([&](Format format) { return write_parameters(options.parameters, notes, format); }, notes);
       return Exit::Done;
     }
     if (output_.empty()) throw Error("--output is required: name the profile to write");
@@ -76,14 +72,11 @@ class CalibrateCommand : public Command {
     Calibration calibration = calibrate(gather_evidence(files, system, options), settings_, options);
     calibration.notes.merge(notes);
     outputs_.write(output_, FileKind::Profile, write_profile(calibration));
-    print_result(
-        format_, [&](Format format) { return write_calibration(calibration, format); }, calibration.notes);
+    print([&](Format format) { return write_calibration(calibration, format); }, calibration.notes);
     return Exit::Done;
   }
 
  private:
-  SystemFlags system_;
-  EngineFlags engine_;
   std::vector<std::string> from_;
   std::vector<std::string> kept_;
   std::string output_;
@@ -91,8 +84,6 @@ class CalibrateCommand : public Command {
   std::string libnccl_;
   bool list_ = false;
   CalibrationSettings settings_;
-  Format format_ = Format::Table;
-  OutputFiles outputs_;
 };
 
 }  // namespace

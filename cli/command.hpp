@@ -4,7 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/flags.hpp"
+#include "cli/console.hpp"
+#include "cli/output_file.hpp"
+#include "cli/shared_flags.hpp"
 
 namespace collsim::detail::cli {
 
@@ -32,6 +34,18 @@ class Command {
   virtual void declare(Flags& flags) = 0;
   /// May throw Error.
   virtual Exit run() = 0;
+
+ protected:
+  /// Prints the result in the format that was asked for, then the warnings among `notes`.
+  void print(const std::function<std::string(Format)>& write, const Notes& notes = {}) const {
+    print_result(format_, write, notes);
+  }
+
+  // The flags that commands share. Each command declares those that it takes.
+  SystemFlags system_;
+  EngineFlags engine_;
+  OutputFiles outputs_;
+  Format format_ = Format::Table;
 };
 
 /// Each is defined in the file of its name.

@@ -3,9 +3,6 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "core/error.hpp"
 #include "input/job_logs.hpp"
 #include "report/commands/comparison.hpp"
@@ -53,8 +50,7 @@ class CompareCommand : public Command {
     const Comparison comparison = compare(system, logs, request_, options);
     Notes notes = comparison.notes;
     if (!report_.empty()) outputs_.write(report_, FileKind::Report, html_report(comparison, notes));
-    print_result(
-        format_, [&](Format format) { return write_comparison(comparison, format); }, notes);
+    print([&](Format format) { return write_comparison(comparison, format); }, notes);
     if (!logs.unread.empty()) {
       const std::size_t others = logs.unread.size() - 1;
       throw Error(logs.unread.front().error +
@@ -66,14 +62,10 @@ class CompareCommand : public Command {
   }
 
  private:
-  SystemFlags system_;
   std::vector<std::string> logs_;
   CompareRequest request_;
   bool strict_ = false;
-  EngineFlags engine_;
-  Format format_ = Format::Table;
   std::string report_;
-  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -1,9 +1,6 @@
 #include "analysis/explain/explain.hpp"
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "report/commands/explanation.hpp"
 #include "report/commands/html_report.hpp"
 
@@ -34,17 +31,12 @@ class ExplainCommand : public Command {
     const Explanation explanation = explain(scenario, {.with_curve = !report_.empty()}, options);
     Notes notes = explanation.notes;
     if (!report_.empty()) outputs_.write(report_, FileKind::Report, html_report(explanation, notes));
-    print_result(
-        format_, [&](Format format) { return write_explanation(explanation, format); }, notes);
+    print([&](Format format) { return write_explanation(explanation, format); }, notes);
     return Exit::Done;
   }
 
  private:
-  SystemFlags system_;
-  EngineFlags engine_;
-  Format format_ = Format::Table;
   std::string report_;
-  OutputFiles outputs_;
 };
 
 }  // namespace

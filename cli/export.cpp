@@ -1,9 +1,6 @@
 #include <array>
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "report/export/dot.hpp"
 #include "report/export/nccl_xml.hpp"
 
@@ -44,10 +41,8 @@ class ExportCommand : public Command {
  private:
   static constexpr std::array kForms = {FileKind::Scenario, FileKind::NcclXml, FileKind::Dot};
 
-  SystemFlags system_;
   FileKind form_ = FileKind::Scenario;
   std::string output_;
-  OutputFiles outputs_;
 };
 
 }  // namespace

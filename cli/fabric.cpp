@@ -3,9 +3,6 @@
 #include <filesystem>
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "report/export/fabric_dot.hpp"
@@ -44,8 +41,7 @@ class FabricCommand : public Command {
     } else if (!drawing_.empty()) {
       outputs_.write(drawing_, FileKind::Svg, html::graphviz_svg(fabric_to_dot(summary)));
     }
-    print_result(
-        format_, [&](Format format) { return write_fabric(summary, format); }, summary.notes);
+    print([&](Format format) { return write_fabric(summary, format); }, summary.notes);
     return Exit::Done;
   }
 
@@ -62,10 +58,7 @@ class FabricCommand : public Command {
   }
 
   std::string source_;
-  SystemFlags system_;
-  Format format_ = Format::Table;
   std::string drawing_;
-  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/nccl_tests/launcher/line.hpp"
 
@@ -58,8 +59,8 @@ Binding bind_command(CLI::App& root, Command& command, const std::vector<std::st
 void refuse_leftovers(const Binding& binding) {
   for (const std::string& word : binding.app->remaining()) {
     if (word == "--") continue;
-    std::vector<std::string> known;
-    for (const auto* option : binding.app->get_options()) known.push_back(option->get_name());
+    const auto known =
+        mapped(binding.app->get_options(), [](const auto* option) { return option->get_name(); });
     const std::string name = word.substr(0, word.find('='));
     const std::string cause = word.starts_with('-')
                                   ? fmt::format("has no option {}{}", name, suggestion(name, known))
@@ -100,9 +101,7 @@ std::vector<std::string> arguments_to_parse(std::vector<std::string> arguments,
 }
 
 [[noreturn]] void refuse_unknown_command(const CLI::App& root, const std::vector<Binding>& bindings) {
-  std::vector<std::string> names;
-  names.reserve(bindings.size());
-  for (const auto& binding : bindings) names.push_back(binding.app->get_name());
+  const auto names = mapped(bindings, [](const Binding& binding) { return binding.app->get_name(); });
   const auto typed = root.remaining();
   if (!typed.empty() && !typed[0].starts_with('-')) throw Error(unknown_name("command", typed[0], names));
   throw Error(fmt::format("start with a command: {} (see collsim --help)", join(names)));
@@ -119,9 +118,8 @@ Command* parse_command_line(const std::vector<std::unique_ptr<Command>>& command
   // Leftovers are refused here, with a suggestion.
   root.allow_extras()->require_subcommand(0, 1);
   const std::vector<std::string_view> typed(argv, argv + argc);
-  std::vector<Binding> bindings;
-  bindings.reserve(commands.size());
-  for (const auto& command : commands) bindings.push_back(bind_command(root, *command, typed));
+  const auto bindings =
+      mapped(commands, [&](const auto& command) { return bind_command(root, *command, typed); });
 
   try {
     root.parse(arguments_to_parse({argv + 1, argv + argc}, bindings));

@@ -1,8 +1,6 @@
 #include "report/commands/plan.hpp"
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/shared_flags.hpp"
 
 namespace collsim::detail::cli {
 namespace {
@@ -26,15 +24,9 @@ class PlanCommand : public Command {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     const PlanSummary summary = summarize_plan(scenario, options);
-    print_result(
-        format_, [&](Format format) { return write_plan(summary, format); }, summary.notes);
+    print([&](Format format) { return write_plan(summary, format); }, summary.notes);
     return Exit::Done;
   }
-
- private:
-  SystemFlags system_;
-  EngineFlags engine_;
-  Format format_ = Format::Table;
 };
 
 }  // namespace

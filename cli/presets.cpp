@@ -1,6 +1,4 @@
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/shared_flags.hpp"
 #include "report/commands/catalogue.hpp"
 
 namespace collsim::detail::cli {
@@ -16,12 +14,9 @@ class PresetsCommand : public Command {
   void declare(Flags& flags) override { declare_format(flags, format_); }
 
   Exit run() override {
-    print_result(format_, catalogue_report);
+    print(catalogue_report);
     return Exit::Done;
   }
-
- private:
-  Format format_ = Format::Table;
 };
 
 }  // namespace

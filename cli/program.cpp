@@ -1,5 +1,6 @@
 #include "cli/program.hpp"
 
+#include <array>
 #include <csignal>
 #include <new>
 
@@ -7,6 +8,7 @@
 #include "cli/console.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/mapped.hpp"
 #include "core/parallel.hpp"
 #include "report/formats/text.hpp"
 
@@ -35,21 +37,11 @@ Exit exit_for(Error::Kind kind) {
 }  // namespace
 
 std::vector<std::unique_ptr<Command>> all_commands() {
-  std::vector<std::unique_ptr<Command>> commands;
-  commands.push_back(simulate_command());
-  commands.push_back(plan_command());
-  commands.push_back(explain_command());
-  commands.push_back(compare_command());
-  commands.push_back(accept_command());
-  commands.push_back(study_command());
-  commands.push_back(step_command());
-  commands.push_back(tune_command());
-  commands.push_back(calibrate_command());
-  commands.push_back(accuracy_command());
-  commands.push_back(fabric_command());
-  commands.push_back(export_command());
-  commands.push_back(presets_command());
-  return commands;
+  constexpr std::array kMakers = {simulate_command,  plan_command,     explain_command, compare_command,
+                                  accept_command,    study_command,    step_command,    tune_command,
+                                  calibrate_command, accuracy_command, fabric_command,  export_command,
+                                  presets_command};
+  return mapped(kMakers, [](const auto make) { return make(); });
 }
 
 Exit run_guarded(const std::function<Exit()>& work, const std::function<void(const std::string&)>& fail) {

@@ -16,10 +16,12 @@ namespace collsim::detail::cli {
 /// SYSTEM, and the flags that override its scenario.
 class SystemFlags {
  public:
-  SystemFlags() = default;
   /// For a command that chooses its own runs. Of --collective, --size and nccl-tests' flags it takes only the
-  /// long names in `taken`, and refuses the others with `why_not`.
-  SystemFlags(std::string_view taken, std::string_view why_not) : taken_(taken), why_not_(why_not) {}
+  /// long names in `taken`, and refuses the others with `why_not`. Call it before `declare`.
+  void take_only(std::string_view taken, std::string_view why_not) {
+    taken_ = taken;
+    why_not_ = why_not;
+  }
 
   /// SYSTEM and everything below. Declare further positional arguments after it.
   void declare(Flags& flags, Flags::Need system = Flags::Need::Required);

@@ -2,9 +2,6 @@
 
 #include "analysis/export/trace.hpp"
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "report/export/chrome_trace.hpp"
 #include "report/simulation.hpp"
 
@@ -37,17 +34,12 @@ class SimulateCommand : public Command {
                      chrome_trace(trace(scenario, kMostTraceTransfers, options), scenario.notes));
     }
     const SimulationResult result = simulate(scenario, options);
-    print_result(
-        format_, [&](Format format) { return write_simulation(scenario, result, format); }, result.notes);
+    print([&](Format format) { return write_simulation(scenario, result, format); }, result.notes);
     return Exit::Done;
   }
 
  private:
-  SystemFlags system_;
-  EngineFlags engine_;
-  Format format_ = Format::Table;
   std::string trace_;
-  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -4,9 +4,6 @@
 
 #include "analysis/step/trace/trace_step.hpp"
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "input/workloads/step_input.hpp"
 #include "report/export/step_timeline.hpp"
 
@@ -22,6 +19,9 @@ class StepCommand : public Command {
   }
 
   void declare(Flags& flags) override {
+    system_.take_only("ppn nthreads ngpus iters op datatype root blocking cudagraph local_register",
+                      "a step takes its collectives and sizes from WORKLOAD, and is no run of nccl-tests. "
+                      "Leave this flag out, and make any change in WORKLOAD");
     system_.declare(flags);
     flags.argument("WORKLOAD", "A JSON file with a model or with operations, or a PyTorch profiler trace",
                    input_);
@@ -42,8 +42,7 @@ class StepCommand : public Command {
                             ? time_workload(scenario, std::get<Workload>(input), options)
                             : time_trace(scenario, std::get<ProfilerTrace>(std::move(input)), options);
     if (!timeline_.empty()) outputs_.write(timeline_, FileKind::Trace, step_timeline(result, result.notes));
-    print_result(
-        format_, [&](Format format) { return write_step(result, format); }, result.notes);
+    print([&](Format format) { return write_step(result, format); }, result.notes);
     return Exit::Done;
   }
 
@@ -74,15 +73,9 @@ class StepCommand : public Command {
     return replay_trace(scenario, recorded_on, std::move(trace), options);
   }
 
-  SystemFlags system_{"ppn nthreads ngpus iters op datatype root blocking cudagraph local_register",
-                      "a step takes its collectives and sizes from WORKLOAD, and is no run of nccl-tests. "
-                      "Leave this flag out, and make any change in WORKLOAD"};
   std::string input_;
   std::string recorded_on_;
   std::string timeline_;
-  EngineFlags engine_;
-  Format format_ = Format::Table;
-  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -1,9 +1,6 @@
 #include "report/commands/study.hpp"
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "report/commands/study_page.hpp"
 
 namespace collsim::detail::cli {
@@ -23,22 +20,21 @@ class StudyCommand : public Command {
                  [this](const std::string& text) { top_ = integer_between(text, 1, kMaxStudyVariants); });
     flags.option("--report", "FILE", "Also write one HTML page that works offline", report_);
     outputs_.declare(flags);
-    base_.declare_overrides(flags);
+    system_.declare_overrides(flags);
     engine_.declare(flags);
     declare_format(flags, format_);
   }
 
   Exit run() override {
     Study study = load_study(path_);
-    study.overrides = base_.overrides();
+    study.overrides = system_.overrides();
     Notes profile_notes;
     const Options options = engine_.options(profile_notes);
     outputs_.check(report_, FileKind::Report);
     StudyResult result = run_study(study, options);
     result.notes.merge(profile_notes);
     if (!report_.empty()) outputs_.write(report_, FileKind::Report, study_page(study, result, result.notes));
-    print_result(
-        format_, [&](Format format) { return write_study(study, result, format, top_); }, result.notes);
+    print([&](Format format) { return write_study(study, result, format, top_); }, result.notes);
     return Exit::Done;
   }
 
@@ -46,10 +42,6 @@ class StudyCommand : public Command {
   std::string path_;
   std::string report_;
   std::size_t top_ = kMaxStudyVariants;
-  SystemFlags base_;
-  EngineFlags engine_;
-  Format format_ = Format::Table;
-  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -3,9 +3,6 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "cli/output_file.hpp"
-#include "cli/shared_flags.hpp"
 #include "report/commands/tuned.hpp"
 #include "report/export/tuner_file.hpp"
 
@@ -40,17 +37,12 @@ class TuneCommand : public Command {
       outputs_.write(output_, FileKind::Tuner, tuner_file(tuned));
       tuned.env = tuner_variables(output_, tuned.notes);
     }
-    print_result(
-        format_, [&](Format format) { return write_tuned(tuned, format); }, tuned.notes);
+    print([&](Format format) { return write_tuned(tuned, format); }, tuned.notes);
     return Exit::Done;
   }
 
  private:
-  SystemFlags system_;
-  EngineFlags engine_;
   std::string output_;
-  Format format_ = Format::Table;
-  OutputFiles outputs_;
 };
 
 }  // namespace

@@ -1,9 +1,8 @@
 #include "core/text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -83,9 +82,7 @@ std::vector<std::string_view> words(std::string_view text) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string result;
-  for (std::size_t i = 0; i < parts.size(); ++i) result.append(i == 0 ? "" : separator).append(parts[i]);
-  return result;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string count_of(std::size_t count, std::string_view what, std::string_view ending) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "input/scenario/load.hpp"
 #include "input/scenario/reader.hpp"
 #include "spec/limits.hpp"
 

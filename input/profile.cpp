@@ -8,6 +8,7 @@
 #include "core/error_sources.hpp"
 #include "core/text.hpp"
 #include "input/parts/catalogue.hpp"
+#include "input/text/json/lists.hpp"
 #include "input/text/json/value.hpp"
 
 namespace collsim {
@@ -55,13 +56,10 @@ std::optional<std::string_view> fate_of(const std::string& name) {
 
 const Parameter& profile_parameter(const std::string& name, const JsonValue& entry,
                                    const std::vector<Parameter>& table) {
-  std::vector<std::string> names;
-  for (const auto& row : table) {
-    if (row.name == to_lower(name)) return row;
-    names.push_back(row.name);
-  }
+  if (const auto row = std::ranges::find(table, to_lower(name), &Parameter::name); row != table.end())
+    return *row;
   entry.fail(fmt::format("there is no parameter {} (`collsim calibrate --list` shows them all){}",
-                         quote(name), suggestion(name, names)));
+                         quote(name), suggestion(name, names_of(table))));
 }
 
 double profile_value(const JsonValue& entry, const Parameter& parameter) {
@@ -88,11 +86,8 @@ std::vector<std::string> measured_gpus(const JsonValue& profile) {
 void read_narrowed_paths(const JsonValue& paths, Parameters& parameters) {
   for (const auto& [path, share] : paths.members()) {
     if (source_of_path(path) == kErrorSources.size()) {
-      std::vector<std::string> names;
-      names.reserve(kErrorSources.size());
-      for (const auto& source : kErrorSources) names.emplace_back(source.name);
-      share.fail(
-          fmt::format("expected SOURCE/HARDWARE, such as nvlink/hopper; the sources are {}", join(names)));
+      share.fail(fmt::format("expected SOURCE/HARDWARE, such as nvlink/hopper; the sources are {}",
+                             join(names_of(kErrorSources))));
     }
     parameters.narrow(path, share.as_number(0, 1));
   }

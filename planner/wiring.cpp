@@ -208,18 +208,4 @@ NetEnd sharp_end(const Plan& plan, Algorithm algorithm, int channel, Rank head) 
   return domain.sending_end(gpu, domain.net_on(algorithm, channel, gpu), kNoDevice);
 }
 
-std::vector<NetEnd> sharp_ends(const Plan& plan, Algorithm algorithm) {
-  std::vector<NetEnd> ends;
-  for (int domain = 0; domain < plan.detail->domains(); ++domain) {
-    if (traits_of(algorithm).graph == GraphKind::CollNetChain) {
-      for (int channel = 0; channel < plan.coll_channels; ++channel)
-        ends.push_back(sharp_end(plan, algorithm, channel, collnet_chain(plan, channel, domain).front()));
-    } else {
-      for (const Rank head : heads(plan, algorithm, domain))
-        ends.push_back(sharp_end(plan, algorithm, 0, head));
-    }
-  }
-  return ends;
-}
-
 }  // namespace collsim::detail

@@ -75,7 +75,4 @@ Connection connection(const Plan& plan, Algorithm algorithm, int channel, Rank f
 /// The NIC through which a head (or the first rank of a CollNet chain) reaches SHARP.
 NetEnd sharp_end(const Plan& plan, Algorithm algorithm, int channel, Rank head);
 
-/// Every NIC through which an eligible algorithm that uses SHARP reaches it. One may be listed several times.
-std::vector<NetEnd> sharp_ends(const Plan& plan, Algorithm algorithm);
-
 }  // namespace collsim::detail

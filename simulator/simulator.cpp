@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "models/pcie/bios_notes.hpp"
 #include "simulator/communicators.hpp"
 #include "simulator/interval/error_model.hpp"
@@ -38,9 +39,7 @@ Row mean_of(const std::vector<Row>& rows) {
 }
 
 std::vector<Row> mean_rows(const PlannedSystem& system, const std::vector<Launch>& launches) {
-  std::vector<Row> rows;
-  for (const auto& each : time_launches(system, launches)) rows.push_back(mean_of(each));
-  return rows;
+  return mapped(time_launches(system, launches), mean_of);
 }
 
 }  // namespace
@@ -70,9 +69,7 @@ Simulator::Simulator(const Scenario& scenario, const std::vector<Communicator>& 
 
 Simulator Simulator::with_options(Options options) const {
   if (sharp_tree_limit(cluster(), options) != setup_->sharp_tree_limit) {
-    std::vector<Communicator> communicators;
-    for (const Plan& plan : plans()) communicators.push_back(plan.ranks);
-    return {scenario(), communicators, std::move(options)};
+    return {scenario(), mapped(plans(), &Plan::ranks), std::move(options)};
   }
   Simulator other = *this;
   other.options_ = std::move(options);
@@ -103,12 +100,9 @@ Notes Simulator::notes() const {
 
 std::vector<Row> Simulator::sweep(Collective collective, const std::vector<Bytes>& sizes) const {
   const PlannedSystem system{scenario(), plans(), *cluster_links_, options_};
-  std::vector<Launch> launches;
-  launches.reserve(sizes.size());
-  for (const Bytes size : sizes) {
-    launches.emplace_back(system, std::vector<Operation>(plans().size(), {collective, size}));
-  }
-  return mean_rows(system, launches);
+  return mean_rows(system, mapped(sizes, [&](Bytes size) {
+                     return Launch(system, std::vector<Operation>(plans().size(), {collective, size}));
+                   }));
 }
 
 std::vector<Row> Simulator::sweep_tuned(Collective collective, const std::vector<TunedCall>& calls) const {

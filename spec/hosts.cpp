@@ -4,6 +4,7 @@
 
 #include <set>
 #include "core/in_words.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "spec/port_matching.hpp"
 
@@ -11,10 +12,7 @@ namespace collsim::detail {
 namespace {
 
 std::vector<std::string> host_names_in(const SwitchGraph& graph) {
-  std::vector<std::string> names;
-  names.reserve(graph.hosts.size());
-  for (const SwitchGraph::Host& host : graph.hosts) names.push_back(host.name);
-  return names;
+  return mapped(graph.hosts, &SwitchGraph::Host::name);
 }
 
 /// Removes a leading number, and returns its digits without leading zeros.
@@ -94,9 +92,7 @@ std::vector<std::string> job_hosts(const Scenario& scenario) {
 
 std::string some_names(const std::vector<std::string>& names) {
   constexpr std::ptrdiff_t kMostListed = 9;
-  std::vector<std::string> quoted(names.size());
-  std::ranges::transform(names, quoted.begin(), quote);
-  return in_words(quoted, kMostListed);
+  return in_words(mapped(names, quote), kMostListed);
 }
 
 bool natural_less(std::string_view a, std::string_view b) {

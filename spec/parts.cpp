@@ -6,6 +6,7 @@
 
 #include "core/embedded.hpp"
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 
 namespace collsim::detail {
@@ -84,11 +85,7 @@ bool Datasheet::describes(const GpuPart& gpu) const {
   return begins_with_words(gpu.name, part.substr(0, part.find('-', part.find_first_of("0123456789"))));
 }
 
-std::vector<std::string> gpu_family_names() {
-  std::vector<std::string> names(part_facts().gpu_families.size());
-  std::ranges::transform(part_facts().gpu_families, names.begin(), &GpuFamily::name);
-  return names;
-}
+std::vector<std::string> gpu_family_names() { return mapped(part_facts().gpu_families, &GpuFamily::name); }
 
 const Datasheet& datasheet_for(const GpuPart& gpu) {
   return *std::ranges::max_element(sheets_of_family(gpu), {}, [&](const Datasheet& sheet) {

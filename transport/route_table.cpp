@@ -1,6 +1,5 @@
 #include "transport/route_table.hpp"
 
-#include <algorithm>
 #include <bit>
 
 #include "core/hash.hpp"

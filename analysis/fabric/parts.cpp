@@ -18,18 +18,6 @@ std::string cable_role(int tier, bool dragonfly) {
 
 }  // namespace
 
-int FabricParts::switch_count() const {
-  int count = 0;
-  for (const Switches& kind : switches) count += kind.count;
-  return count;
-}
-
-int FabricParts::cable_count() const {
-  int count = 0;
-  for (const Cables& kind : cables) count += kind.count;
-  return count;
-}
-
 std::string level_name(int level) {
   constexpr std::array<const char*, 3> kNames = {"leaf", "spine", "core"};
   return level < std::ssize(kNames) ? kNames.at(level) : fmt::format("level {}", level + 1);

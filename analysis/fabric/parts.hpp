@@ -28,9 +28,6 @@ struct FabricParts {
   /// From the hosts up.
   std::vector<Switches> switches;
   std::vector<Cables> cables;
-
-  [[nodiscard]] int switch_count() const;
-  [[nodiscard]] int cable_count() const;
 };
 
 /// `planned` is the `cabling_of` a scenario without a graph, and so has a radix. Warns of switches that have

@@ -7,6 +7,7 @@
 
 #include "analysis/batch.hpp"
 #include "analysis/step/placement.hpp"
+#include "core/mapped.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "simulator/interval/error_model.hpp"
@@ -137,14 +138,8 @@ Notes CallTimes::notes() const {
     notes.push_back(notes_of_group(group, *simulator));
     names.push_back(calls_.groups[group].name);
   }
-  std::vector<const Notes*> sources;
-  sources.reserve(notes.size());
-  for (const Notes& each : notes) sources.push_back(&each);
-  return merge_notes(sources, [&](const std::vector<std::size_t>& holders) {
-    std::vector<std::string> holding;
-    holding.reserve(holders.size());
-    for (const std::size_t i : holders) holding.push_back(names[i]);
-    return "group " + join(holding);
+  return merge_notes(pointers_to(notes), [&](const std::vector<std::size_t>& holders) {
+    return "group " + join(mapped(holders, [&](std::size_t i) { return names[i]; }));
   });
 }
 

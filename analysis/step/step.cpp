@@ -1,7 +1,5 @@
 #include "analysis/step/step.hpp"
 
-#include <algorithm>
-
 #include "analysis/step/model/model_step.hpp"
 #include "analysis/step/placement.hpp"
 #include "analysis/step/step_interval.hpp"

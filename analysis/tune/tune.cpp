@@ -9,6 +9,7 @@
 #include "analysis/sizes.hpp"
 #include "analysis/tune/own_choices.hpp"
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "planner/aws_plugin.hpp"
 #include "planner/shared_gpu.hpp"
 #include "planner/tuning/eligibility.hpp"
@@ -58,10 +59,7 @@ class CollectiveTuner {
       : simulator_(simulator), collective_(collective), cells_(std::move(cells)) {}
 
   void add_to(Tuned& tuned) const {
-    std::vector<Bytes> sizes;
-    sizes.reserve(cells_.size());
-    for (const SizeCell& cell : cells_) sizes.push_back(cell.size);
-    const std::vector<Row> own = simulator_.sweep(collective_, sizes);
+    const std::vector<Row> own = simulator_.sweep(collective_, mapped(cells_, &SizeCell::size));
     const auto trials = try_all_rows();
     for (std::size_t index = 0; index < cells_.size(); ++index) {
       TunerRule* adjoining = tuned.rules.empty() ? nullptr : &tuned.rules.back();

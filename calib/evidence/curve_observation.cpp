@@ -4,6 +4,7 @@
 
 #include "calib/accuracy.hpp"
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "simulator/interval/error_model.hpp"
 
 namespace collsim::detail {
@@ -56,9 +57,7 @@ Observation observe_curve(const MeasuredCurve& curve, const Options& options, No
   observation.predict = [planned, points = observation.points, exact = options.engine](
                             const Parameters& parameters, Fidelity fidelity,
                             const std::vector<std::size_t>& which) {
-    std::vector<Bytes> sizes;
-    sizes.reserve(which.size());
-    for (const std::size_t index : which) sizes.push_back(points[index].size);
+    const auto sizes = mapped(which, [&](std::size_t index) { return points[index].size; });
     const Simulator simulator =
         planned.with_options({.engine = fidelity == Fidelity::Exact ? exact : Engine::Fast,
                               .parameters = parameters,

@@ -12,6 +12,7 @@
 #include "calib/evidence/link_model.hpp"
 #include "calib/interval/narrowing.hpp"
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/curves.hpp"
 
@@ -76,13 +77,10 @@ Observation observe_link_test(const std::string& name, const std::string& file,
   }
   observation.predict = [all = std::move(samples)](const Parameters& parameters, Fidelity,
                                                    const std::vector<std::size_t>& which) {
-    std::vector<Prediction> predictions;
-    predictions.reserve(which.size());
-    for (const std::size_t i : which) {
-      predictions.push_back({expected_time(all[i].sample, all[i].link, parameters), static_cast<int>(i),
-                             link_errors(all[i].sample, all[i].link, parameters)});
-    }
-    return predictions;
+    return mapped(which, [&](std::size_t i) {
+      return Prediction{expected_time(all[i].sample, all[i].link, parameters), static_cast<int>(i),
+                        link_errors(all[i].sample, all[i].link, parameters)};
+    });
   };
   return observation;
 }
@@ -172,11 +170,7 @@ std::vector<Observation> observe_links(const LinkSamples& samples, const std::st
   }
   note_shared_uplinks(samples, file, notes);
 
-  std::vector<Observation> observations;
-  observations.reserve(tests.size());
-  for (auto& [name, located] : tests)
-    observations.push_back(observe_link_test(name, file, std::move(located)));
-  return observations;
+  return mapped(tests, [&](const auto& test) { return observe_link_test(test.first, file, test.second); });
 }
 
 }  // namespace collsim::detail

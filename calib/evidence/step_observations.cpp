@@ -2,6 +2,7 @@
 
 #include "analysis/batch.hpp"
 #include "analysis/step/step.hpp"
+#include "core/mapped.hpp"
 #include "input/curves.hpp"
 #include "input/scenario/reader.hpp"
 
@@ -37,22 +38,19 @@ std::vector<Observation> observe_steps(const JsonValue& file, const std::filesys
   file.check_version();
   const auto steps = file.at("cases").items();
   const Options each = for_one_of_many(options);
-  std::vector<Observation> observations;
-  observations.reserve(steps.size());
-  for (const JsonValue& step : steps) {
-    observations.push_back(
-        {.kind = Observation::Kind::Step,
-         .name = step.find("id") ? step.at("id").as_text() : step.place(),
-         .site = file.find("site") ? file.at("site").as_text() : std::string(kLocalSite),
-         .source = file.find("source") ? file.at("source").as_text() : file.place(),
-         .points = {{.measured = Duration::from_ms(step.at("step_ms").as_number(kMeasuredStepMs)),
-                     .tolerance = kStepTolerance,
-                     .weight = std::min(1.0, kMostStepsCounted / static_cast<double>(steps.size()))}},
-         .predict = step_predictor(step, folder, each, notes),
-         // A step's one figure cannot tell a slow link from slow compute, which takes most of it.
-         .fits = "compute."});
-  }
-  return observations;
+  return mapped(steps, [&](const JsonValue& step) {
+    return Observation{
+        .kind = Observation::Kind::Step,
+        .name = step.find("id") ? step.at("id").as_text() : step.place(),
+        .site = file.find("site") ? file.at("site").as_text() : std::string(kLocalSite),
+        .source = file.find("source") ? file.at("source").as_text() : file.place(),
+        .points = {{.measured = Duration::from_ms(step.at("step_ms").as_number(kMeasuredStepMs)),
+                    .tolerance = kStepTolerance,
+                    .weight = std::min(1.0, kMostStepsCounted / static_cast<double>(steps.size()))}},
+        .predict = step_predictor(step, folder, each, notes),
+        // A step's one figure cannot tell a slow link from slow compute, which takes most of it.
+        .fits = "compute."};
+  });
 }
 
 }  // namespace collsim::detail

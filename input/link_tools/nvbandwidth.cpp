@@ -9,6 +9,7 @@
 #include "input/link_tools/link_samples.hpp"
 #include "input/link_tools/rate_matrix.hpp"
 #include "input/text/output_prefix.hpp"
+#include "input/text/scan.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
@@ -90,8 +91,7 @@ class NvbandwidthProcesses {
 }  // namespace
 
 bool is_nvbandwidth_output(std::string_view text) {
-  return text.find("memcpy CE ") != std::string_view::npos ||
-         text.find("memcpy SM ") != std::string_view::npos;
+  return scan::contains(text, "memcpy CE ") || scan::contains(text, "memcpy SM ");
 }
 
 LinkSamples read_nvbandwidth(std::string_view text, const std::string& origin) {

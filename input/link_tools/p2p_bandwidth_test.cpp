@@ -7,13 +7,10 @@
 #include "core/text.hpp"
 #include "input/link_tools/link_samples.hpp"
 #include "input/link_tools/rate_matrix.hpp"
+#include "input/text/scan.hpp"
 
 namespace collsim::detail {
 namespace {
-
-bool p2p_line_has(std::string_view line, std::string_view part) {
-  return line.find(part) != std::string_view::npos;
-}
 
 /// "Device: 0, NVIDIA H100 PCIe, pciBusID: 17, ..."
 void read_p2p_device(std::string_view line, LinkSamples& result) {
@@ -29,7 +26,7 @@ std::set<std::pair<std::int64_t, std::int64_t>> pairs_without_access(
   std::set<std::pair<std::int64_t, std::int64_t>> pairs;
   for (const auto line : lines) {
     const auto fields = split(line, '=');
-    if (fields.size() != 3 || !p2p_line_has(fields[1], "CANNOT Access Peer")) continue;
+    if (fields.size() != 3 || !scan::contains(fields[1], "CANNOT Access Peer")) continue;
     const auto gpu = parse_integer(words(fields[1]).front());
     const auto peer = parse_integer(trim(fields[2]));
     if (gpu && peer) pairs.emplace(*gpu, *peer);
@@ -38,8 +35,8 @@ std::set<std::pair<std::int64_t, std::int64_t>> pairs_without_access(
 }
 
 LinkSample p2p_template(std::string_view title) {
-  const bool duplex = p2p_line_has(title, "Bidirectional");
-  const bool reads = p2p_line_has(title, "P2P Reads");
+  const bool duplex = scan::contains(title, "Bidirectional");
+  const bool reads = scan::contains(title, "P2P Reads");
   return {.test = duplex ? "bidirectional" : "unidirectional",
           .operation = reads ? LinkSample::Operation::EngineRead : LinkSample::Operation::EngineWrite,
           .link = LinkSample::Link::Peer,
@@ -50,7 +47,7 @@ LinkSample p2p_template(std::string_view title) {
 }  // namespace
 
 bool is_p2p_bandwidth_test_output(std::string_view text) {
-  return p2p_line_has(text, "directional P2P=") || p2p_line_has(text, "abled Latency ");
+  return scan::contains(text, "directional P2P=") || scan::contains(text, "abled Latency ");
 }
 
 LinkSamples read_p2p_bandwidth_test(std::string_view text, const std::string& origin) {
@@ -60,7 +57,7 @@ LinkSamples read_p2p_bandwidth_test(std::string_view text, const std::string& or
   for (std::size_t line = 0; line < lines.size(); ++line) {
     read_p2p_device(lines[line], result);
     if (!is_p2p_bandwidth_test_output(lines[line])) continue;
-    if (!p2p_line_has(lines[line], "P2P=Enabled Bandwidth")) {
+    if (!scan::contains(lines[line], "P2P=Enabled Bandwidth")) {
       result.notes.warn("samples-unused",
                         origin +
                             ": the P2P=Disabled and latency tables were not used: they time the driver's "

@@ -1,9 +1,8 @@
-#include <algorithm>
 #include <array>
 
-#include "core/text.hpp"
 #include "input/link_tools/link_samples.hpp"
 #include "input/parts/catalogue.hpp"
+#include "input/text/json/lists.hpp"
 #include "input/text/json/value.hpp"
 #include "spec/limits.hpp"
 
@@ -48,16 +47,9 @@ constexpr std::array<ProbeTest, 21> kProbeTests = {{
     {"fifo_relay_simple", LinkSample::Operation::FifoRelay, false, Protocol::Simple},
 }};
 
-const ProbeTest& probe_test(const JsonValue& name) {
-  std::vector<std::string> names;
-  names.reserve(kProbeTests.size());
-  for (const auto& test : kProbeTests) names.emplace_back(test.name);
-  return kProbeTests.at(name.as_choice(names));
-}
-
 LinkSample read_probe_series(const JsonValue& series, int last_gpu) {
   using enum LinkSample::Operation;
-  const ProbeTest& test = probe_test(series.at("test"));
+  const ProbeTest& test = kProbeTests.at(series.at("test").as_choice(names_of(kProbeTests)));
   LinkSample sample{
       .test = std::string(test.name),
       .operation = test.operation,

@@ -9,6 +9,7 @@
 #include "core/embedded.hpp"
 #include "core/text.hpp"
 #include "input/parts/gpu_names.hpp"
+#include "input/text/json/lists.hpp"
 #include "spec/limits.hpp"
 #include "spec/parts.hpp"
 
@@ -45,7 +46,7 @@ void read_gpu_fields(const JsonValue& value, GpuPart& part) {
 
 GpuEntry built_in_gpu(const JsonValue& family, const JsonValue& value) {
   GpuEntry entry{.part = {.family = family.at("name").as_string(), .base = value.at("name").as_string()},
-                 .pcie = value.at("pcie").parsed_by(parse_uplink),
+                 .pcie = (value.find("pcie") ? value : family).at("pcie").parsed_by(parse_uplink),
                  .c2c = value.find("c2c").has_value()};
   read_gpu_fields(value, entry.part);
   if (const auto board = value.find("board")) {
@@ -170,12 +171,10 @@ GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board) {
 }
 
 const CpuPart& cpu_named(std::string_view name) {
-  std::vector<std::string> names;
   for (const auto& part : cpu_catalogue()) {
     if (fold_name(part.name) == fold_name(name)) return part;
-    names.push_back(part.name);
   }
-  throw Error(unknown_name("CPU part", name, names));
+  throw Error(unknown_name("CPU part", name, names_of(cpu_catalogue())));
 }
 
 const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "spec/limits.hpp"
@@ -41,10 +42,7 @@ constexpr std::array<DataTypeName, 12> kDataTypeNames = {{
 std::vector<Bytes> read_size_list(const JsonValue& value) {
   const std::vector<JsonValue> items = value.is_array() ? value.items() : std::vector{value};
   value.obey([&] { check_size_count(items.size()); });
-  std::vector<Bytes> sizes;
-  sizes.reserve(items.size());
-  for (const auto& item : items) sizes.push_back(item.as_size());
-  return sizes;
+  return mapped(items, &JsonValue::as_size);
 }
 
 SizeRange read_size_range(const JsonValue& value) {

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include <charconv>
 #include <set>
 
 #include "core/text.hpp"
 #include "input/node/draft.hpp"
 #include "input/scenario/sockets_reader.hpp"
+#include "input/text/scan.hpp"
 #include "spec/device_number.hpp"
 #include "spec/limits.hpp"
 #include "spec/rules.hpp"
@@ -23,12 +23,8 @@ std::uint64_t parse_hex_id(std::string_view text) {
   std::string digits = to_lower(trim(text));
   if (digits.starts_with("0x")) digits.erase(0, 2);
   std::erase(digits, ':');
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, 16);
-  if (error != std::errc() || end != digits.data() + digits.size()) {
-    throw Error(quote(text) + " is not an id of up to 16 hexadecimal digits, such as 1000:c010:1000:a096");
-  }
-  return value;
+  if (const auto value = scan::hex_number(digits)) return *value;
+  throw Error(quote(text) + " is not an id of up to 16 hexadecimal digits, such as 1000:c010:1000:a096");
 }
 
 JsonValue device_name(const JsonValue& value) { return value.is_object() ? value.at("device") : value; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/mapped.hpp"
 #include "input/node/nvlink_layout.hpp"
 #include "input/parts/catalogue.hpp"
 #include "input/text/json/document.hpp"
@@ -49,24 +50,17 @@ Json with_members(Json object, JsonMembers members) {
 
 Json object_of(JsonMembers members) { return with_members(Json::object(), members); }
 
-template <typename Element>
-Json list_of(const std::vector<Element>& elements, const auto& to_json) {
-  Json list = Json::array();
-  for (const Element& element : elements) list.push_back(to_json(element));
-  return list;
-}
-
 class SocketsWriter {
  public:
   SocketsWriter(Uplink pcie, Bandwidth nic_speed, bool acs) : pcie_(pcie), nic_speed_(nic_speed), acs_(acs) {}
 
   [[nodiscard]] Json sockets(const NodeSpec& node) const {
-    return list_of(node.sockets, [this](const std::vector<Item>& socket) { return list(socket); });
+    return mapped(node.sockets, [this](const std::vector<Item>& socket) { return list(socket); });
   }
 
  private:
   [[nodiscard]] Json list(const std::vector<Item>& items) const {
-    return list_of(items, [this](const Item& item) { return item_json(item); });
+    return mapped(items, [this](const Item& item) { return item_json(item); });
   }
 
   /// A device with nothing but its name is written as that name.
@@ -99,7 +93,7 @@ class SocketsWriter {
     if (item.ports.size() == 1) return port_json(item.ports.front(), 1);
     int position = 0;
     const auto next_port = [&](const NetPort& port) { return shortest(port_json(port, ++position)); };
-    return object_of({{"card", list_of(item.ports, next_port)}});
+    return object_of({{"card", mapped(item.ports, next_port)}});
   }
 
   [[nodiscard]] Json item_json(const Item& item) const {
@@ -163,7 +157,7 @@ Json nvlink_json(const NvlinkLayout& layout) {
   return object_of({{"kind", name_of(layout.kind.value_or(NvlinkLayout::Kind::None))},
                     {"links", spelt(layout.links)},
                     {"groups", unless(layout.groups, {})},
-                    {"bundles", layout.bundles.empty() ? Json() : list_of(layout.bundles, bundle_json)},
+                    {"bundles", layout.bundles.empty() ? Json() : Json(mapped(layout.bundles, bundle_json))},
                     {"domain_nodes", unless(layout.domain_nodes, 1)}});
 }
 
@@ -219,7 +213,7 @@ Json graph_json(const SwitchGraph& graph) {
   const auto host_json = [&](const SwitchGraph::Host& host) {
     return object_of({{"name", unless(host.name, "")},
                       {"block", unless(host.block, "")},
-                      {"cables", host.cables.empty() ? Json() : list_of(host.cables, cable_json)},
+                      {"cables", host.cables.empty() ? Json() : Json(mapped(host.cables, cable_json))},
                       {"inactive", unless(host.inactive, {})}});
   };
   const auto trunk_json = [&](const SwitchGraph::Trunk& trunk) {
@@ -232,8 +226,8 @@ Json graph_json(const SwitchGraph& graph) {
   return object_of({{"placement_only", unless(graph.placement_only, false)},
                     {"rate", unless(usual, {})},
                     {"switches", graph.switches},
-                    {"hosts", list_of(graph.hosts, host_json)},
-                    {"trunks", list_of(graph.trunks, trunk_json)}});
+                    {"hosts", mapped(graph.hosts, host_json)},
+                    {"trunks", mapped(graph.trunks, trunk_json)}});
 }
 
 Json fabric_json(const FabricSpec& fabric) {
@@ -267,7 +261,7 @@ Json fault_json(const Fault& fault) {
 
 Json sizes_json(const Job& job) {
   if (const auto* list = std::get_if<std::vector<Bytes>>(&job.sizes)) {
-    return list_of(*list, [](Bytes size) { return spelt(size); });
+    return mapped(*list, [](Bytes size) { return spelt(size); });
   }
   const auto& range = std::get<SizeRange>(job.sizes);
   return object_of({{"min", spelt(range.min)},
@@ -321,7 +315,7 @@ std::string write_scenario(const Scenario& scenario) {
        {"nodes", scenario.nodes},
        {"hosts", scenario.hosts.empty() ? Json() : Json(job_hosts(scenario))},
        {"fabric", fabric_json(scenario.fabric)},
-       {"faults", faults.empty() ? Json() : list_of(faults, fault_json)},
+       {"faults", faults.empty() ? Json() : Json(mapped(faults, fault_json))},
        {"job", job_json(scenario.job, node)}}));
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "models/pcie/cpu.hpp"
 #include "models/pcie/links.hpp"
 #include "spec/parts.hpp"
 

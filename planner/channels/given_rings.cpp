@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "planner/plan_detail.hpp"
 
@@ -27,10 +28,7 @@ std::vector<int> stretch_in_domain(std::vector<Rank> ring, int domain, const Pla
   const auto is_outside = [&](Rank rank) { return plan.domain_of_rank[rank] != domain; };
   std::rotate(ring.begin(), std::ranges::find_if(ring, is_outside), ring.end());
   std::erase_if(ring, is_outside);
-  std::vector<int> gpus;
-  gpus.reserve(ring.size());
-  for (const Rank rank : ring) gpus.push_back(detail.gpu_of_rank[rank]);
-  return gpus;
+  return mapped(ring, [&](Rank rank) { return detail.gpu_of_rank[rank]; });
 }
 
 }  // namespace

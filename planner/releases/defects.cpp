@@ -7,6 +7,7 @@
 
 #include "core/embedded.hpp"
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "planner/choice.hpp"
 #include "planner/plan_detail.hpp"
@@ -89,9 +90,7 @@ bool meets_defect(const Plan& plan, const Job& job, const Defect& defect) {
 const std::vector<Defect>& known_defects() {
   static const auto defects = [] {
     const auto file = nlohmann::json::parse(embedded_files().at("release-defects.json"));
-    std::vector<Defect> all;
-    for (const auto& value : file.at("defects")) all.push_back(read_defect(value));
-    return all;
+    return mapped(file.at("defects"), read_defect);
   }();
   return defects;
 }
@@ -105,10 +104,8 @@ std::vector<const Defect*> defects_met(const Plan& plan, const Job& job) {
 }
 
 std::string way_round_text(const Defect& defect) {
-  std::vector<std::string> settings;
-  settings.reserve(defect.way_round.size());
-  for (const auto& [name, value] : defect.way_round) settings.push_back(fmt::format("{}={}", name, value));
-  return join(settings, " and ");
+  const auto assignment = [](const auto& setting) { return setting.first + "=" + setting.second; };
+  return join(mapped(defect.way_round, assignment), " and ");
 }
 
 std::string describe(const Defect& defect) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "planner/plan_detail.hpp"
 #include "planner/tuning/sizing.hpp"
 
 namespace collsim::detail {

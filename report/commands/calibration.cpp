@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/parts/catalogue.hpp"
 #include "report/commands/accuracy.hpp"
@@ -164,12 +165,9 @@ std::string write_calibration(const Calibration& calibration, Format format) {
 
 std::string write_profile(const Calibration& calibration) {
   ResultJson profile = {{"version", 1}};
-  std::vector<std::string> gpus;
-  gpus.reserve(calibration.evidence.machines.size());
-  for (const auto& machine : calibration.evidence.machines) {
+  for (const auto& machine : calibration.evidence.machines)
     profile["measured_on"].push_back(measured_machine_json(machine));
-    gpus.push_back(machine.gpu);
-  }
+  const auto gpus = mapped(calibration.evidence.machines, &MeasuredMachine::gpu);
   profile["fitted_from"] = calibration.evidence.files;
   profile["error"] = calibration_error_json(calibration);
   profile["parameters"] = ResultJson::object();

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "report/commands/row_json.hpp"
 #include "report/formats/json.hpp"
@@ -110,10 +110,7 @@ Table cause_table(const std::vector<Cause>& causes) {
     return number(cause) > 1 && (&cause - 1)->subject == cause.subject ? "" : cause.subject;
   };
   const auto look_alikes = [&](const Cause& cause) {
-    std::vector<std::string> texts;
-    texts.reserve(cause.look_alikes.size());
-    for (const std::size_t other : cause.look_alikes) texts.push_back(causes[other].cause);
-    return texts;
+    return mapped(cause.look_alikes, [&](std::size_t other) { return causes[other].cause; });
   };
   return TableBuilder(causes)
       .add(Heading::page(""), number)
@@ -162,10 +159,7 @@ std::string standard_text(const Comparison& comparison) {
 }
 
 std::string twin_numbers(const Cause& cause) {
-  std::vector<std::string> numbers;
-  numbers.reserve(cause.look_alikes.size());
-  for (const std::size_t other : cause.look_alikes) numbers.push_back(std::to_string(other + 1));
-  return join(numbers);
+  return join(mapped(cause.look_alikes, [](std::size_t other) { return std::to_string(other + 1); }));
 }
 
 std::string write_comparison(const Comparison& comparison, Format format) {

@@ -93,10 +93,8 @@ Table test_table(const Comparison& comparison, std::size_t most) {
   };
   const auto rate = [&](double share) {
     return [&runs, share](const PeerSet& peers) {
-      std::vector<double> rates;
-      for (const std::size_t index : peers.runs)
-        rates.push_back(runs[index].telling_row().measured_busbw.gbytes());
-      return quantile_of(rates, share);
+      const auto busbw = [&](std::size_t index) { return runs[index].telling_row().measured_busbw.gbytes(); };
+      return quantile_of(mapped(peers.runs, busbw), share);
     };
   };
   std::vector<PeerSet> tests = comparison.peer_sets;

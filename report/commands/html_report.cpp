@@ -6,8 +6,8 @@
 #include <map>
 
 #include "core/in_words.hpp"
+#include "core/mapped.hpp"
 #include "core/quantities.hpp"
-#include "core/text.hpp"
 #include "report/commands/comparison.hpp"
 #include "report/commands/explanation.hpp"
 #include "report/commands/load_figure.hpp"
@@ -77,9 +77,7 @@ std::string comparison_curves(const Comparison& comparison) {
             {row.size, row.measured_busbw, "measured in " + run.file, run.verdict == Verdict::Degraded});
       }
     }
-    std::vector<html::CurvePoint> line;
-    line.reserve(predicted.size());
-    for (const auto& [size, point] : predicted) line.push_back(point);
+    const auto line = mapped(predicted, [](const auto& entry) { return entry.second; });
     figures += html::curve_figure(
         line, points,
         fmt::format("{}: {} of {} runs. The line is the prediction and the band its 80% interval; dots are "
@@ -112,8 +110,7 @@ std::string run_section(const Comparison& comparison) {
 
 std::string html_report(const Explanation& explanation, Notes& notes) {
   const Row& row = explanation.load.row;
-  std::vector<html::CurvePoint> line;
-  for (const Row& each : explanation.curve) line.push_back(predicted_point(each));
+  const std::vector<html::CurvePoint> line = mapped(explanation.curve, predicted_point);
   const std::string headline = explanation_headline(explanation);
   std::string body =
       html::element("h1", headline) +

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "planner/releases/release.hpp"
@@ -25,9 +26,7 @@ std::string plan_heading(const Plan& plan) {
   if (plan.sockets && plan.domains.size() > 1) text += "Network: TCP sockets\n";
   std::vector<std::string> fused;
   for (const NetDevice& device : plan.net_devices) {
-    std::vector<std::string> names;
-    names.reserve(device.ports.size());
-    for (const int port : device.ports) names.push_back(fmt::format("nic{}", port));
+    const auto names = mapped(device.ports, [](int port) { return fmt::format("nic{}", port); });
     if (names.size() > 1) fused.push_back(join(names, "+"));
   }
   return fused.empty() ? text : text + "Fused ports: " + join(fused) + "\n";

@@ -109,10 +109,8 @@ std::string study_remark(const Study& study, const StudyRow& row) {
 
 /// Each variant's result for one measure, and null for a variant that could not run.
 std::vector<const StudyRow::Result*> results_of(StudyRows shown, std::size_t measure) {
-  std::vector<const StudyRow::Result*> results;
-  results.reserve(shown.size());
-  for (const StudyRow& row : shown) results.push_back(row.results.empty() ? nullptr : &row.results[measure]);
-  return results;
+  return mapped(shown,
+                [&](const StudyRow& row) { return row.results.empty() ? nullptr : &row.results[measure]; });
 }
 
 Table measure_columns(const Study& study, StudyRows shown, std::size_t at) {

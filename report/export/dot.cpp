@@ -1,9 +1,10 @@
 #include "report/export/dot.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "report/formats/text.hpp"
 #include "spec/names.hpp"
@@ -90,11 +91,9 @@ class DotWriter {
       last_cpu_ = id;
     }
     if (vertex.ports.empty()) return;
-    std::vector<std::string> speeds;
-    speeds.reserve(vertex.ports.size());
-    for (const NetPort& port : vertex.ports) speeds.push_back(fmt::format("{:g}", port.speed.gbits()));
+    const auto speeds = mapped(vertex.ports, [](const NetPort& port) { return port.speed.gbits(); });
     text_ += fmt::format("  net{} [shape=point];\n", id);
-    add_edge(fmt::format("v{} -- net{}", id, id), join(speeds, " + ") + " Gb/s",
+    add_edge(fmt::format("v{} -- net{}", id, id), fmt::format("{:g} Gb/s", fmt::join(speeds, " + ")),
              style(id, kNoVertex, "#c77d1a", 1.5));
   }
 

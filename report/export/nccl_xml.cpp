@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <map>
 #include <pugixml.hpp>
 #include <set>
 #include <sstream>

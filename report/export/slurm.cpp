@@ -7,6 +7,7 @@
 #include <cctype>
 #include <filesystem>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/nccl_log/trouble.hpp"
 #include "input/scenario/load.hpp"
@@ -114,9 +115,7 @@ bool is_plain_word(std::string_view word, std::string_view marks) {
 }
 
 std::string shell_words(const std::vector<std::string>& texts) {
-  std::vector<std::string> quoted(texts.size());
-  std::ranges::transform(texts, quoted.begin(), shell_word);
-  return join(quoted, " ");
+  return join(mapped(texts, shell_word), " ");
 }
 
 std::map<std::string, std::string> variables_of(const Scenario& scenario) {
@@ -147,9 +146,7 @@ std::string test_section(const AcceptanceTest& test, int number) {
   auto variables = variables_of(test.scenario);
   // Without it, a SHARP job that fails leaves no trace.
   variables.try_emplace("NCCL_DEBUG", "WARN");
-  std::vector<std::string> assignments;
-  assignments.reserve(variables.size());
-  for (const auto& [name, value] : variables) assignments.push_back(fmt::format("{}={}", name, value));
+  const auto assignments = mapped(variables, [](const auto& each) { return each.first + "=" + each.second; });
   std::string text = fmt::format("\n# {}: expect {:.4g} GB/s, pass mark {:.4g}\n", test.name,
                                  test.expected.busbw.gbytes(), test.least.gbytes());
   text += fmt::format("heading={}\nvariables=({})\nprogram={}\narguments=({})\n",

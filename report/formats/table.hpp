@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/mapped.hpp"
 #include "core/units.hpp"
 
 namespace collsim::detail {
@@ -135,14 +136,6 @@ Cell cell_in(std::string_view unit, const Value& value) {
   } else {
     return value;
   }
-}
-
-template <typename Item>
-std::vector<const Item*> pointers_to(const std::vector<Item>& items) {
-  std::vector<const Item*> pointers;
-  pointers.reserve(items.size());
-  for (const Item& item : items) pointers.push_back(&item);
-  return pointers;
 }
 
 /// Makes a table with a row per item, a column at a time. `cell_of` is a function or a member of an item.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/embedded.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 
 namespace collsim::detail {
@@ -88,9 +89,7 @@ void warn_of_unmeasured_paths(std::span<const ErrorTerm> errors, Notes& notes) {
     }
     by_path[term.path] = fmt::format(fmt::runtime(subject), term.path.substr(term.path.find('/') + 1));
   }
-  std::vector<std::string> subjects;
-  subjects.reserve(by_path.size());
-  for (const auto& [path, subject] : by_path) subjects.push_back(subject);
+  const auto subjects = mapped(by_path, [](const auto& entry) { return entry.second; });
   if (subjects.empty()) return;
   notes.warn("unfitted-path", fmt::format("no measured run stands behind {}, so the interval is wider; "
                                           "`collsim calibrate` fits your own runs",

@@ -15,7 +15,7 @@ namespace {
 
 /// Proves everything that NCCL could run on the system, and returns the algorithms among that.
 std::set<Algorithm> prove_all(const Scenario& scenario) {
-  const Plan plan = plan_of(scenario);
+  const Plan plan = plan_for(scenario);
   std::set<Algorithm> proven;
   for (std::size_t index = 0; index < kCollectiveNames.size(); ++index) {
     const auto collective = static_cast<Collective>(index);
@@ -97,7 +97,7 @@ TEST_CASE("every schedule computes its collective") {
 
 TEST_CASE("heads reduce for the GPUs that have no NIC") {
   const Plan plan =
-      plan_of(preset_with("dgx-h100", 2, with_sharp({{"/job/env/NCCL_IB_HCA", "=mlx5_0,mlx5_4"}})));
+      plan_for(preset_with("dgx-h100", 2, with_sharp({{"/job/env/NCCL_IB_HCA", "=mlx5_0,mlx5_4"}})));
   for (const Algorithm algorithm : {Algorithm::NVLS, Algorithm::NVLSTree, Algorithm::CollNetDirect}) {
     const auto schedule = make_schedule(plan, {Collective::AllReduce, algorithm, Protocol::Simple, 2});
     CHECK_THAT(find_flaw(*schedule, Bytes(90), Bytes(2)).value_or(""), Catch::Matchers::Equals(""));
@@ -107,7 +107,7 @@ TEST_CASE("heads reduce for the GPUs that have no NIC") {
 TEST_CASE("sends over many hosts are batches that follow each other in their lanes") {
   const char* release = GENERATE("2.21", "2.27", "2.30");
   const Plan plan =
-      plan_of(preset_with("dgx-h100", 11, {{"/job/devices", "[0, 1]"}, {"/job/nccl", release}}));
+      plan_for(preset_with("dgx-h100", 11, {{"/job/devices", "[0, 1]"}, {"/job/nccl", release}}));
   for (const Collective collective : {Collective::AllToAll, Collective::Gather, Collective::Scatter}) {
     const auto schedule =
         make_schedule(plan, {collective, Algorithm::P2P, Protocol::Simple, plan.p2p_channels, 3});
@@ -122,7 +122,7 @@ TEST_CASE("sends over many hosts are batches that follow each other in their lan
 
 TEST_CASE("each release visits its peers in its own order") {
   const auto nodes_visited = [](const char* release) {
-    const Plan plan = plan_of(preset_with("dgx-h100", 7, {{"/job/devices", "[0]"}, {"/job/nccl", release}}));
+    const Plan plan = plan_for(preset_with("dgx-h100", 7, {{"/job/devices", "[0]"}, {"/job/nccl", release}}));
     std::vector<Rank> peers(send_order(plan).turns());
     for (int turn = 0; turn < std::ssize(peers); ++turn) peers[turn] = send_order(plan).receiver(turn, 0);
     return peers;
@@ -143,7 +143,7 @@ TEST_CASE("sends reach every rank of unequal domains") {
 }
 
 TEST_CASE("the checker finds what is wrong") {
-  const Plan plan = plan_of(preset_with("dgx-a100", 1, {{"/job/devices", "[0, 1, 2]"}}));
+  const Plan plan = plan_for(preset_with("dgx-a100", 1, {{"/job/devices", "[0, 1, 2]"}}));
   const auto flaw_of = [&](Sabotaged::Flaw flaw) {
     return find_flaw(Sabotaged(plan, {}, flaw), Bytes(12), Bytes(2)).value_or("");
   };

@@ -1,12 +1,10 @@
 #include <algorithm>
-#include <cmath>
 #include <random>
 
 #include "calib/calibrate.hpp"
 #include "calib/evidence/curve_observation.hpp"
 #include "calib/evidence/link_model.hpp"
 #include "calib/evidence/link_observations.hpp"
-#include "core/files.hpp"
 #include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
 

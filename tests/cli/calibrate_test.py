@@ -28,8 +28,7 @@ class CalibrateTest(ProgramTest):
         """Runs a copy of the program that has this script, or nothing, for its probe."""
         program = shutil.copy(COLLSIM, self.folder)
         if script is not None:
-            probe = self.folder / "collsim-probe"
-            probe.write_text(f"#!/bin/sh\n{script}\n")
+            probe = self.file_with("collsim-probe", f"#!/bin/sh\n{script}\n")
             probe.chmod(0o755)
         environment = {**os.environ, "PATH": str(self.folder)}
         return run("calibrate", "--output", self.profile, *arguments, program=program, env=environment)
@@ -71,8 +70,7 @@ class CalibrateTest(ProgramTest):
         curves = [each["name"] for each in result["measurements"] if each["kind"] == "curve"]
         self.assertEqual(curves, [each["id"] for each in samples.pop("nccl")["curves"]])
         self.assertTrue(protocols(fitted))
-        (self.folder / "bare.json").write_text(json.dumps(samples))
-        self.assertEqual(protocols(self.fit("--from", self.folder / "bare.json")[1]), [])
+        self.assertEqual(protocols(self.fit("--from", self.file_with("bare.json", samples))[1]), [])
 
     def test_host_fifos_give_the_round_trip_and_the_duplex_limit_of_the_hosts_cpu(self):
         def fitted_from(round_trip_us, each_way_gbytes, **changes):
@@ -82,8 +80,7 @@ class CalibrateTest(ProgramTest):
                 {**fifo, "test": "fifo_both_ll", "us": [1000 * round_trip_us]},
                 {**fifo, "test": "fifo_relay_simple", "blocks": 16, "us": [256 / each_way_gbytes]},
             ] * 4
-            (self.folder / "fifos.json").write_text(json.dumps(samples))
-            fitted = self.fit("--from", self.folder / "fifos.json")[1]
+            fitted = self.fit("--from", self.file_with("fifos.json", samples))[1]
             return {name: row["new"] for name, row in fitted.items()}
 
         quick, slow = fitted_from(1.3, 38), fitted_from(1.7, 31.5)
@@ -98,8 +95,7 @@ class CalibrateTest(ProgramTest):
     def test_a_damaged_curve_of_the_probe_is_refused_by_its_place(self):
         samples = json.loads(SAMPLES.read_text())
         samples["nccl"]["curves"][3]["job"]["collective"] = "all_redo"
-        damaged = self.folder / "damaged.json"
-        damaged.write_text(json.dumps(samples))
+        damaged = self.file_with("damaged.json", samples)
         self.assert_refused(
             ["calibrate", "--from", damaged, "--output", self.profile], "/nccl/curves/3/job/collective"
         )
@@ -114,14 +110,12 @@ class CalibrateTest(ProgramTest):
             {**store, "link": "host", "us": [19000]},
             {**store, "link": "host", "alongside": [1], "us": [38000]},
         ]
-        (self.folder / "pair.json").write_text(json.dumps(samples))
-        result, fitted = self.fit("dgx-h100", "--from", self.folder / "pair.json")
+        result, fitted = self.fit("dgx-h100", "--from", self.file_with("pair.json", samples))
         self.assertIn("nvlink.gen4.switched_efficiency", fitted)
         self.assertIn("gpu0 and gpu1 to the host", " ".join(result["warnings"]))
 
     def test_a_log_of_a_slower_machine_is_fitted_back(self):
-        slow = self.folder / "slow.json"
-        slow.write_text('{"parameters": {"nvlink.gen3.switched_efficiency": 0.7}}')
+        slow = self.file_with("slow.json", '{"parameters": {"nvlink.gen3.switched_efficiency": 0.7}}')
         log = self.folder / "run.log"
         sweep = ["simulate", "dgx-a100", "-b", "64K", "-e", "8G", "-f", "2", "--engine", "fast"]
         log.write_text(self.output(*sweep, "--profile", slow))
@@ -132,8 +126,7 @@ class CalibrateTest(ProgramTest):
         )
 
     def test_a_profile_keeps_the_values_that_it_started_from(self):
-        base = self.folder / "base.json"
-        base.write_text('{"parameters": {"host.launch": 9}}')
+        base = self.file_with("base.json", '{"parameters": {"host.launch": 9}}')
         self.fit("--from", LINKS / "p2p.txt", "--profile", base)
         written = json.loads(self.profile.read_text())["parameters"]
         self.assertEqual(written["host.launch"]["value"], 9)
@@ -167,8 +160,7 @@ class CalibrateTest(ProgramTest):
 
     def test_measured_steps_move_only_the_compute_model(self):
         case = json.loads((ROOT / "measurements/steps/megatron2021.json").read_text())["cases"][0]
-        steps = self.folder / "steps.json"
-        steps.write_text(json.dumps({"cases": [case | {"step_ms": 1.3 * case["step_ms"]}]}))
+        steps = self.file_with("steps.json", {"cases": [case | {"step_ms": 1.3 * case["step_ms"]}]})
         result, fitted = self.fit("--from", steps, "--rounds", 3)
         self.assertEqual({name.split(".")[0] for name in fitted}, {"compute"})
         self.assertLess(result["error"]["after"]["mean"], result["error"]["before"]["mean"] / 4)

@@ -81,8 +81,7 @@ class ExportTest(ProgramTest):
         self.assertEqual(labels.count("NV2"), 8)
 
     def test_a_refusal_leaves_the_output_file_alone(self):
-        saved = self.folder / "saved"
-        saved.write_text("old")
+        saved = self.file_with("saved", "old")
         self.assert_refused(
             ["export", "dgx-1v", "--gpu", "v10", "--output", saved], "--gpu", "unknown GPU part"
         )

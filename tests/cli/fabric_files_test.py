@@ -29,8 +29,7 @@ def counts(result):
 
 class FabricFileTest(ProgramTest):
     def saved(self, text, name="fabric.txt"):
-        (self.folder / name).write_bytes(text.encode())
-        return self.folder / name
+        return self.file_with(name, text)
 
     def summary(self, text):
         return self.result("fabric", self.saved(text))

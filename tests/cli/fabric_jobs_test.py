@@ -1,6 +1,5 @@
 """Jobs on named hosts, on given switches, on a dragonfly and on planes."""
 
-import json
 from dataclasses import replace
 
 from bench.fat_tree_dump import Cable, fat_tree, ibnetdiscover, is_switch
@@ -28,8 +27,7 @@ class FabricJobTest(ProgramTest):
         if text is not None:
             (self.folder / "fabric.txt").write_text(text if isinstance(text, str) else ibnetdiscover(text))
             scenario["fabric"]["file"] = "fabric.txt"
-        (self.folder / "cluster.json").write_text(json.dumps(scenario))
-        return ["simulate", self.folder / "cluster.json", "--size", "1G"]
+        return ["simulate", self.file_with("cluster.json", scenario), "--size", "1G"]
 
     def busbw(self, *text, flags=RING, **keys):
         return self.result(*self.arguments(*text, **keys), *flags)["results"][-1]["busbw_GBps"]

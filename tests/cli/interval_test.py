@@ -12,11 +12,6 @@ def width(row):
 
 
 class IntervalTest(ProgramTest):
-    def saved(self, name, content):
-        path = self.folder / name
-        path.write_text(content if isinstance(content, str) else json.dumps(content))
-        return path
-
     def row(self, *arguments):
         return self.result("simulate", *arguments, "--size", "4G")["results"][0]
 
@@ -28,7 +23,7 @@ class IntervalTest(ProgramTest):
                 self.assertEqual("unfitted-path" in [note["code"] for note in notes], unfitted)
 
     def test_a_profile_narrows_what_it_measured_and_nothing_else(self):
-        log = self.saved("run.log", self.output("simulate", "dgx-a100", "-b", "256M", "-e", "4G"))
+        log = self.file_with("run.log", self.output("simulate", "dgx-a100", "-b", "256M", "-e", "4G"))
         profile = self.folder / "profile.json"
         self.assertIn(
             "nvlink/ampere", self.output("calibrate", "dgx-a100", "--from", log, "--output", profile)
@@ -44,14 +39,14 @@ class IntervalTest(ProgramTest):
             ({"nvlnk/hopper": 0.5}, "SOURCE/HARDWARE"),
             ({"nvlink/hopper": 2}, "nvlink"),
         ):
-            profile = self.saved("profile.json", {"parameters": {}, "narrows": narrows})
+            profile = self.file_with("profile.json", {"parameters": {}, "narrows": narrows})
             self.assert_refused(["simulate", "dgx-a100", "--profile", profile], "narrows", mention)
 
     def test_calibration_names_the_curve_that_it_made_worse(self):
         time = self.row("dgx-a100")["time_us"]
         slow = [{"id": f"slow {n}", "rows": [["4G", 1.2 * time]]} for n in range(4)]
         curves = [*slow, {"id": "as predicted", "rows": [["4G", time]]}]
-        file = self.saved("curves.json", {"scenario": {"node": {"preset": "dgx-a100"}}, "curves": curves})
+        file = self.file_with("curves.json", {"scenario": {"node": {"preset": "dgx-a100"}}, "curves": curves})
         fit = ["calibrate", "--from", file, "--output", self.folder / "profile.json"]
         (worse,) = self.result(*fit)["made_worse"]
         self.assertEqual((worse["name"], worse["band"]), ("as predicted", "large"))
@@ -74,14 +69,16 @@ class IntervalTest(ProgramTest):
             base = {"node": {"preset": "dgx-a100"}, "nodes": 4, "job": {"env": {"NCCL_ALGO": "Ring"}}}
             measure = {"ar": {"collective": "all_reduce", "size": "4G"}}
             study = {"base": base, "vary": {"speed": speeds}, "measure": measure, "maximize": "ar", **more}
-            return [row["rank"] for row in self.result("study", self.saved("study.json", study))["rows"]]
+            return [row["rank"] for row in self.result("study", self.file_with("study.json", study))["rows"]]
 
         self.assertEqual(ranks(), [1, 2, 2])
         self.assertEqual(ranks(tolerance=0), [1, 2, 3])
 
     def test_a_step_carries_its_calls_errors(self):
         ops = [{"group": group, "collective": "all_reduce", "size": "128M"} for group in ("tp", "dp")]
-        workload = self.saved("step.json", {"parallel": {"tp": 8, "dp": 16}, "compute_ms": 10, "ops": ops})
+        workload = self.file_with(
+            "step.json", {"parallel": {"tp": 8, "dp": 16}, "compute_ms": 10, "ops": ops}
+        )
         step = self.result("step", "dgx-h100", workload, "--nodes", "16")
         lower, upper = ((end - step["compute_ms"]) / step["exposed_ms"] for end in step["interval_ms"])
         calls = [[end / op["time_us"] for end in op["interval_us"]] for op in step["ops"]]
@@ -110,8 +107,8 @@ class IntervalTest(ProgramTest):
             self.folder / "profile.json",
         ]
         results = (
-            self.saved("a.json", self.output(*fit)),
-            self.saved("b.json", self.output("accuracy", *curves)),
+            self.file_with("a.json", self.output(*fit)),
+            self.file_with("b.json", self.output("accuracy", *curves)),
         )
         self.output(
             *results,

@@ -92,8 +92,9 @@ class OutputFilesTest(ProgramTest):
             self.output(*command, shutil.copy(ROOT / "tests" / file, self.folder))
 
     def test_a_signal_in_the_midst_of_writing_leaves_no_temporary_file(self):
-        result = self.folder / "result.json"
-        result.write_text(self.output("simulate", "dgx-1v", "--size", "1K", "--format", "json"))
+        result = self.file_with(
+            "result.json", self.output("simulate", "dgx-1v", "--size", "1K", "--format", "json")
+        )
         for command in ([COLLSIM, "export", "dgx-1v", "--output"], [ROOT / "tools/plot.py", result, "-o"]):
             for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
                 folder = self.folder / f"{len(list(self.folder.iterdir()))}"

@@ -9,13 +9,8 @@ GEFORCE = {"gpu": "rtx-4090", "pcie": "gen4x16", "sockets": [["gpu0", "gpu1", "g
 
 
 class Parts(ProgramTest):
-    def saved(self, scenario):
-        path = self.folder / "scenario.json"
-        path.write_text(json.dumps(scenario))
-        return path
-
     def copy_rate(self, gpu, *flags):
-        system = self.saved({"node": {"gpu": gpu, "sockets": [["gpu0"]]}})
+        system = self.file_with("scenario.json", {"node": {"gpu": gpu, "sockets": [["gpu0"]]}})
         return self.result("simulate", system, "--size", "1G", *flags)["results"][0]["algbw_GBps"]
 
     def test_every_part_copies_at_somewhat_less_than_half_its_memory_rate(self):
@@ -26,7 +21,9 @@ class Parts(ProgramTest):
 
     def test_a_renamed_part_keeps_its_memory_when_it_is_written_out(self):
         own = {"base": "rtx-pro-6000", "name": "ours"}
-        written = json.loads(self.output("export", self.saved({"node": GEFORCE | {"gpu": own}})))
+        written = json.loads(
+            self.output("export", self.file_with("scenario.json", {"node": GEFORCE | {"gpu": own}}))
+        )
         self.assertEqual(self.copy_rate(written["node"]["gpu"]), self.copy_rate("rtx-pro-6000"))
 
     def test_a_profile_states_the_copy_rate_of_the_gpu_that_it_measured(self):
@@ -39,7 +36,6 @@ class Parts(ProgramTest):
 
     def test_a_profile_of_a_product_that_is_no_part_holds_for_its_stand_in(self):
         samples = json.loads((ROOT / "profiles/h200-samples.json").read_text())
-        del samples["nccl"]
         rates = []
         for gpu in ("NVIDIA H20-3e", "NVIDIA H200"):
             samples["gpus"][0]["name"] = gpu
@@ -56,12 +52,12 @@ class Parts(ProgramTest):
         self.assertEqual(self.copy_rate(own), self.copy_rate("rtx-pro-6000"))
 
     def test_a_guessed_cpu_gives_one_interval_in_every_command_and_after_saving(self):
-        system = self.saved({"node": GEFORCE})
+        system = self.file_with("scenario.json", {"node": GEFORCE})
         result = self.result("simulate", system, "--size", "1G")
         interval = result["results"][0]["interval_us"]
         self.assertEqual(self.result("explain", system, "--size", "1G")["interval_us"], interval)
         written = json.loads(self.output("export", system))
-        again = self.result("simulate", self.saved(written), "--size", "1G")
+        again = self.result("simulate", self.file_with("scenario.json", written), "--size", "1G")
         self.assertEqual(again["results"][0]["interval_us"], interval)
         cpu = written["node"]["cpu"]["base"]
         named = self.result("simulate", system, "--size", "1G", "--set", f"/node/cpu={cpu}")
@@ -69,7 +65,7 @@ class Parts(ProgramTest):
 
     def test_only_ports_without_a_name_count_as_made_up_after_saving(self):
         for port, made_up in (("nic0", True), ({"device": "nic0", "name": "mlx5_0"}, False)):
-            system = self.saved({"node": GEFORCE | {"sockets": [["gpu0", port]]}})
+            system = self.file_with("scenario.json", {"node": GEFORCE | {"sockets": [["gpu0", port]]}})
             system.write_text(self.output("export", system))
             done = run("export", system, "--to", "nccl-xml")
             self.assertEqual(done.returncode, 0)

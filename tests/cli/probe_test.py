@@ -11,8 +11,7 @@ PROBE = Path(COLLSIM).with_name("collsim-probe")
 @unittest.skipUnless(PROBE.exists(), "the probe is built only where nvcc is installed")
 class ProbeTest(ProgramTest):
     def test_bad_arguments_are_refused_before_anything_is_measured(self):
-        log = self.folder / "run.log"
-        log.write_text("measured")
+        log = self.file_with("run.log", "measured")
         for arguments, cause in (
             (["--nccl"], "Usage"),
             (["--nccl="], "Usage"),

@@ -2,21 +2,13 @@
 
 import json
 
+from tests.support.dumps import codes
 from tests.support.program import ProgramTest, run
 
 PAIR = "\tGPU0\tGPU1\nGPU0\t X \tPHB\nGPU1\tPHB\t X \n"
 
 
-def codes(result):
-    return [note["code"] for note in result["notes"]]
-
-
 class ReleasesTest(ProgramTest):
-    def write(self, name, text):
-        path = self.folder / name
-        path.write_text(text)
-        return path
-
     def b300_log(self, release, busbw):
         size = 1 << 33
         algbw = busbw / (2 * 31 / 32)
@@ -34,7 +26,7 @@ class ReleasesTest(ProgramTest):
             f"{size} {size // 4} float sum -1 {side} {side}",
             "# Out of bounds values : 0 OK",
         ]
-        return self.write("run.log", "\n".join(lines) + "\n")
+        return self.file_with("run.log", "\n".join(lines) + "\n")
 
     def test_the_default_release_is_an_assumption_unless_one_is_named(self):
         self.assertIn("default-release", codes(self.result("plan", "dgx-1v")))
@@ -55,7 +47,7 @@ class ReleasesTest(ProgramTest):
             self.assertNotIn("default-release", codes(result))
 
     def test_a_product_name_gives_its_part_or_the_nearest(self):
-        matrix = self.write("pair.txt", PAIR)
+        matrix = self.file_with("pair.txt", PAIR)
         nearest = {
             "NVIDIA A100-SXM-64GB": "a100-sxm4-80gb",
             "NVIDIA A800 80GB PCIe": "a100-pcie-80gb",
@@ -77,12 +69,12 @@ class ReleasesTest(ProgramTest):
             self.assertNotIn("gpu-model-guessed", codes(self.result("plan", matrix, "--gpu", name)))
 
     def test_amd_is_refused_by_name(self):
-        rccl = self.write(
+        rccl = self.file_with(
             "rccl.xml",
             '<system version="2"><cpu numaid="0"><pci busid="0000:05:00.0" class="0x120000">\n'
             '<gpu dev="0" sm="304" gcn="gfx942"/></pci></cpu></system>',
         )
-        smi = self.write("smi.txt", "===== ROCm System Management Interface =====\n" + PAIR)
+        smi = self.file_with("smi.txt", "===== ROCm System Management Interface =====\n" + PAIR)
         log = self.b300_log(22907, 200)
         log.write_text(log.read_text().replace("NVIDIA B300 SXM6 AC", "AMD Instinct MI300X"))
         for arguments in (

@@ -29,8 +29,9 @@ class SimulateTest(ProgramTest):
             )
 
     def test_compare_reads_the_table_and_finds_it_healthy(self):
-        log = self.folder / "simulated.log"
-        log.write_text(self.output("simulate", "dgx-a100", "--nodes", "2", "-b", "256M", "-e", "1G"))
+        log = self.file_with(
+            "simulated.log", self.output("simulate", "dgx-a100", "--nodes", "2", "-b", "256M", "-e", "1G")
+        )
         result = self.result("compare", "dgx-a100", log)
         self.assertEqual((result["verdict"], result["runs"][0]["ranks"]), ("healthy", 16))
 

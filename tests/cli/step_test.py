@@ -56,13 +56,9 @@ ACTIVATIONS = 2 * 1024 * 2048
 
 
 class StepTest(ProgramTest):
-    def saved(self, name, content):
-        (self.folder / name).write_text(json.dumps(content))
-        return self.folder / name
-
     def workload(self, parallel, model=GPT, top=None, **training):
         training = {"global_batch": 16, "sequence": 1024} | training
-        return self.saved(
+        return self.file_with(
             "step.json", {"model": model, "parallel": parallel, "training": training} | (top or {})
         )
 
@@ -138,7 +134,7 @@ class ModelTest(StepTest):
         self.assertEqual(result["interval_ms"], [result["step_ms"]] * 2)
 
     def test_the_slowest_gpu_sets_the_pace(self):
-        profile = self.saved("profile.json", {"parameters": {"compute.speed_variation": 0.1}})
+        profile = self.file_with("profile.json", {"parameters": {"compute.speed_variation": 0.1}})
         flags = (["--devices", 0], [])
         one, eight = (
             self.step({}, "--profile", profile, *f, global_batch=b)
@@ -195,8 +191,7 @@ class ModelTest(StepTest):
         self.assertIn("make ep 8, or", self.note(result, "group-straddles-domains"))
 
     def test_slurms_blocks_decide_which_groups_share_nvlink(self):
-        blocks = self.folder / "topology.conf"
-        blocks.write_text("BlockName=a Nodes=n[1-3]\nBlockName=b Nodes=n[4-8]\n")
+        blocks = self.file_with("topology.conf", "BlockName=a Nodes=n[1-3]\nBlockName=b Nodes=n[4-8]\n")
 
         def on(hosts):
             flags = ["--fabric", blocks, "--hosts", hosts, "--engine", "fast"]
@@ -235,13 +230,15 @@ class ModelTest(StepTest):
         self.assertTrue(result["fits"])
         self.assertEqual({op["group"] for op in result["ops"] if op["sharp"]}, {"dp"})
         self.assertEqual(result["ops"][0]["time_us"], result["without_sharp"]["ops"][0]["time_us"])
-        self.output(self.saved("a.json", result), "-o", self.folder / "a.svg", program=ROOT / "tools/plot.py")
+        self.output(
+            self.file_with("a.json", result), "-o", self.folder / "a.svg", program=ROOT / "tools/plot.py"
+        )
         for text in ("bubble", "exposed: tp", "a, without SHARP"):
             self.assertIn(text, (self.folder / "a.svg").read_text())
 
     def test_the_refit_finds_the_efficiency_that_made_the_steps(self):
         name = "compute.ampere.matmul_efficiency"
-        profile = self.saved("profile.json", {"parameters": {name: 0.5}})
+        profile = self.file_with("profile.json", {"parameters": {name: 0.5}})
         for part in ("data", "docs", "measurements/steps"):
             (self.folder / part).mkdir(parents=True)
         page = shutil.copy(ROOT / "docs/training-step.md", self.folder / "docs")
@@ -254,7 +251,7 @@ class ModelTest(StepTest):
                 "workload": json.loads(self.workload({}, **keys).read_text()),
                 "step_ms": time,
             }
-            self.saved(
+            self.file_with(
                 f"measurements/steps/{site}.json", {"site": site, "source": "made up", "cases": [case]}
             )
         self.output("--root", self.folder, program=ROOT / "tools/refit_steps.py")
@@ -266,7 +263,7 @@ class ModelTest(StepTest):
 class ListedTest(StepTest):
     def listed(self, parallel, group, collective, **top):
         ops = [{"group": group, "collective": collective, "size": "4M"}]
-        return self.saved("workload.json", {"parallel": parallel, "ops": ops} | top)
+        return self.file_with("workload.json", {"parallel": parallel, "ops": ops} | top)
 
     def test_the_table_says_that_compute_is_an_input(self):
         workload = self.listed({"dp": 32}, "dp", "all_reduce", compute_ms=10)
@@ -321,7 +318,7 @@ class SearchTest(StepTest):
     def study(self, vary, **top):
         self.workload({"dp": 8}, model=LLAMA, sequence=4096)
         measure = {"train": {"workload": "step.json"}}
-        return self.saved("study.json", {"base": "dgx-a100", "vary": vary, "measure": measure} | top)
+        return self.file_with("study.json", {"base": "dgx-a100", "vary": vary, "measure": measure} | top)
 
     def test_layouts_are_ranked_and_dropped_with_a_reason(self):
         study = self.study({"layout": {"layout": {"tp": [1, 3, 8], "sharding": ["none", "fsdp"]}}})
@@ -334,14 +331,16 @@ class SearchTest(StepTest):
         self.assertLess(best["step_ms"]["train"], rows[8, "none"]["step_ms"]["train"])
 
         files = (
-            self.saved("system.json", best["scenario"]),
-            self.saved("w.json", best["measures"]["train"]["workload"]),
+            self.file_with("system.json", best["scenario"]),
+            self.file_with("w.json", best["measures"]["train"]["workload"]),
         )
         self.assertEqual(self.result("step", *files)["step_ms"], best["step_ms"]["train"])
         self.assertRegex(self.output("study", study), r"1 +1 +fsdp .* dp 8 +compute \d+%")
         first = next(csv.DictReader(io.StringIO(self.output("study", study, "--format", "csv"))))
         self.assertAlmostEqual(float(first["train_step_ms"]), best["step_ms"]["train"], places=1)
-        self.output(self.saved("a.json", result), "-o", self.folder / "a.svg", program=ROOT / "tools/plot.py")
+        self.output(
+            self.file_with("a.json", result), "-o", self.folder / "a.svg", program=ROOT / "tools/plot.py"
+        )
         self.assertIn("tp: 1, sharding: fsdp", (self.folder / "a.svg").read_text())
 
     def test_a_dearer_network_wins_only_if_the_step_gains(self):

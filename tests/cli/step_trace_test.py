@@ -68,9 +68,7 @@ def blocking():
 
 class TraceTest(ProgramTest):
     def saved(self, content):
-        path = self.folder / "trace.json"
-        path.write_bytes(content if isinstance(content, bytes) else content.text().encode())
-        return path
+        return self.file_with("trace.json", content if isinstance(content, bytes) else content.text())
 
     def step(self, content, *flags, devices="0,1"):
         return self.result("step", "dgx-a100", self.saved(content), "--devices", devices, *flags)
@@ -93,8 +91,7 @@ class TraceTest(ProgramTest):
         self.assertGreater(growth, 0.5)
         self.assertAlmostEqual(result["step_ms"], 30 + growth, places=3)
         self.assertTrue(30 < result["interval_ms"][0] < result["step_ms"] < result["interval_ms"][1])
-        slow = self.folder / "slow.json"
-        slow.write_text(self.output("export", "dgx-a100", *SLOW))
+        slow = self.file_with("slow.json", self.output("export", "dgx-a100", *SLOW))
         self.assertAlmostEqual(self.step(blocking(), "--recorded-on", slow)["step_ms"], 30 - growth, places=3)
 
     def test_order_alone_shows_a_wait_where_the_host_is_not_recorded(self):

@@ -10,9 +10,7 @@ INNER_SWITCH = ROOT / "scenarios/studies/1_inner_switch.json"
 
 class StudyTest(ProgramTest):
     def study(self, **changes):
-        path = self.folder / "study.json"
-        path.write_text(json.dumps(json.loads(INNER_SWITCH.read_text()) | changes))
-        return path
+        return self.file_with("study.json", json.loads(INNER_SWITCH.read_text()) | changes)
 
     def test_json_rows_carry_a_scenario_that_reproduces_them(self):
         result = self.result("study", INNER_SWITCH)
@@ -22,8 +20,7 @@ class StudyTest(ProgramTest):
         )
         self.assertIn(best["bottleneck"]["kind"], ("nic", "pcie"))
         self.assertEqual(result["combinations"], 4 + 6)
-        (self.folder / "best.json").write_text(json.dumps(best["scenario"]))
-        [again] = self.result("simulate", self.folder / "best.json")["results"]
+        [again] = self.result("simulate", self.file_with("best.json", best["scenario"]))["results"]
         self.assertEqual(again["busbw_GBps"], best["busbw_GBps"]["ar"])
 
     def test_output_is_the_same_on_any_number_of_threads(self):

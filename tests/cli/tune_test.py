@@ -105,8 +105,7 @@ class TuneTest(ProgramTest):
         self.assert_refused(["tune", "dgx-h100", "--collective", "alltoall"], "a tuner cannot change")
         self.assert_refused(["tune", "dgx-h100", "--devices", "0"], "single rank")
         self.assert_refused(["tune", "dgx-h100", "-b", "1M", "-e", "1G", "-i", "1M"], "at most 256 sizes")
-        mine = self.folder / "mine.conf"
-        mine.write_text("allreduce,0,1024,tree,ll,1,-1,-1\n")
+        mine = self.file_with("mine.conf", "allreduce,0,1024,tree,ll,1,-1,-1\n")
         self.assert_refused(["tune", *JOB, "--output", mine], "is not a tuner file")
 
     def test_the_plugins_limits_get_warnings(self):

@@ -1,13 +1,14 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "input/scenario/load.hpp"
+#include "tests/input/imported_text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/systems.hpp"
 
 using namespace collsim;
 using namespace collsim::detail;
+using collsim::detail::testing::mentions;
 
 namespace {
 
@@ -15,29 +16,12 @@ const std::string kDumpFile = "tests/input/topologies/dump.xml";
 const std::string kSkeletonFile = "tests/input/topologies/skeleton.xml";
 const std::string kMatrixFile = "tests/input/topologies/matrix.txt";
 
-using TextEdits = std::vector<std::pair<std::string, std::string>>;
-
-std::string edited_text(const std::string& path, const TextEdits& edits) {
-  std::string text = read_text_file(path);
-  for (const auto& [from, to] : edits) {
-    REQUIRE(text.find(from) != std::string::npos);
-    for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-      text.replace(at, from.size(), to);
-    }
-  }
-  return text;
+std::string edited_text(const std::string& path, const Replacements& edits) {
+  return replaced(read_text_file(path), edits);
 }
 
 Scenario import_text(const std::string& text, const std::string& gpu = "") {
-  ScratchFolder folder;
-  std::vector<Override> overrides;
-  if (!gpu.empty()) overrides.push_back({"/node/gpu", gpu, "--gpu"});
-  return load_scenario(folder.write("saved", text), overrides);
-}
-
-bool any_note_has(const std::vector<std::string>& notes, const std::string& text) {
-  return std::any_of(notes.begin(), notes.end(),
-                     [&](const auto& note) { return note.find(text) != std::string::npos; });
+  return gpu.empty() ? imported(text) : imported(text, {{"/node/gpu", gpu, "--gpu"}});
 }
 
 }  // namespace
@@ -76,15 +60,15 @@ TEST_CASE("a dump's oddities are read, and named") {
   CHECK_FALSE(import_text(edited_text(kDumpFile, {{R"(131072" gdr="1")", R"(131072" gdr="0")"}})).node.gdr);
   const Scenario unknown = import_text(edited_text(kDumpFile, {{"0x20b5", "0x1234"}}));
   CHECK(unknown.node.gpu.name == "a100-pcie-80gb");
-  CHECK(any_note_has(texts_of(unknown.notes.warnings), "--gpu"));
+  CHECK(mentions(unknown.notes.warnings, "--gpu"));
   const Scenario looped = import_text(edited_text(
       kDumpFile, {{"0000:9A", "SELF"}, {R"(target="0000:12)", R"(target="0000:9a)"}, {"SELF", "0000:12"}}));
   CHECK(looped.node.nvlinks.empty());
-  CHECK(any_note_has(texts_of(looped.notes.warnings), "back to itself"));
+  CHECK(mentions(looped.notes.warnings, "back to itself"));
   const Scenario partial = import_text(edited_text(
       kDumpFile, {{"</gpu>", R"(<nvlink target="0000:50:00.0" count="2" tclass="0x030200"/></gpu>)"}}));
   CHECK(partial.node.nvlinks.size() == 1);
-  CHECK(any_note_has(texts_of(partial.notes.warnings), "only some"));
+  CHECK(mentions(partial.notes.warnings, "only some"));
   const Scenario grace =
       import_text(edited_text(kDumpFile, {{"</gpu>", R"(<c2c bw="40000" count="5"/></gpu>)"}}));
   CHECK(grace.node.gpu.c2c_rate.gbytes() == 200);
@@ -94,7 +78,7 @@ TEST_CASE("a dump's oddities are read, and named") {
 
 TEST_CASE("broken XML is refused with its line") {
   CHECK_THROWS_WITH(import_text("<system"), ContainsSubstring("saved:1: not valid XML"));
-  const std::vector<std::pair<TextEdits, std::string>> cases = {
+  const std::vector<std::pair<Replacements, std::string>> cases = {
       {{{"</system>", ""}}, "cut off"},
       {{{"0000:9A", "0000:77"}}, "saved:6: an NVLink leads to \"0000:77:00.0\""},
       {{{R"(dev="3")", R"(dev="0")"}}, "saved:22: two GPUs have dev=\"0\""},
@@ -119,8 +103,8 @@ TEST_CASE("a skeleton's devices are known by class and numbered in bus order") {
   CHECK(devices[2].ports.at(0).speed.gbits() == 200);
   CHECK(scenario.node.nvlinks.at(1) == NvlinkBundle{1, NvlinkBundle::kSwitch, 8});
   CHECK(scenario.node.cpu.model_id == 173);
-  CHECK(any_note_has(texts_of(scenario.notes.assumptions), "NIC speed: 200 Gb/s"));
-  CHECK(any_note_has(texts_of(scenario.notes.assumptions), "NVLink: nvswitch"));
+  CHECK(mentions(scenario.notes.assumptions, "NIC speed: 200 Gb/s"));
+  CHECK(mentions(scenario.notes.assumptions, "NVLink: nvswitch"));
 }
 
 TEST_CASE("bare bus ids in a flat tree are taken for a virtual machine") {
@@ -129,7 +113,7 @@ TEST_CASE("bare bus ids in a flat tree are taken for a virtual machine") {
                                         "t4");
   CHECK(scenario.job.devices == std::vector{0, 1});
   CHECK(net_ports(scenario.node).size() == 1);
-  CHECK(any_note_has(texts_of(scenario.notes.warnings), "\"advertised\""));
+  CHECK(mentions(scenario.notes.warnings, "\"advertised\""));
 }
 
 TEST_CASE("NCCL_TOPO_FILE is shown to NCCL, with the devices that it leaves out") {
@@ -154,7 +138,7 @@ TEST_CASE("a matrix becomes a tree") {
         "name": "sw1"}, "gpu3"]]}})");
   CHECK(scenario.node == expected.node);
   for (const char* topic : {"GPU model", "CPU model", "PCIe links", "NIC speed", "mlx5_bond_0"}) {
-    CHECK(any_note_has(texts_of(scenario.notes.assumptions), topic));
+    CHECK(mentions(scenario.notes.assumptions, topic));
   }
   const Scenario mesh = import_text(edited_text(kMatrixFile, {{"NV18", "NV6"}}), "h200");
   CHECK(mesh.node.nvlinks.size() == 6);
@@ -181,7 +165,7 @@ TEST_CASE("a matrix's affinity columns decide its NUMA domains") {
 
 TEST_CASE("a pasted matrix reads as the saved one") {
   const NodeSpec saved = import_text(read_text_file(kMatrixFile), "h200").node;
-  const std::vector<TextEdits> pastes = {
+  const std::vector<Replacements> pastes = {
       {{"\t", "    "}, {"\n", "\r\n"}},
       {{"\tGPU0", "[root@a ~]# nvidia-smi topo -m\n\t\x1b[4mGPU0"},
        {"NUMA Affinity", "NUMA Affinity\x1b[0m"}},
@@ -195,7 +179,7 @@ TEST_CASE("a pasted matrix reads as the saved one") {
 }
 
 TEST_CASE("a broken matrix is refused with its line") {
-  const std::vector<std::pair<TextEdits, std::string>> cases = {
+  const std::vector<std::pair<Replacements, std::string>> cases = {
       {{{"NIC1\tSYS", "NIC1\tPIX"}}, "saved:7: the matrix is asymmetric: NIC1 to GPU0"},
       {{{"PXB\tSYS\t32", "PBX\tSYS\t32"}}, "saved:4: GPU2 to NIC1 is \"PBX\""},
       {{{"\nGPU3", "\n"}}, "the row of GPU3 is missing"},
@@ -211,7 +195,7 @@ TEST_CASE("a broken matrix is refused with its line") {
 TEST_CASE("a matrix reads the same when a terminal glued or wrapped it, or other output stands beside it") {
   const NodeSpec saved = import_text(read_text_file(kMatrixFile), "h200").node;
   const std::string p2p = " \tGPU0\tGPU1\n GPU0\tX\tGNS\n GPU1\tGNS\tX\n\n  X = Self\n";
-  const std::vector<TextEdits> pastes = {
+  const std::vector<Replacements> pastes = {
       {{"GPU3\tNIC0", "GPU3NIC0"}, {"NIC2\tCPU", "NIC2CPU"}},
       {{"NV18\tNV18", "NV18NV18"}, {"SYS\tNODE", "SYSNODE"}, {"\tX\t", "X"}},
       {{"NODE\t0-31", "NODE0-31"}, {"NIC1\tSYS", "NIC1SYS"}},

@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "input/parts/catalogue.hpp"
+#include "tests/input/imported_text.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;
@@ -39,12 +40,8 @@ std::string log_preamble(const std::vector<std::string>& hosts, int per_host, in
 
 std::string clean_log() { return log_preamble({"alpha", "7beta"}, 2) + kLogHeader + kLogRows + kLogFooter; }
 
-std::string log_with(std::string text, const std::string& from, const std::string& to) {
-  REQUIRE(text.find(from) != std::string::npos);
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
+std::string log_with(const std::string& text, const std::string& from, const std::string& to) {
+  return replaced(text, {{from, to}});
 }
 
 std::string log_prefixed(const std::string& text, const std::string& prefix) {

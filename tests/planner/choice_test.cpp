@@ -95,7 +95,7 @@ TEST_CASE("SHARP needs the switches, the variable and two nodes") {
            {{kA100, 2, enabled, R"("fabric": {"kind": "roce"})"}, "InfiniBand"}}) {
     const Plan plan = plan_of(system);
     CHECK_THAT(reason_against(plan, Algorithm::CollNetChain), ContainsSubstring(cause));
-    CHECK(mentions(texts_of(plan.notes.warnings), cause));
+    CHECK(mentions(plan.notes.warnings, cause));
   }
 }
 
@@ -159,7 +159,7 @@ TEST_CASE("NCCL_IB_HCA selects NICs") {
   CHECK(with("^=mlx5_1").net_devices.size() == 7);
   const Plan none = with("=mlx5");
   CHECK(none.sockets);
-  CHECK(mentions(texts_of(none.notes.warnings), "selects none"));
+  CHECK(mentions(none.notes.warnings, "selects none"));
 }
 
 TEST_CASE("only variables that could matter and are not modelled get a warning") {
@@ -168,23 +168,22 @@ TEST_CASE("only variables that could matter and are not modelled get a warning")
        1,
        {{"NCCL_DEBUG", "INFO"}, {"NCCL_CROSS_NIC", "1"}, {"NCCL_IB_TC", "96"}, {"NCCL_P2P_LEVEL", "sys"}}});
   CHECK(plan.notes.warnings.size() == 2);
-  CHECK(mentions(texts_of(plan.notes.warnings), "NCCL_IB_TC is not modelled"));
-  CHECK(mentions(texts_of(plan.notes.warnings), "write SYS"));
+  CHECK(mentions(plan.notes.warnings, "NCCL_IB_TC is not modelled"));
+  CHECK(mentions(plan.notes.warnings, "write SYS"));
 }
 
 TEST_CASE("a variable that only the readers apply gets a warning if it reaches the planner") {
   for (const std::string name : {"CUDA_VISIBLE_DEVICES", "NCCL_TOPO_FILE"}) {
     Notes notes;
     read_settings(Job{.env = {{name, "0"}}}, NodeSpec(), FabricSpec(), notes);
-    CHECK(mentions(texts_of(notes.warnings), name + " is not modelled"));
+    CHECK(mentions(notes.warnings, name + " is not modelled"));
   }
 }
 
 TEST_CASE("every version has a stand-in that plans every system") {
   CHECK(stand_in_for({2, 5}).version.minor == 8);
   CHECK(stand_in_for({2, 13}).version.minor == 12);
-  CHECK(
-      mentions(texts_of(plan_of({kPcie, 1, {}, "", 31}).notes.assumptions), "NCCL 2.31 is modelled as 2.30"));
+  CHECK(mentions(plan_of({kPcie, 1, {}, "", 31}).notes.assumptions, "NCCL 2.31 is modelled as 2.30"));
   CHECK(ring_gbytes(plan_of({kA100, 1, {}, "", 12})) == 12 * 22);
   for (const Release& release : modelled_releases()) {
     for (const char* node : {kH100, kPcie, kTray}) {
@@ -231,7 +230,18 @@ TEST_CASE("each head reaches SHARP through a NIC of its own") {
   const Plan plan = plan_of({kH100, 2, {{"NCCL_COLLNET_ENABLE", "1"}}, kSharpFabric});
   for (const Algorithm algorithm : {Algorithm::CollNetChain, Algorithm::CollNetDirect, Algorithm::NVLS}) {
     std::set<std::pair<int, int>> nics;
-    for (const NetEnd& end : sharp_ends(plan, algorithm)) nics.emplace(end.node, end.device);
+    const auto add = [&](int channel, Rank head) {
+      const NetEnd end = sharp_end(plan, algorithm, channel, head);
+      nics.emplace(end.node, end.device);
+    };
+    for (const int domain : {0, 1}) {
+      if (algorithm == Algorithm::CollNetChain) {
+        for (int channel = 0; channel < plan.coll_channels; ++channel)
+          add(channel, collnet_chain(plan, channel, domain).front());
+      } else {
+        for (const Rank head : heads(plan, algorithm, domain)) add(0, head);
+      }
+    }
     CHECK(nics.size() == 2 * plan.net_devices.size());
   }
 }

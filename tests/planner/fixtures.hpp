@@ -12,8 +12,12 @@
 #include "planner/plan.hpp"
 #include "planner/wiring.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/systems.hpp"
 
 namespace collsim::detail::fixtures {
+
+using testing::mentions;
+using testing::plan_for;
 
 /// Eight A100s on NVSwitch; each pair shares a PCIe switch with two NICs.
 inline constexpr const char* kA100 = R"({
@@ -71,15 +75,6 @@ struct System {
 
 inline constexpr const char* kSharpFabric = R"("fabric": {"sharp": true})";
 
-inline Plan plan_for(const Scenario& scenario, SearchCache* cache = nullptr) {
-  std::vector<GpuRef> ranks;
-  for (int node = 0; node < scenario.nodes; ++node) {
-    for (const int gpu : scenario.job.devices)
-      ranks.insert(ranks.end(), scenario.job.ranks_per_gpu, {node, gpu});
-  }
-  return make_plan(build_cluster(scenario), scenario.job, ranks, cache);
-}
-
 inline Plan plan_of(const System& system) { return plan_for(system.scenario()); }
 
 inline Plan plan_over(const System& system, const std::vector<GpuRef>& ranks) {
@@ -95,11 +90,6 @@ inline GraphView graph_of(const Plan& plan, std::string_view name) {
 inline double ring_gbytes(const Plan& plan) {
   const GraphView ring = graph_of(plan, "ring");
   return static_cast<double>(ring.order.size()) * ring.limits.speed_inter.gbytes();
-}
-
-inline bool mentions(const std::vector<std::string>& notes, const std::string& text) {
-  return std::ranges::any_of(notes,
-                             [&](const std::string& note) { return note.find(text) != std::string::npos; });
 }
 
 }  // namespace collsim::detail::fixtures

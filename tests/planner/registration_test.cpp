@@ -89,7 +89,7 @@ TEST_CASE("symmetric windows get one shot while small, then two through the NVSw
 TEST_CASE("without a symmetric kernel NCCL falls back, and a warning says why") {
   const auto falls_back = [](const System& system, const std::string& keys, const std::string& why) {
     const Plan plan = registered_plan(system, R"("register": "symmetric")" + keys);
-    return mentions(texts_of(plan.notes.warnings), why) &&
+    return mentions(plan.notes.warnings, why) &&
            traits_of(choose(plan, Collective::AllReduce, kGiB).algorithm).serves != Serves::Windows;
   };
   CHECK(falls_back({kH100, 2}, "", "one NVLink domain"));

@@ -70,7 +70,7 @@ TEST_CASE("AWS's plugin makes one device of a GPU's four, and its settings yield
   CHECK(plan.net_devices[1].ports == std::vector{4, 5, 6, 7});
   CHECK(ring_gbytes(plan) >= 8 * 45);
   CHECK(choose(plan, Collective::AllReduce, kGiB * 8).chunk == kKiB * 512);
-  CHECK(mentions(texts_of(plan.notes.assumptions), "75 us"));
+  CHECK(mentions(plan.notes.assumptions, "75 us"));
   CHECK(plan.notes.has("tuner-not-modelled"));
 
   Scenario own =

@@ -74,7 +74,7 @@ TEST_CASE("the ranks of a GPU share its links, and NVLS is off") {
 }
 
 TEST_CASE("sharing a GPU in a way that NCCL cannot run is reported") {
-  CHECK(mentions(texts_of(shared_plan({kLoneH100}, 4).notes.warnings), "NCCL_MAX_NCHANNELS=32"));
+  CHECK(mentions(shared_plan({kLoneH100}, 4).notes.warnings, "NCCL_MAX_NCHANNELS=32"));
   CHECK_FALSE(shared_plan({kLoneH100, 1, {{"NCCL_MAX_NCHANNELS", "32"}}}, 4).notes.has("blocks-exceed-gpu"));
   CHECK(shared_plan({kLoneH100, 1, {{"NCCL_MAX_NCHANNELS", "16"}}}, 4).notes.warnings.empty());
   CHECK_THROWS_WITH(shared_plan({kH100, 1, {{"NCCL_NVLS_ENABLE", "1"}}}, 2),

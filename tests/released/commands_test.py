@@ -51,8 +51,7 @@ class CsvHeadersTest(ProgramTest):
     def test_every_command_keeps_its_columns_in_order(self):
         system = ["dgx-a100", "--size", "256M"]
         fast = ["--engine", "fast"]
-        log = self.folder / "run.log"
-        log.write_text(self.output("simulate", *system, *fast))
+        log = self.file_with("run.log", self.output("simulate", *system, *fast))
         curves = ["--from", V1 / "curves.json"]
         arguments = {
             "simulate": [*system, *fast],

@@ -15,8 +15,7 @@ class PlansTest(ProgramTest):
         if "file" in node:
             node["file"] = str(PLANS / node["file"])
         job = scenario["job"] | {"collective": collective, "sizes": sizes}
-        path = self.folder / "scenario.json"
-        path.write_text(json.dumps(scenario | {"node": node, "job": job}))
+        path = self.file_with("scenario.json", scenario | {"node": node, "job": job})
         return self.result("plan", path)
 
     def assert_communicator(self, plan, case):

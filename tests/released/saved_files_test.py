@@ -119,8 +119,7 @@ class AnalysisFilesTest(ProgramTest):
             self.assertNotEqual(self.step(workload | {"training": others})["step_ms"], whole["step_ms"], key)
 
     def step(self, workload):
-        path = self.folder / "workload.json"
-        path.write_text(json.dumps(workload))
+        path = self.file_with("workload.json", workload)
         return self.result("step", "dgx-a100", path, "--nodes", 4, "--engine", "fast")
 
     def test_a_workload(self):
@@ -208,8 +207,7 @@ class CalibrationFilesTest(ProgramTest):
 
     def test_a_profile_narrows_the_intervals(self):
         def width(profile):
-            path = self.folder / "profile.json"
-            path.write_text(json.dumps(profile))
+            path = self.file_with("profile.json", profile)
             (row,) = self.result(
                 "simulate", "dgx-a100", "--size", "1G", "--engine", "fast", "--profile", path
             )["results"]

@@ -17,7 +17,7 @@ TEST_CASE("a tree's skeleton takes as long as the whole tree") {
   changes.insert(changes.end(), {{"/job/devices", "[0, 1]"}, {"/job/env/NCCL_ALGO", "Tree"}});
   const Scenario scenario = preset_with("dgx-a100", 1200, changes);
   const Options options;
-  const std::vector<Plan> plans{plan_of(scenario)};
+  const std::vector<Plan> plans{plan_for(scenario)};
   const ClusterLinks links(build_cluster(scenario), options.parameters, scenario.fabric.kind);
   const PlannedSystem system{scenario, plans, links, options};
   const Launch launch(system, {{Collective::AllReduce, kMiB * 256}});

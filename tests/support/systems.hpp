@@ -1,6 +1,7 @@
 // Presets with a few changes, for tests.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,13 +25,18 @@ inline Changes with_sharp(Changes changes = {}) {
   return changes;
 }
 
-inline Plan plan_of(const Scenario& scenario) {
+inline bool mentions(const std::vector<Note>& notes, std::string_view part) {
+  return std::ranges::any_of(notes,
+                             [&](const Note& note) { return note.text.find(part) != std::string::npos; });
+}
+
+inline Plan plan_for(const Scenario& scenario, SearchCache* cache = nullptr) {
   std::vector<GpuRef> ranks;
   for (int node = 0; node < scenario.nodes; ++node) {
     for (const int gpu : scenario.job.devices)
       ranks.insert(ranks.end(), scenario.job.ranks_per_gpu, {node, gpu});
   }
-  return make_plan(build_cluster(scenario), scenario.job, ranks);
+  return make_plan(build_cluster(scenario), scenario.job, ranks, cache);
 }
 
 }  // namespace collsim::detail::testing

@@ -8,9 +8,9 @@ PLOT = ROOT / "tools/plot.py"
 
 class PlotTest(ProgramTest):
     def saved(self, name, *flags):
-        path = self.folder / name
-        path.write_text(self.output("simulate", "dgx-a100", "-f", "16", "--format", "json", *flags))
-        return path
+        return self.file_with(
+            name, self.output("simulate", "dgx-a100", "-f", "16", "--format", "json", *flags)
+        )
 
     def test_a_chart_names_each_result_and_choice(self):
         ring = self.saved("$ring <1>$.json", "--env", "NCCL_ALGO=Ring", "--env", "NCCL_PROTO=LL")
@@ -28,8 +28,7 @@ class PlotTest(ProgramTest):
     def test_only_force_replaces_a_picture_that_collsim_did_not_draw(self):
         result = self.saved("a.json")
         for name in ("mine.png", "mine.svg"):
-            picture = self.folder / name
-            picture.write_text("mine")
+            picture = self.file_with(name, "mine")
             self.assert_refused([result, "-o", picture], "--force", program=PLOT)
             self.assertEqual(picture.read_text(), "mine")
             self.output(result, "-o", picture, "--force", program=PLOT)

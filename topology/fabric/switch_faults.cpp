@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "spec/hosts.hpp"
 #include "spec/member.hpp"
@@ -37,9 +38,8 @@ bool names_a_switch(const Fault& fault) { return !fault.fabric_switch.empty(); }
 
 SwitchFaults::SwitchFaults(const SwitchGraph& graph, const std::vector<Fault>& faults) {
   if (std::ranges::none_of(faults, names_a_switch)) return;
-  std::vector<std::string> paths;
-  paths.reserve(graph.switches.size());
-  for (const std::string& name : graph.switches) paths.push_back("/" + to_lower(name) + "/");
+  const auto paths =
+      mapped(graph.switches, [](const std::string& name) { return "/" + to_lower(name) + "/"; });
   const std::vector<SwitchGraph::SwitchPort> ports = cabled_ports(graph);
   for (std::size_t i = 0; i < faults.size(); ++i) {
     const Fault& fault = faults[i];

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/mapped.hpp"
 #include "input/text/json/value.hpp"
 
 namespace collsim::detail {
@@ -16,12 +17,8 @@ std::vector<JsonValue> one_or_more(const JsonValue& value, std::size_t most);
 std::vector<std::pair<std::string, JsonValue>> named_entries(const JsonValue& object, std::size_t least,
                                                              std::size_t most);
 
-template <typename Named>
-std::vector<std::string> names_of(const std::vector<Named>& entries) {
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (const Named& entry : entries) names.push_back(entry.name);
-  return names;
+std::vector<std::string> names_of(const auto& entries) {
+  return mapped(entries, [](const auto& entry) { return std::string(entry.name); });
 }
 
 }  // namespace collsim::detail

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/text/scan.hpp"
 #include "input/workloads/traces/calls.hpp"
 #include "spec/limits.hpp"
 
@@ -27,8 +28,6 @@ constexpr int kDeepestAnnotation = 8;
 
 using Activity = ProfilerTrace::Activity;
 using Call = ProfilerTrace::Call;
-
-bool mentions(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
 
 class TraceCollector {
  public:
@@ -140,11 +139,11 @@ class TraceCollector {
 
   void take_cuda_call(const TraceEvent& event) {
     const std::string& name = event.name;
-    if (mentions(name, "StreamWaitEvent"))
+    if (scan::contains(name, "StreamWaitEvent"))
       return keep(stream_waits_, {span_of(event).start, thread_of(event)});
-    if (mentions(name, "Synchronize")) return keep(trace_.host_waits, span_of(event).end);
+    if (scan::contains(name, "Synchronize")) return keep(trace_.host_waits, span_of(event).end);
     if (event.correlation &&
-        (mentions(name, "Launch") || mentions(name, "Memcpy") || mentions(name, "Memset")))
+        (scan::contains(name, "Launch") || scan::contains(name, "Memcpy") || scan::contains(name, "Memset")))
       keep(launches_, {*event.correlation, span_of(event).start, thread_of(event)});
   }
 

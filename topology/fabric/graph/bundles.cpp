@@ -4,15 +4,15 @@
 #include <numeric>
 #include <tuple>
 
+#include "core/mapped.hpp"
 #include "topology/fabric/graph/search.hpp"
 
 namespace collsim::detail {
 namespace {
 
 GraphSearch search_over(const BundleGraph& graph) {
-  std::vector<std::pair<int, int>> edges;
-  edges.reserve(graph.all().size());
-  for (const Bundle& bundle : graph.all()) edges.emplace_back(bundle.from, bundle.to);
+  const auto edges =
+      mapped(graph.all(), [](const Bundle& bundle) { return std::pair(bundle.from, bundle.to); });
   return {graph.switches(), edges};
 }
 

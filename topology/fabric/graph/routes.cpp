@@ -1,7 +1,6 @@
 #include "topology/fabric/graph/routes.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "core/parallel.hpp"
