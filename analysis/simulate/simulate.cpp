@@ -61,10 +61,10 @@ void warn_of_idle_sharp(const Simulator& simulator, SimulationResult& result) {
 
 }  // namespace
 
-SimulationResult simulate(const Scenario& scenario, const Options& given) {
-  Options options = given;
-  if (!options.search_cache) options.search_cache = make_search_cache();
-  const Simulator simulator(scenario, options);
+SimulationResult simulate(const Scenario& scenario, const Options& options) {
+  Options caching = options;
+  if (!caching.search_cache) caching.search_cache = make_search_cache();
+  const Simulator simulator(scenario, caching);
   SimulationResult result{.collective = scenario.job.collective, .ranks = simulator.plans().front().size()};
   if (scenario.job.root >= result.ranks) {
     throw Error(fmt::format("the root is rank {}, but a communicator has only ranks 0 to {}",
@@ -77,7 +77,7 @@ SimulationResult simulate(const Scenario& scenario, const Options& given) {
   warn_of_sizes_above_memory(scenario, sweep.sizes, result.notes);
   warn_of_idle_sharp(simulator, result);
   if (!result.rows.empty())
-    warn_if_less_is_faster(simulator, std::ranges::max(result.rows, {}, &Row::size), options, result.notes);
+    warn_if_less_is_faster(simulator, std::ranges::max(result.rows, {}, &Row::size), caching, result.notes);
   for (const Row& row : result.rows) warn_if_deep_tree(simulator.plans().front(), row, result.notes);
   std::vector<ErrorTerm> errors;
   for (const Row& row : result.rows) errors.insert(errors.end(), row.errors.begin(), row.errors.end());

@@ -192,6 +192,27 @@ Table variant_columns(const Study& study, StudyRows shown) {
       .finish();
 }
 
+Table last_csv_columns(const Study& study, StudyRows shown) {
+  TableBuilder table(shown);
+  for (std::size_t at = 0; at < study.measures.size(); ++at) {
+    if (study.measures[at].is_step) continue;
+    table.add(ColumnKey::csv(study.measures[at].name + "_interval_busbw", "GBps"), [&](const StudyRow& row) {
+      return row.results.empty() ? std::nullopt : std::optional(busbw_range(row.results[at].row));
+    });
+  }
+  table.add(ColumnKey::csv("tuning"), [](const StudyRow& row) { return join(assignments(row.tuning), " "); });
+  for (std::size_t at = 0; at < study.measures.size(); ++at) {
+    const Measure& measure = study.measures[at];
+    table.add(measure.is_step ? ColumnKey::csv(measure.name + "_untuned_step", "ms")
+                              : ColumnKey::csv(measure.name + "_untuned_busbw", "GBps"),
+              [&](const StudyRow& row) -> Cell {
+                if (row.untuned.empty()) return {};
+                return measure.is_step ? row.untuned[at].row.time.ms() : row.untuned[at].row.busbw.gbytes();
+              });
+  }
+  return table.finish();
+}
+
 /// A study may have many rows, so the columns that are slow to fill are left out where `format` has no use
 /// for them.
 Table study_rows(const Study& study, StudyRows shown, Format format, const std::vector<int>& folded = {}) {
@@ -240,23 +261,7 @@ Table study_rows(const Study& study, StudyRows shown, Format format, const std::
            [](const StudyRow& row) { return texts_of(row.notes.assumptions); })
       .add({"scenario"},
            [](const StudyRow& row) { return row.scenario ? scenario_cell(*row.scenario) : Cell(); });
-  for (std::size_t at = 0; at < study.measures.size(); ++at) {
-    if (study.measures[at].is_step) continue;
-    table.add(ColumnKey::csv(study.measures[at].name + "_interval_busbw", "GBps"), [&](const StudyRow& row) {
-      return row.results.empty() ? std::nullopt : std::optional(busbw_range(row.results[at].row));
-    });
-  }
-  table.add(ColumnKey::csv("tuning"), [](const StudyRow& row) { return join(assignments(row.tuning), " "); });
-  for (std::size_t at = 0; at < study.measures.size(); ++at) {
-    const Measure& measure = study.measures[at];
-    table.add(measure.is_step ? ColumnKey::csv(measure.name + "_untuned_step", "ms")
-                              : ColumnKey::csv(measure.name + "_untuned_busbw", "GBps"),
-              [&](const StudyRow& row) -> Cell {
-                if (row.untuned.empty()) return {};
-                return measure.is_step ? row.untuned[at].row.time.ms() : row.untuned[at].row.busbw.gbytes();
-              });
-  }
-  return table.finish();
+  return table.add(last_csv_columns(study, shown)).finish();
 }
 
 std::string study_json(const Study& study, const StudyResult& result, StudyRows shown) {

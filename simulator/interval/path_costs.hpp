@@ -34,7 +34,7 @@ class PathCostFinder {
 
  private:
   void add_route(const Flows& flows, sim::RouteId route, const std::vector<float>& link_costs,
-                 RoundCosts& costs) const;
+                 RoundCosts& round) const;
   [[nodiscard]] std::vector<float> rehash(const std::vector<HashedPath>& paths) const;
 
   const ClusterLinks& cluster_links_;
