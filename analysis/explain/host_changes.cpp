@@ -4,40 +4,39 @@
 #include <set>
 
 #include "analysis/explain/changes.hpp"
+#include "analysis/faults/cabled_hosts.hpp"
 #include "core/in_words.hpp"
-#include "spec/hosts.hpp"
+#include "core/mapped.hpp"
 
 namespace collsim::detail {
 namespace {
 
-Bandwidth cabled_rate(const SwitchGraph::Host& host) {
-  Bandwidth rate;
-  for (const SwitchGraph::HostCable& cable : host.cables) rate += cable.rate;
-  return rate;
+/// Of the rate that its cables were ordered with.
+double cabled_share(const CabledHosts& cabled, const std::string& host) {
+  const auto flaw = cabled.flaw(host);
+  return flaw ? flaw->share : 1;
 }
 
-/// The hosts outside the job that are cabled as well as its best, those on most of its leaves first.
-std::vector<std::string> spare_hosts(const Scenario& scenario, const std::vector<int>& in_job,
-                                     Bandwidth rate) {
+/// The hosts outside the job that no fault names: the best cabled first, and then those on the job's own
+/// leaves.
+std::vector<std::string> spare_hosts(const Scenario& scenario, const CabledHosts& cabled,
+                                     const std::vector<std::string>& job) {
   const SwitchGraph& graph = *scenario.fabric.graph;
   const HostIndex index(graph);
-  std::set<int> taken(in_job.begin(), in_job.end());
-  for (const Fault& fault : scenario.faults) taken.insert(index.find(fault.host).value_or(-1));
-  std::set<int> leaves;
-  for (const int host : in_job) {
-    for (const SwitchGraph::HostCable& cable : graph.hosts[host].cables) leaves.insert(cable.to.index);
-  }
-  std::multimap<std::ptrdiff_t, std::string> by_distance;
+  std::set<std::optional<int>> taken;
+  for (const std::string& host : job) taken.insert(index.find(host));
+  for (const Fault& fault : scenario.faults) taken.insert(index.find(fault.host));
+  const std::vector<std::string> leaves = cabled.leaves(job);
+  const std::set<std::string> near(leaves.begin(), leaves.end());
+  std::multimap<std::pair<double, std::ptrdiff_t>, std::string> ranked;
   for (int at = 0; at < std::ssize(graph.hosts); ++at) {
-    const SwitchGraph::Host& host = graph.hosts[at];
-    if (host.name.empty() || taken.contains(at) || cabled_rate(host) != rate) continue;
-    const auto is_far = [&](const SwitchGraph::HostCable& cable) { return !leaves.contains(cable.to.index); };
-    by_distance.emplace(std::ranges::count_if(host.cables, is_far), host.name);
+    const std::string& name = graph.hosts[at].name;
+    if (name.empty() || taken.contains(at)) continue;
+    const auto far = std::ranges::count_if(cabled.leaves({name}),
+                                           [&](const std::string& leaf) { return !near.contains(leaf); });
+    ranked.emplace(std::pair(-cabled_share(cabled, name), far), name);
   }
-  std::vector<std::string> spares;
-  spares.reserve(by_distance.size());
-  for (const auto& [distance, name] : by_distance) spares.push_back(name);
-  return spares;
+  return mapped(ranked, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace
@@ -45,37 +44,35 @@ std::vector<std::string> spare_hosts(const Scenario& scenario, const std::vector
 void propose_other_hosts(ChangeList& list) {
   const Scenario& base = list.base();
   if (!base.fabric.graph || base.fabric.graph->placement_only) return;
-  const SwitchGraph& graph = *base.fabric.graph;
-  const HostIndex index(graph);
+  const CabledHosts cabled(base);
   const std::vector<std::string> hosts = job_hosts(base);
-  std::vector<int> in_job;
-  Bandwidth best;
-  for (const std::string& host : hosts) {
-    in_job.push_back(index.find(host).value_or(0));
-    best = std::max(best, cabled_rate(graph.hosts[in_job.back()]));
-  }
-  const std::vector<std::string> spares = spare_hosts(base, in_job, best);
-  std::vector<std::string> flawed;
-  std::vector<std::string> sound;
-  std::vector<std::string> replaced = hosts;
-  for (std::size_t at = 0; at < hosts.size(); ++at) {
-    const bool is_flawed = cabled_rate(graph.hosts[in_job[at]]) < best;
-    if (is_flawed && flawed.size() < spares.size()) replaced[at] = spares[flawed.size()];
-    (is_flawed ? flawed : sound).push_back(hosts[at]);
-  }
-  if (flawed.empty()) return;
-  const std::string subject = fmt::format("{}, which {} cabled worse than the rest", in_words(flawed),
-                                          flawed.size() == 1 ? "is" : "are");
-  if (flawed.size() <= spares.size()) {
-    const std::vector<std::string> taken(spares.begin(), spares.begin() + std::ssize(flawed));
-    list.add("hosts", fmt::format("run on {} in place of {}", in_words(taken), subject),
-             [=](Scenario& scenario) { scenario.hosts = replaced; });
-  } else if (sound.size() > 1) {
-    list.add("hosts", fmt::format("run on {} nodes, without {}", sound.size(), subject),
-             [=](Scenario& scenario) {
-               scenario.hosts = sound;
-               scenario.nodes = static_cast<int>(sound.size());
-             });
+  const std::vector<std::string> spares = spare_hosts(base, cabled, hosts);
+  const auto share_of = [&](const std::string& host) { return cabled_share(cabled, host); };
+  // The job is as fast as its worst host, so a change must do away with all below some level.
+  std::set<double> levels;
+  for (const std::string& host : hosts) levels.insert(share_of(host));
+  if (!spares.empty() && share_of(spares.front()) > *levels.rbegin()) levels.insert(share_of(spares.front()));
+  for (auto level = std::next(levels.begin()); level != levels.end(); ++level) {
+    std::vector<std::string> flawed;
+    std::vector<std::string> sound;
+    std::vector<std::string> replaced = hosts;
+    for (std::string& host : replaced) {
+      const bool is_flawed = share_of(host) < *level;
+      (is_flawed ? flawed : sound).push_back(host);
+      if (is_flawed && flawed.size() <= spares.size()) host = spares[flawed.size() - 1];
+    }
+    const std::string subject = in_words(flawed) + ", whose cables fall short";
+    if (flawed.size() <= spares.size() && share_of(spares[flawed.size() - 1]) >= *level) {
+      const std::vector<std::string> taken(spares.begin(), spares.begin() + std::ssize(flawed));
+      list.add("hosts", fmt::format("run on {} in place of {}", in_words(taken), subject),
+               [=](Scenario& scenario) { scenario.hosts = replaced; });
+    } else if (sound.size() > 1) {
+      list.add("hosts", fmt::format("run on {} nodes, without {}", sound.size(), subject),
+               [=](Scenario& scenario) {
+                 scenario.hosts = sound;
+                 scenario.nodes = static_cast<int>(sound.size());
+               });
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "analysis/study/designs.hpp"
@@ -90,18 +91,47 @@ std::string choice_remark(const Study& study, const StudyResult& result, const S
   return gains.empty() ? why_nothing(study, row, other) : "gains " + in_words(gains);
 }
 
+/// By axis. That of a place axis is its number of NICs.
+std::map<std::string, std::string> choices_of(const Study& study, const StudyRow& row) {
+  std::map<std::string, std::string> choices;
+  for (const StudySetting& setting : row.settings) {
+    const bool counts_nics = std::ranges::count(study.place_axes, setting.name, &PlaceAxis::name) > 0;
+    choices[setting.name] = counts_nics ? setting.value : setting.text;
+  }
+  return choices;
+}
+
+/// The reason comes from a design that differs on this axis alone, and the other axes that change with it are
+/// named.
+std::string remark_on_choice(const Study& study, const StudyResult& result, const std::string& axis,
+                             const StudyRow& row, const StudyRow& other) {
+  const auto others = choices_of(study, other);
+  auto twins = choices_of(study, row);
+  twins[axis] = others.at(axis);
+  const auto twin = std::ranges::find_if(result.rows, [&](const StudyRow& each) {
+    return !each.results.empty() && choices_of(study, each) == twins;
+  });
+  std::vector<std::string> remarks = {
+      choice_remark(study, result, row, twin != result.rows.end() ? *twin : other)};
+  std::vector<std::string> also;
+  for (const auto& [name, choice] : twins) {
+    if (others.at(name) != choice) also.push_back(fmt::format("{} at {}", name, choice));
+  }
+  if (!also.empty()) remarks.push_back("with " + in_words(also));
+  std::erase(remarks, "");
+  return join(remarks, "; ");
+}
+
 std::vector<AxisChoice> best_of_each_choice(const Study& study, const StudyResult& result,
                                             const std::string& axis) {
-  const bool counts_nics = std::ranges::count(study.place_axes, axis, &PlaceAxis::name) > 0;
   const auto speed = [&](const StudyRow& row) {
     return row.results.empty() ? 0 : row.results[study.objective].speed();
   };
   std::map<std::string, const StudyRow*> first;
   std::map<std::string, const StudyRow*> best;
   for (const StudyRow& row : result.rows) {
-    const auto setting = std::ranges::find(row.settings, axis, &StudySetting::name);
-    if (setting == row.settings.end()) continue;
-    const std::string& choice = counts_nics ? setting->value : setting->text;
+    const std::string choice = choices_of(study, row)[axis];
+    if (choice.empty()) continue;
     const StudyRow& leader = *first.try_emplace(choice, &row).first->second;
     const StudyRow*& cheapest = best.try_emplace(choice, &row).first->second;
     // The ranking puts a design back for one with another choice on this axis, which does not count here.
@@ -136,7 +166,7 @@ std::vector<AxisChoices> choices_by_axis(const Study& study, const StudyResult& 
       each->gain =
           gain_between(other.results[study.objective], each->best->results[study.objective]).expected;
       each->added_cost = each->best->cost - other.cost;
-      if (each->remark.empty()) each->remark = choice_remark(study, result, *each->best, other);
+      if (each->remark.empty()) each->remark = remark_on_choice(study, result, axis, *each->best, other);
       if (speed(*each) >= speed(*fastest) * (1 - kEqualSpeeds)) fastest = &*each;
     }
     axes.push_back({axis, std::move(choices)});

@@ -42,6 +42,11 @@ class DesignTuner {
   }
 
   [[nodiscard]] Trial improve(const Trial& untuned, const TuningSearch& search) const {
+    if (const StudyRow* mirror = search.mirror) {
+      Trial alike =
+          mirror->tuning.empty() ? untuned : best_of({mirror->tuning}, untuned, false).value_or(untuned);
+      if (are_equally_fast(alike.times.results, mirror->results)) return alike;
+    }
     Trial best = add_variables(untuned, search.reach);
     std::vector<Variables> hints;
     for (const Variables& hint : search.hints) {
@@ -189,11 +194,7 @@ void tune_study_row(const Study& study, const Options& options, const TuningSear
       quick.engine = Engine::Fast;
       const DesignTuner searcher(study, row, *row.scenario, quick);
       const bool is_quick = options.engine == Engine::Fast;
-      const bool mirrors =
-          search.mirror != nullptr && are_equally_fast(search.mirror->untuned, untuned.times.results);
-      best = searcher.improve(
-          is_quick ? untuned : searcher.time({}),
-          mirrors ? TuningSearch{TuningSearch::Reach::Hints, {search.mirror->tuning}} : search);
+      best = searcher.improve(is_quick ? untuned : searcher.time({}), search);
       if (!is_quick && !best.variables.empty()) best = timer.time(best.variables);
       if (best.variables.empty() || !timer.improves(untuned, best, false)) best = untuned;
     }

@@ -12,7 +12,7 @@ struct TuningSearch {
   /// Whole sets of variables to try, the plainest first. Their gain need not hold, since each has been found
   /// for a design that this one can become.
   std::vector<Variables> hints = {};
-  /// A mirror image that has been tuned. If the row times like it, its variables are the only ones tried.
+  /// A mirror image that has been tuned. If its variables make the row as fast, no others are tried.
   const StudyRow* mirror = nullptr;
 };
 

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "core/files.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/nccl_tests/logged_test.hpp"
@@ -171,10 +170,6 @@ std::vector<MeasuredRun> parse_nccl_log(std::string_view text, const std::string
   std::vector<MeasuredRun> runs;
   for (LoggedTest& test : join_single_sizes(std::move(tests))) append_runs(std::move(test), runs);
   return runs;
-}
-
-std::vector<MeasuredRun> read_nccl_log(const std::filesystem::path& path) {
-  return parse_nccl_log(read_text_file(path), path.string());
 }
 
 }  // namespace collsim::detail

@@ -1,7 +1,6 @@
 // Measured runs, from what nccl-tests prints or writes with -J.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -106,7 +105,6 @@ bool looks_like_nccl_log(std::string_view text);
 
 /// Every run in the text, in order. Throws Error if there is none.
 std::vector<MeasuredRun> parse_nccl_log(std::string_view text, const std::string& origin);
-std::vector<MeasuredRun> read_nccl_log(const std::filesystem::path& path);
 
 /// `base` with the run's collective, nodes, devices, launch style, NCCL version and variables; `job.sizes` is
 /// the rows' distinct sizes, ascending. What the log does not say is worked out or taken from `base`, and

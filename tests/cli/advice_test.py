@@ -122,6 +122,18 @@ class DecisionTest(AdviceTest):
         self.assertIn("Choose a spine that is oversubscribed 2:1: ", result["recommendation"])
         self.assertEqual(result["axes"]["thin"][1]["remark"], "these measures never cross the spine")
 
+    def test_a_choice_is_not_blamed_for_another_axis(self):
+        speed = axis("/node/nic_speed", "400Gb/s", "800Gb/s", costs=[1, 2])
+        off, on = self.study(
+            "dgx-b200",
+            32,
+            {"speed": speed, "sharp": SHARP},
+            {"ag": {"collective": "all_gather"}},
+            tolerance=0.1,
+        )["axes"]["sharp"]
+        self.assertIn("400Gb/s", off["design"])
+        self.assertEqual(on["remark"], "with speed at 800Gb/s")
+
     def test_a_design_that_is_better_in_another_measure_ranks_higher(self):
         measures = {"ar": {}, "a2a": {"collective": "alltoall", "size": "256M"}}
         rows = self.study("l40s-x8", 4, {"nics": nics(1, 2, 4)}, measures, tune=False, confirm=1)["rows"]
