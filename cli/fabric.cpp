@@ -22,7 +22,7 @@ class FabricCommand : public Command {
   void declare(Flags& flags) override {
     flags.argument(
         "FILE|SYSTEM",
-        "Saved `ibnetdiscover` or `iblinkinfo`, Slurm's topology.conf, or a system as for `simulate`",
+        "Saved `ibnetdiscover` or `iblinkinfo`, Slurm's topology.conf or topology.yaml, or a system",
         source_);
     system_.declare_overrides(flags);
     declare_format(flags, format_);

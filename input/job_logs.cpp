@@ -112,11 +112,9 @@ JobLogs read_job_logs(const std::vector<std::string>& paths, int threads) {
     move_to_end(content.info, logs.info);
     move_to_end(content.troubles, logs.troubles);
   }
-  // With NCCL_DEBUG_FILE, the first rank's lines are in a file of their own.
+  // With NCCL_DEBUG_FILE, each process's lines are in a file of their own.
   for (const InfoLog& info : logs.info) {
-    const bool has_plan = !info.decisions.choices.empty() || !info.decisions.rings.empty();
-    if (logs.runs.size() == 1 && has_plan && info.file != logs.runs[0].file)
-      logs.runs[0].decisions = info.decisions;
+    if (logs.runs.size() == 1 && info.file != logs.runs[0].file) logs.runs[0].decisions.add(info.decisions);
   }
   std::ranges::move(job.runs(), std::back_inserter(logs.runs));
   logs.notes.merge(job.notes());

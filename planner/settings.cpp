@@ -15,7 +15,7 @@ namespace {
 
 /// Prefixes of the variables that other stages apply, and of those that do not touch the timing. The readers
 /// remove CUDA_VISIBLE_DEVICES and NCCL_TOPO_FILE as they apply them, so those two get here only unapplied.
-constexpr std::array<std::string_view, 21> kQuietVariables = {kRingOrderVariable,
+constexpr std::array<std::string_view, 21> kQuietVariables = {kRingOrderKey,
                                                               "NCCL_TESTS_SPLIT",
                                                               "NCCL_DEBUG",
                                                               "NCCL_TOPO_DUMP_FILE",

@@ -41,6 +41,41 @@ PortMatcher::PortMatcher(const SwitchGraph& graph, const NodeSpec& node, int pla
   std::ranges::stable_sort(usual_, std::greater<>(),
                            [&](const Names& names) { return std::pair(counts.at(names), names.size()); });
   usual_.resize(std::min(usual_.size(), kKindsOfHost));
+  weigh_adapters(graph);
+}
+
+void PortMatcher::weigh_adapters(const SwitchGraph& graph) {
+  std::map<int, int> strangers;
+  for (const SwitchGraph::Host& host : graph.hosts) {
+    if (host.name.empty() || 2 * host.cables.size() > ports_.size()) continue;
+    for (const SwitchGraph::HostCable& cable : host.cables) ++strangers[cable.to.index];
+  }
+  for (const SwitchGraph::Host& host : graph.hosts) {
+    if (host.cables.size() <= ports_.size()) continue;
+    const Names names = cable_names(host);
+    for (std::size_t cable = 0; cable < names.size(); ++cable) {
+      AdapterSigns& signs = signs_[names[cable]];
+      signs.fastest = std::max(signs.fastest, host.cables[cable].rate);
+      signs.strangers = std::max(signs.strangers, strangers[host.cables[cable].to.index]);
+    }
+  }
+}
+
+PortMatcher::Names PortMatcher::without_surplus(Names names) const {
+  if (names.size() <= ports_.size()) return names;
+  const auto signs_of = [&](const std::string& name) {
+    return signs_.contains(name) ? signs_.at(name) : AdapterSigns();
+  };
+  Bandwidth fastest;
+  for (const std::string& name : names) fastest = std::max(fastest, signs_of(name).fastest);
+  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+    const AdapterSigns signs = signs_of(name);
+    // A single stranger is the fabric's manager.
+    const int servers = signs.strangers > 1 ? signs.strangers : 0;
+    return std::pair((signs.fastest < fastest ? 1 : 0) + (servers > 0 ? 1 : 0), servers);
+  });
+  names.resize(ports_.size());
+  return distinct_in_order(std::move(names));
 }
 
 PortMatcher::Names PortMatcher::cable_names(const SwitchGraph::Host& host) const {
@@ -82,9 +117,10 @@ PortMatch PortMatcher::match(const SwitchGraph::Host& host) const {
     by_name.push_back(port && found.insert(*port).second ? port : std::nullopt);
   }
   PortMatch match{.by_name = found.size() == std::min(all.size(), ports_.size())};
+  const Names matched = match.by_name ? all : without_surplus(all);
   for (const std::string& name : names) {
-    const auto place = static_cast<int>(std::ranges::find(all, name) - all.begin());
-    const auto in_order = place < std::ssize(ports_) ? std::optional(place) : std::nullopt;
+    const auto place = static_cast<int>(std::ranges::find(matched, name) - matched.begin());
+    const auto in_order = place < std::ssize(matched) ? std::optional(place) : std::nullopt;
     match.port_of_cable.push_back(match.by_name ? by_name[place] : in_order);
   }
   return match;

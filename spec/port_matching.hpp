@@ -1,6 +1,7 @@
 // Which of a host's cables in a fabric is which NIC of the node.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,8 +20,9 @@ struct PortMatch {
   bool by_name = false;
 };
 
-/// Matches by name if that accounts for all the adapters or for all the NICs, and otherwise in order. A host
-/// that lacks some adapters is matched like the many hosts that have them all, so that its rails stay theirs.
+/// Matches by name if that accounts for all the adapters or for all the NICs, and otherwise in order, without
+/// the surplus adapters that look most like storage's. A host that lacks some adapters is matched like the
+/// many hosts that have them all, so that its rails stay theirs.
 class PortMatcher {
  public:
   PortMatcher(const SwitchGraph& graph, const NodeSpec& node, int planes);
@@ -33,7 +35,17 @@ class PortMatcher {
 
   [[nodiscard]] Names cable_names(const SwitchGraph::Host& host) const;
   [[nodiscard]] std::optional<int> port_named(const std::string& name) const;
+  void weigh_adapters(const SwitchGraph& graph);
+  [[nodiscard]] Names without_surplus(Names names) const;
 
+  /// What the adapters of one name have, over all the hosts that can be the node.
+  struct AdapterSigns {
+    Bandwidth fastest;
+    /// The most cables of other hosts, such as storage servers, on one of their switches.
+    int strangers = 0;
+  };
+
+  std::map<std::string, AdapterSigns> signs_;
   std::vector<NetPort> ports_;
   /// An adapter's cables are one NIC's, one to each plane.
   bool split_ = false;

@@ -16,6 +16,15 @@ namespace {
 using enum CandidateTest::Need;
 using Variables = std::map<std::string, std::string>;
 
+using Setting = std::pair<const char*, const char*>;
+
+constexpr Setting kWithSharp{"NCCL_COLLNET_ENABLE", "1"};
+constexpr Setting kWithoutSharp{"NCCL_COLLNET_ENABLE", "0"};
+constexpr Setting kSharpAlone{"NCCL_ALGO", "CollNetChain,CollNetDirect"};
+constexpr Setting kWithoutMnnvl{"NCCL_MNNVL_ENABLE", "0"};
+constexpr Setting kWithoutPxn{"NCCL_PXN_DISABLE", "1"};
+constexpr Setting kSimpleAlone{"NCCL_PROTO", "Simple"};
+
 std::string size_argument(Bytes size) {
   return size >= kGiB ? fmt::format("{}G", size / kGiB) : fmt::format("{}M", size / kMiB);
 }
@@ -29,7 +38,7 @@ class CandidateList {
     if (gpus() > 1 || system_.nodes == 1) add_node_tests();
     if (system_.nodes > 1) add_pair_tests(leaves);
     if (leaves.size() > 1) add_leaf_tests(leaves);
-    if (leaves.size() == 1 && rails_meet_at_spine(system_)) add_rail_test();
+    if (leaves.size() == 1 && rails_meet_at_spine(system_)) add_rail_tests();
     if (system_.nodes > 1) add_full_tests();
     return std::move(candidates_);
   }
@@ -45,14 +54,13 @@ class CandidateList {
 
   /// Runs side by side would compete for SHARP's trees.
   [[nodiscard]] Variables without_sharp() const {
-    return requests_sharp(system_.job) ? Variables{{"NCCL_COLLNET_ENABLE", "0"}} : Variables{};
+    return requests_sharp(system_.job) ? Variables{kWithoutSharp} : Variables{};
   }
 
   /// Within an NVLink domain, runs would miss the NICs.
   [[nodiscard]] Variables on_plain_network() const {
     Variables variables = without_sharp();
-    if (system_.node.domain_nodes > 1 && !net_ports(system_.node).empty())
-      variables.emplace("NCCL_MNNVL_ENABLE", "0");
+    if (system_.node.domain_nodes > 1 && !net_ports(system_.node).empty()) variables.emplace(kWithoutMnnvl);
     return variables;
   }
 
@@ -92,7 +100,7 @@ class CandidateList {
   void add_pair_tests(const std::vector<NodeList>& leaves) {
     begin_stage("pairs", pairs_within(leaves), on_plain_network());
     add(Collective::AllGather).need = Required;
-    add(Collective::AllGather, " with Simple", {{"NCCL_PROTO", "Simple"}});
+    add(Collective::AllGather, " with Simple", {kSimpleAlone});
     add(Collective::AllToAll);
     if (gpus() == 1) return;
     // Each GPU has only its twin on the other node, so NVLink cannot stand in for its NIC or its PCIe link.
@@ -118,21 +126,25 @@ class CandidateList {
   }
 
   /// NCCL keeps traffic on its rail, and so off the spine, unless it may not pass through a neighbouring GPU.
-  void add_rail_test() {
+  void add_rail_tests() {
     begin_stage("across rails", all_nodes_together(system_.nodes), on_plain_network());
-    add(Collective::AllToAll, "", {{"NCCL_PXN_DISABLE", "1"}}).need = Wanted;
+    add(Collective::AllToAll, "", {kWithoutPxn}).need = Wanted;
+    // Half an odd number of nodes ends in mid-node, so each GPU's partner is on another rail.
+    const int nodes = system_.nodes - 1 + system_.nodes % 2;
+    if (nodes == 1 || gpus() % 2 != 0) return;
+    begin_stage("across rails", all_nodes_together(nodes), on_plain_network());
+    add(Collective::AllReduce, " of GPU pairs",
+        {{"NCCL_TESTS_SPLIT", fmt::format("MOD {}", nodes * gpus() / 2)}});
   }
 
   void add_full_tests() {
     const bool sharp = system_.fabric.sharp;
-    begin_stage("full size", all_nodes_together(system_.nodes),
-                sharp ? Variables{{"NCCL_COLLNET_ENABLE", "1"}} : Variables{});
+    begin_stage("full size", all_nodes_together(system_.nodes), sharp ? Variables{kWithSharp} : Variables{});
     add(Collective::AllReduce).need = Required;
     if (!sharp) return;
     // Before 2.24, NCCL takes Ring where it cannot obey NCCL_ALGO, and then only its INFO lines tell.
-    Variables alone = on_plain_network();
-    alone["NCCL_COLLNET_ENABLE"] = "1";
-    alone["NCCL_ALGO"] = "CollNetChain,CollNetDirect";
+    Variables alone = {kWithSharp, kSharpAlone};
+    alone.merge(on_plain_network());
     alone["NCCL_DEBUG"] = "INFO";
     CandidateTest& proof = add(Collective::AllReduce, " on SHARP alone", alone);
     proof.need = Wanted;
@@ -157,6 +169,12 @@ Scenario with_plain_job(Scenario system) {
   const Bytes largest = std::min(kGiB * 8, Bytes(static_cast<std::int64_t>(std::bit_floor(fits))));
   system.job.sizes = SizeRange{.min = largest / 4, .max = largest};
   return system;
+}
+
+bool is_setting_of_a_test(const std::string& name, const std::string& value) {
+  return std::ranges::any_of(
+      std::array{kWithSharp, kWithoutSharp, kSharpAlone, kWithoutMnnvl, kWithoutPxn, kSimpleAlone},
+      [&](const Setting& setting) { return name == setting.first && value == setting.second; });
 }
 
 std::vector<CandidateTest> candidate_tests(const Scenario& system) { return CandidateList(system).list(); }

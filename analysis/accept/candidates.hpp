@@ -20,6 +20,9 @@ struct CandidateTest {
 /// The system with nccl-tests' usual job: one process per GPU, and floats.
 Scenario with_plain_job(Scenario system);
 
+/// Whether some test sets this variable to this value, on purpose.
+bool is_setting_of_a_test(const std::string& name, const std::string& value);
+
 /// Smallest first, and the plainest first among equals.
 std::vector<CandidateTest> candidate_tests(const Scenario& system);
 

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
-
+#include "analysis/accept/candidates.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "planner/channels/given_rings.hpp"
@@ -33,7 +32,7 @@ std::vector<ComparedRow*> all_rows_of(ComparedRun& run) {
   return rows;
 }
 
-/// The value of kRingOrderVariable. Empty if the log lacks a ring, or if their order changes nothing.
+/// The value of kRingOrderKey. Empty if the log lacks a ring, or if their order changes nothing.
 std::string logged_ring_order(const LoggedDecisions& logged, const Simulator& simulator) {
   const Plan& plan = simulator.plans().front();
   if (simulator.plans().size() > 1 || is_point_to_point(simulator.scenario().job.collective) ||
@@ -84,12 +83,15 @@ void weigh_variables(const Design& design, const MeasuredRun& measured, const Co
     const auto stated = design.system.job.env.find(name);
     const bool is_ordered = stated != design.system.job.env.end() && stated->second == value &&
                             !design.imported.logged_variables.contains(name);
-    // The plan's own tests set variables on purpose.
-    if (!is_ordered && !name.starts_with("NCCL_TESTS_") && (!result.pass_marks || is_inherited(name)))
-      run.own_variables.push_back(name);
+    const bool is_planned = result.pass_marks && !is_inherited(name) && is_setting_of_a_test(name, value);
+    if (!is_ordered && !is_planned && !name.starts_with("NCCL_TESTS_")) run.own_variables.push_back(name);
   }
   const ComparedRow& row = run.telling_row();
-  const auto costly = costly_variables(run.own_variables, {run.scenario.get(), row.size}, predictor);
+  const TestPoint test{run.scenario.get(), row.size};
+  constexpr double kLeastCostToMark = 0.01;
+  const auto costly = result.pass_marks
+                          ? costly_variables(run.own_variables, test, predictor, kLeastCostToMark)
+                          : costly_variables(run.own_variables, test, predictor);
   if (!costly) return;
   notes.conclude("costly-variable", fmt::format("{}: {}.", measured.place(), costly->text));
   if (result.pass_marks) {
@@ -118,7 +120,7 @@ void follow_logged_choices(const MeasuredRun& measured, Predictor& predictor, Co
   const Row expected = run.telling_row().predicted;
   Scenario base = *run.scenario;
   if (const std::string order = logged_ring_order(logged, predictor.simulator(base)); !order.empty()) {
-    base.job.env[std::string(kRingOrderVariable)] = order;
+    base.job.env[std::string(kRingOrderKey)] = order;
     predict_again(base, all_rows_of(run), predictor, run);
     notes.assume("as-logged", "the rings run in the order that NCCL logged");
   }

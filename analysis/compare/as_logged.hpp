@@ -6,8 +6,8 @@
 
 namespace collsim::detail {
 
-/// Names the run's variables that cost bandwidth. Those that it only inherited may have been forgotten: they
-/// leave a slow run in doubt, and lower no pass mark.
+/// Names the run's variables that cost bandwidth. Only the plan's own lower a pass mark. Those that the run
+/// inherited may have been forgotten, and leave a slow one in doubt.
 void weigh_variables(const Design& design, const MeasuredRun& measured, const Comparison& result,
                      Predictor& predictor, ComparedRun& run, Notes& notes);
 

@@ -39,6 +39,7 @@ class SignReader {
         runs_(result.runs),
         job_(result.observed.job),
         hosts_(result.observed.hosts),
+        pass_marks_(result.pass_marks),
         predictor_(predictor) {}
 
   LoggedSigns read(const std::vector<LogTrouble>& troubles) && {
@@ -115,8 +116,8 @@ class SignReader {
   }
 
   /// The design's cards, since NCCL may list the ports of one as a single device. NCCL_IB_HCA may leave some
-  /// out.
-  [[nodiscard]] std::vector<Bandwidth> ordered_nics() const {
+  /// out, but under the pass marks only the system's.
+  [[nodiscard]] std::vector<Bandwidth> ordered_nics(const Observed& usual) const {
     const auto stated = system_.job.env.find("NCCL_IB_HCA");
     const PortFilter filter(stated == system_.job.env.end() ? "" : stated->second);
     std::vector<Bandwidth> cards;
@@ -126,10 +127,12 @@ class SignReader {
       if (port != item.ports.end()) cards.push_back(port->speed);
     });
     std::ranges::sort(cards, std::greater<>());
-    if (const auto logged = job_.env.find("NCCL_IB_HCA"); logged != job_.env.end()) {
-      const std::size_t listed = std::min(cards.size(), split(logged->second, ',').size());
-      cards.resize(logged->second.starts_with('^') ? cards.size() - listed : listed);
-    }
+    const auto logged = job_.env.find("NCCL_IB_HCA");
+    if (pass_marks_ || logged == job_.env.end()) return cards;
+    const std::size_t listed = std::min(cards.size(), split(logged->second, ',').size());
+    if (logged->second.starts_with('^')) cards.resize(cards.size() - listed);
+    // A list that gives more NICs than it has entries holds a prefix, such as "mlx5".
+    if (!logged->second.starts_with('^') && usual.nics.size() <= listed) cards.resize(listed);
     return cards;
   }
 
@@ -137,7 +140,7 @@ class SignReader {
     using enum FabricSpec::Kind;
     // Other plugins group or hide their devices. Stated faults may account for anything.
     if ((system_.fabric.kind != InfiniBand && system_.fabric.kind != Roce) || !system_.faults.empty()) return;
-    const std::vector<Bandwidth> ordered = ordered_nics();
+    const std::vector<Bandwidth> ordered = ordered_nics(usual);
     std::vector<Bandwidth> found;
     found.reserve(usual.nics.size());
     for (const auto& [name, speed] : usual.nics) found.push_back(speed);
@@ -329,6 +332,7 @@ class SignReader {
   const std::vector<ComparedRun>& runs_;
   const Observed& job_;
   const ObservedHosts& hosts_;
+  bool pass_marks_;
   Predictor& predictor_;
   std::map<std::string, std::vector<std::string>> differences_;
   LoggedSigns result_;

@@ -157,6 +157,17 @@ void allow_for_lone_row(const MeasuredRun& measured, ComparedRun& run, Notes& no
   run.least_ratio = least;
 }
 
+/// A job's calls that all overlap computation may reach only half their rate on sound hardware.
+void allow_for_overlap(const MeasuredRun& measured, ComparedRun& run) {
+  constexpr double kLeastShare = 0.5;
+  const auto is_telling = [&](const MeasuredRow& row) {
+    return row.disturbed && row.size == run.telling_row().size;
+  };
+  if (run.ratio < run.least_ratio * kLeastShare || std::ranges::none_of(measured.rows, is_telling)) return;
+  run.least_ratio *= kLeastShare;
+  run.doubt = "its calls scatter, as they do beside other work; run nccl-tests on the same hosts";
+}
+
 void judge_run(const MeasuredRun& measured, ComparedRun& run, const Comparison& result, Notes& notes) {
   std::vector<double> speeds;
   for (const ComparedRow& row : run.rows) {
@@ -168,13 +179,14 @@ void judge_run(const MeasuredRun& measured, ComparedRun& run, const Comparison& 
   run.ratio = ratio;
   run.least_ratio = least;
   if (ratio < least && is_large_size(largest) && !result.pass_marks) allow_for_lone_row(measured, run, notes);
+  if (ratio < run.least_ratio) allow_for_overlap(measured, run);
   run.below_prediction = ratio < run.least_ratio;
   run.above_prediction = ratio > most;
   run.verdict = run.below_prediction ? Verdict::Degraded : Verdict::Healthy;
   run.reason =
       fmt::format("busbw {} is {:.0f}% of the prediction",
                   is_large_size(largest) ? "at large sizes" : "up to " + format_size(largest), 100 * ratio);
-  if (result.pass_marks || !is_large_size(largest) || (run.least_ratio < least && run.doubt.empty()))
+  if (run.doubt.empty() && (result.pass_marks || !is_large_size(largest) || run.least_ratio < least))
     run.reason += fmt::format(", where {:.0f}% would pass", 100 * run.least_ratio);
   if (run.above_prediction) {
     notes.warn(

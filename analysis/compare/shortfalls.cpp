@@ -95,8 +95,10 @@ void add_design_signs(const Design& design, const Comparison& result, LoggedSign
   if (!thin.empty()) logged.signs.push_back({all_thin ? kThinUplinksCode : kLeafUplinksCode, ""});
   if (const auto flaws = design.cabled.flaws_in_words(hosts); !flaws.empty()) {
     logged.add_shortfall(
-        "cable-flaw", fmt::format("The fabric's file falls short of the system: {}.{}", join(flaws, "; "),
-                                  all_thin ? " If it was ordered so, state fabric.oversubscription." : ""));
+        "cable-flaw",
+        fmt::format(
+            "The fabric's file falls short of the system: {}.{}", join(flaws, "; "),
+            all_thin ? " If it was ordered so, state fabric.oversubscription (1000 for no uplinks)." : ""));
   }
   const auto is_networked = [](const ComparedRun& run) { return run.scenario && run.scenario->nodes > 1; };
   for (const NodeFlaw& flaw : design.imported.flaws) {
@@ -126,10 +128,17 @@ void add_run_signs(const Design& design, const JobLogs& logs, const Comparison& 
                                        "fabric manager and the driver.",
                                        measured[index].place()));
     }
+    const std::string& gpu = run.scenario->node.gpu.name;
+    if (result.pass_marks && gpu != design.system.node.gpu.name && said.insert("other-gpu").second) {
+      logged.add_shortfall("other-gpu",
+                           fmt::format("{} lists {} among its GPUs, where the system has {}.",
+                                       measured[index].place(), gpu, design.system.node.gpu.name));
+    }
     if (!run.costly_variables.empty() && said.insert("variables").second) {
-      logged.signs.push_back({.code = "variables",
-                              .cause = "a variable that the job inherited: " + in_words(run.costly_variables),
-                              .confirm = "look in `env` and `/etc/nccl.conf`, and run again without it"});
+      logged.signs.push_back(
+          {.code = "variables",
+           .cause = "a variable that the plan does not set: " + in_words(run.costly_variables),
+           .confirm = "look in the command, `env` and `/etc/nccl.conf`, and run again without it"});
     }
   }
 }
@@ -144,7 +153,9 @@ void check_sharp(const Scenario& design, const JobLogs& logs, Predictor& predict
     ComparedRun& run = result.runs[index];
     const bool expects_sharp = run.ratio && run.telling_row().predicted.sharp;
     const bool shown = expects_sharp && logs_sharp(measured, run.scenario->nodes);
-    const bool passed_over = expects_sharp && !shown && !measured.decisions.choices.empty();
+    const bool lists_connections = measured.network.gdr.has_value();
+    const bool passed_over =
+        expects_sharp && !shown && (!measured.decisions.choices.empty() || lists_connections);
     if (passed_over || (run.refused && asks_for_sharp_alone(measured))) {
       logged.signs.push_back({kSharpUnusedCode, ""});
       return logged.add_shortfall(

@@ -130,7 +130,7 @@ std::optional<CableFlaw> CabledHosts::flaw(const std::string& host) const {
 
 bool CabledHosts::shares_flaw(const std::string& host) const {
   const auto own = flaw(host);
-  return own && std::ranges::any_of(leaves_of_hosts({host}), [&](int leaf) {
+  return own && own->share < 1 && std::ranges::any_of(leaves_of_hosts({host}), [&](int leaf) {
            return shares_below_[leaf].size() > 1 && shares_below_[leaf].front() <= own->share;
          });
 }

@@ -27,8 +27,8 @@ class CabledHosts {
   [[nodiscard]] std::vector<std::string> thin_leaves(const Hosts& hosts) const;
   /// How the cables of any host of the fabric fall short of the system's NICs.
   [[nodiscard]] std::optional<CableFlaw> flaw(const std::string& host) const;
-  /// Whether it has a flaw, and no other node of one of its leaves is better off. The switch, or the order,
-  /// is then the likelier cause.
+  /// Whether its cables lack rate, and no other node of one of its leaves is better off. The switch, or the
+  /// order, is then the likelier cause.
   [[nodiscard]] bool shares_flaw(const std::string& host) const;
   /// A clause for each kind of flaw of these hosts, of their leaves and of the switches above those.
   [[nodiscard]] std::vector<std::string> flaws_in_words(const Hosts& hosts) const;

@@ -2,10 +2,57 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "core/in_words.hpp"
+#include "core/statistics.hpp"
+#include "core/text.hpp"
+#include "spec/port_matching.hpp"
 
 namespace collsim::detail {
 namespace {
+
+/// An imported node also shows its ports on other networks, such as that for storage. They are those that no
+/// host has cabled, where the others make one for each GPU.
+void leave_out_other_networks(Scenario& system) {
+  if (!system.fabric.graph || system.fabric.graph->placement_only) return;
+  const PortMatcher matcher(*system.fabric.graph, system.node, system.fabric.planes);
+  std::set<int> cabled;
+  for (const SwitchGraph::Host& host : system.fabric.graph->hosts) {
+    const PortMatch match = matcher.match(host);
+    for (const std::optional<int> port : match.port_of_cable) {
+      if (port && match.by_name && 2 * host.cables.size() > gpu_numbers(system.node).size())
+        cabled.insert(*port);
+    }
+  }
+  std::vector<std::string> others;
+  for (int port = 0; port < std::ssize(matcher.ports()); ++port) {
+    if (!cabled.contains(port)) others.push_back(matcher.ports()[port].name);
+  }
+  if (others.empty() || cabled.size() < gpu_numbers(system.node).size()) return;
+  if (!system.job.env.try_emplace("NCCL_IB_HCA", "^=" + join(others, ",")).second) return;
+  system.notes.assume(
+      "ports-elsewhere",
+      fmt::format("no host has {} on this fabric, so NCCL_IB_HCA leaves out what serves another "
+                  "network",
+                  in_words(others)));
+}
+
+/// Enough of them carry the load, and some fabrics are built so. Hence they fail no verdict by themselves.
+void warn_of_slower_trunks(const SwitchGraph& graph, Notes& notes) {
+  std::vector<Bandwidth> rates;
+  for (const SwitchGraph::Host& host : graph.hosts) {
+    for (const SwitchGraph::HostCable& cable : host.cables) rates.push_back(cable.rate);
+  }
+  if (graph.placement_only || graph.trunks.empty() || rates.empty()) return;
+  const Bandwidth trunk = std::ranges::max(graph.trunks, {}, &SwitchGraph::Trunk::rate).rate;
+  if (const Bandwidth usual = median_of(rates); is_below_nominal(trunk, usual)) {
+    notes.warn("slower-trunks",
+               fmt::format("no cable between switches runs above {:g} Gb/s, where the hosts' "
+                           "have {:g}; check that against the order",
+                           trunk.gbits(), usual.gbits()));
+  }
+}
 
 Scenario with_designed_node(Scenario system) {
   if (!system.imported) return system;
@@ -15,17 +62,17 @@ Scenario with_designed_node(Scenario system) {
     if (!system.imported->flaws.empty()) system.notes.withdraw(code);
   }
   system.imported.reset();
+  leave_out_other_networks(system);
   return system;
 }
 
-/// Empty unless the test is a tenth faster without them.
-std::optional<RowPair> gain_without(const std::vector<std::string>& names, TestPoint test,
+/// Empty unless the test is faster without them, by `least_cost` of its time.
+std::optional<RowPair> gain_without(const std::vector<std::string>& names, TestPoint test, double least_cost,
                                     Predictor& predictor) {
-  constexpr double kLeastCost = 0.1;
   Scenario freed = *test.scenario;
   for (const std::string& name : names) freed.job.env.erase(name);
   const auto rows = predictor.try_both(*test.scenario, freed, test.size, Engine::Fast);
-  return rows && rows->after.time < rows->before.time * (1 - kLeastCost) ? rows : std::nullopt;
+  return rows && rows->after.time < rows->before.time * (1 - least_cost) ? rows : std::nullopt;
 }
 
 }  // namespace
@@ -34,23 +81,27 @@ Design::Design(const Scenario& found, const std::vector<std::string>& hosts)
     : system(with_designed_node(found)),
       cabled(system, hosts),
       imported(found.imported ? *found.imported : ImportedNode()) {
+  if (found.fabric.graph) warn_of_slower_trunks(*found.fabric.graph, system.notes);
   system.fabric.graph = cabled.designed_graph();
 }
 
 std::optional<CostlyVariables> costly_variables(const std::vector<std::string>& names, TestPoint test,
-                                                Predictor& predictor) {
+                                                Predictor& predictor, double least_cost) {
   if (names.empty()) return std::nullopt;
+  const auto gain = [&](const std::vector<std::string>& some) {
+    return gain_without(some, test, least_cost, predictor);
+  };
   std::vector<std::string> costly = names;
-  std::erase_if(costly, [&](const std::string& name) { return !gain_without({name}, test, predictor); });
-  if (costly.empty() && names.size() > 1 && gain_without(names, test, predictor)) {
+  std::erase_if(costly, [&](const std::string& name) { return !gain({name}); });
+  if (costly.empty() && names.size() > 1 && gain(names)) {
     // Two variables may turn the same thing off, so that only both together must go.
     costly = names;
     for (const std::string& name : names) {
       std::erase(costly, name);
-      if (!gain_without(costly, test, predictor)) costly.push_back(name);
+      if (!gain(costly)) costly.push_back(name);
     }
   }
-  const auto rows = costly.empty() ? std::nullopt : gain_without(costly, test, predictor);
+  const auto rows = costly.empty() ? std::nullopt : gain(costly);
   if (!rows) return std::nullopt;
   std::vector<std::string> settings;
   settings.reserve(costly.size());

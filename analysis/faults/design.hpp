@@ -28,9 +28,10 @@ struct CostlyVariables {
   std::string text;
 };
 
-/// Those of `names` in the test's environment that cost it a tenth of its rate or more. Empty if none does.
+/// Those of `names` in the test's environment that cost it more than `least_cost` of its rate. Empty if none
+/// does.
 std::optional<CostlyVariables> costly_variables(const std::vector<std::string>& names, TestPoint test,
-                                                Predictor& predictor);
+                                                Predictor& predictor, double least_cost = 0.1);
 
 /// What a verdict on an imported node cannot show.
 inline constexpr std::string_view kSharedFlawUnseen =

@@ -6,18 +6,18 @@
 #include <set>
 
 #include "analysis/faults/catalog.hpp"
+#include "analysis/faults/stray_cables.hpp"
 #include "core/in_words.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "planner/filters.hpp"
 #include "spec/hosts.hpp"
+#include "spec/limits.hpp"
 #include "spec/port_matching.hpp"
 #include "topology/fabric/graph/levels.hpp"
 
 namespace collsim::detail {
 namespace {
-
-using HostCables = std::vector<SwitchGraph::HostCable>;
 
 Bandwidth rate_of_cables(const HostCables& cables) {
   Bandwidth rate;
@@ -59,9 +59,11 @@ class FabricMender {
 
   FabricDesign mend() && {
     find_host_flaws();
+    mend_stray_cables();
     for (const int node : nodes_) mend_host(node);
     mend_slow_trunks();
     for (int level = 0; level <= std::ranges::max(levels_); ++level) mend_uplinks(level);
+    join_cut_off_leaves();
     design_.graph = graph_;
     return std::move(design_);
   }
@@ -106,6 +108,19 @@ class FabricMender {
     }
   }
 
+  void mend_stray_cables() {
+    for (const StrayCable& stray : stray_cables(cables_, nodes_)) {
+      SwitchGraph::HostCable& cable = cables_[stray.host][stray.nic][stray.cable];
+      CableFlaw& flaw =
+          design_.host_flaws.try_emplace(stray.host, CableFlaw{.code = "stray-cable"}).first->second;
+      flaw.text += fmt::format("{}{} on {} instead of {}", flaw.text.empty() ? "" : ", and ", cable.adapter,
+                               found_.switches[cable.to.index], found_.switches[stray.due_leaf]);
+      cable.to = next_port(stray.due_leaf);
+    }
+  }
+
+  SwitchGraph::SwitchPort next_port(int index) { return {index, ++last_ports_[index]}; }
+
   /// Where a neighbour has this NIC's cables, or else beside the host's own.
   [[nodiscard]] HostCables place_for(int host, std::size_t nic) const {
     const auto& own = cables_[host];
@@ -140,7 +155,7 @@ class FabricMender {
       const Bandwidth rate = rate_of_cables(cables);
       for (SwitchGraph::HostCable& cable : cables) {
         cable.adapter = device;
-        if (is_missing) cable.to.port = ++last_ports_[cable.to.index];
+        if (is_missing) cable.to = next_port(cable.to.index);
         if (is_short) cable.rate = cable.rate * (port.speed / rate);
         const Bandwidth used = cable.rate * (is_short ? 1 : std::min(1.0, port.speed / rate));
         ordered_rates_[cable.to.index] += used;
@@ -184,34 +199,82 @@ class FabricMender {
     }
   }
 
-  /// The system says nothing of the levels above the leaves, so a switch there is held to its peers.
+  /// A leaf's peers have as many nodes' cables. Above the leaves, all switches of a level are peers.
+  [[nodiscard]] std::map<Bandwidth, Bandwidth> usual_uplinks(const std::map<int, Bandwidth>& up) const {
+    std::map<Bandwidth, std::vector<Bandwidth>> rates;
+    for (const auto& [index, rate] : up) rates[peer_key(index)].push_back(rate);
+    std::map<Bandwidth, Bandwidth> usual;
+    for (auto& [key, of_peers] : rates) {
+      std::ranges::sort(of_peers);
+      usual[key] = of_peers[(of_peers.size() - 1) / 2];
+    }
+    return usual;
+  }
+
+  [[nodiscard]] Bandwidth peer_key(int index) const {
+    return levels_[index] == 0 ? ordered_rates_[index] : Bandwidth();
+  }
+
+  void note_thin_switch(int index, Bandwidth found, Bandwidth due) {
+    design_.switch_flaws[index] =
+        fmt::format("{:g} Gb/s of uplinks, where {:g} are due", found.gbits(), due.gbits());
+  }
+
+  /// Each switch is held to its peers, and a leaf also to what its nodes need.
   void mend_uplinks(int level) {
     std::map<int, Bandwidth> up;
     std::map<int, Bandwidth> down;
     for_each_uplink(level, [&](const SwitchGraph::Trunk& trunk, int index) { up[index] += trunk.rate; });
-    // Without any, the fabric has no such level by design.
     if (up.empty()) return;
     for_each_uplink(level - 1, [&](const SwitchGraph::Trunk& trunk, int index) {
       down[trunk.a.index + trunk.b.index - index] += trunk.rate;
     });
-    std::vector<Bandwidth> rates;
-    rates.reserve(up.size());
-    for (const auto& [index, rate] : up) rates.push_back(rate);
-    const Bandwidth usual = median_of(rates);
+    std::map<Bandwidth, Bandwidth> usual = usual_uplinks(up);
     std::map<int, double> factors;
     for (int index = 0; index < std::ssize(levels_); ++index) {
       if (levels_[index] != level) continue;
       const auto need = [&](Bandwidth of_nodes) {
-        return level == 0 ? of_nodes / system_.fabric.oversubscription : std::min(usual, down[index]);
+        const Bandwidth of_peers = usual[peer_key(index)];
+        if (level > 0) return std::min(of_peers, down[index]);
+        return of_nodes > Bandwidth() ? std::max(of_peers, of_nodes / system_.fabric.oversubscription)
+                                      : of_nodes;
       };
-      if (const Bandwidth needed = need(cabled_rates_[index]); up[index] < needed * kEnoughUplink) {
-        design_.switch_flaws[index] =
-            fmt::format("{:g} Gb/s of uplinks, where {:g} are needed", up[index].gbits(), needed.gbits());
-      }
+      if (const Bandwidth needed = need(cabled_rates_[index]); up[index] < needed * kEnoughUplink)
+        note_thin_switch(index, up[index], needed);
       if (up[index] > Bandwidth()) factors[index] = std::max(1.0, need(ordered_rates_[index]) / up[index]);
     }
     for_each_uplink(level,
                     [&](SwitchGraph::Trunk& trunk, int index) { trunk.rate = trunk.rate * factors[index]; });
+  }
+
+  /// Gives the leaves without any uplink the spines of another, or a spine of their own.
+  void join_cut_off_leaves() {
+    std::map<int, std::set<int>> spines_of;
+    for_each_uplink(0, [&](const SwitchGraph::Trunk& trunk, int index) {
+      spines_of[index].insert(trunk.a.index + trunk.b.index - index);
+    });
+    std::vector<int> cut_off;
+    for (int index = 0; index < std::ssize(levels_); ++index) {
+      if (levels_[index] == 0 && ordered_rates_[index] > Bandwidth() && !spines_of.contains(index))
+        cut_off.push_back(index);
+    }
+    const double oversubscription = system_.fabric.oversubscription;
+    if (spines_of.empty()) {
+      // One switch per plane needs no spine, and the largest oversubscription orders none.
+      if (std::ssize(cut_off) <= system_.fabric.planes || oversubscription >= kOversubscriptionRange.max)
+        return;
+      spines_of[0] = {static_cast<int>(graph_->switches.size())};
+      graph_->switches.emplace_back("the missing spine");
+      last_ports_.push_back(0);
+    }
+    const std::set<int>& spines = spines_of.begin()->second;
+    for (const int leaf : cut_off) {
+      const Bandwidth due = ordered_rates_[leaf] / oversubscription;
+      note_thin_switch(leaf, {}, due);
+      for (const int spine : spines)
+        graph_->trunks.push_back(
+            {next_port(leaf), next_port(spine), due / static_cast<double>(spines.size())});
+    }
   }
 
   /// Sums of rates may miss each other by rounding.
@@ -223,8 +286,7 @@ class FabricMender {
   PortMatcher matcher_;
   const std::vector<int>& nodes_;
   std::vector<int> levels_;
-  /// By host and NIC, as found.
-  std::vector<std::vector<HostCables>> cables_;
+  CablesByNic cables_;
   /// These four are by switch.
   std::vector<int> last_ports_;
   std::vector<std::vector<int>> nodes_below_;

@@ -25,20 +25,29 @@ constexpr std::size_t kMostTopologies = 256;
 std::string without_surroundings(std::string_view text) {
   std::string kept;
   std::size_t margin = std::string_view::npos;
+  std::optional<std::size_t> flow_end;
   while (!text.empty()) {
     std::string line(scan::take_line(text));
     replace_no_break_spaces(line);
     const std::string_view content = trim(line);
     const std::size_t indent = line.find_first_not_of(" \t");
+    // A list in flow style ends with the last line that closes one. A prompt may start with a bracket too.
+    const bool opens_flow =
+        content.starts_with('[') && (content == "[" || trim(content.substr(1)).starts_with('{'));
+    if (flow_end || (opens_flow && margin == std::string_view::npos)) {
+      kept.append(line).push_back('\n');
+      if (!flow_end || trim(scan::until(content, " #")).ends_with(']')) flow_end = kept.size();
+      continue;
+    }
     const bool is_item = content == "-" || content.starts_with("- ");
     if (margin == std::string_view::npos && is_item) margin = indent;
     const bool is_inside = margin != std::string_view::npos && !content.empty() && !content.starts_with('#');
-    const bool is_list = is_inside && (indent > margin || is_item);
+    const bool is_list = is_inside && (indent > margin || is_item || content == "}");
     // A key that has lost its indentation is left for the parser to refuse.
     if (is_list || (is_inside && scan::until(content, " ").ends_with(':'))) kept += line;
     kept += '\n';
   }
-  return kept;
+  return kept.substr(0, flow_end.value_or(kept.size()));
 }
 
 class SlurmYamlReader {
@@ -196,8 +205,15 @@ class SlurmYamlReader {
 }  // namespace
 
 bool is_slurm_yaml_line(std::string_view line) {
-  line.remove_prefix(std::min(line.find_first_not_of(" \t-{"), line.size()));
-  return line.starts_with("topology:");
+  constexpr std::string_view kKey = "topology";
+  // In flow style, the key may follow others on its line.
+  for (const std::string_view part : split(line, ',')) {
+    std::string_view rest = part.substr(std::min(part.find_first_not_of(" \t-[{\"'"), part.size()));
+    if (!rest.starts_with(kKey)) continue;
+    rest.remove_prefix(std::min(rest.find_first_not_of(" \t\"'", kKey.size()), rest.size()));
+    if (rest.starts_with(':')) return true;
+  }
+  return false;
 }
 
 FabricFile read_slurm_yaml(std::string_view text, const std::string& origin, Notes& notes) {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/quantities.hpp"
-#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "input/text/output_prefix.hpp"
 #include "input/text/scan.hpp"
@@ -198,36 +198,50 @@ MeasuredRun InspectedJob::run_of(const Communicator& communicator, Collective co
   std::erase_if(run.ranks, [](const LoggedRank& rank) { return rank.host.empty(); });
   const auto& sizes = communicator.calls.at(collective);
   for (auto size = sizes.rbegin(); size != sizes.rend() && run.rows.size() < kMostInspectedSizes; ++size) {
-    std::vector<double> whole;
-    std::vector<double> all;
+    std::vector<Duration> times;
+    times.reserve(size->second.size());
+    std::size_t whole = 0;
     for (const auto& [number, call] : size->second) {
-      all.push_back(call.shortest.us());
-      if (call.ranks >= communicator.ranks) whole.push_back(call.shortest.us());
+      times.push_back(call.shortest);
+      if (call.ranks >= communicator.ranks) ++whole;
     }
-    // Where the last rank to arrive may be missing, the faster calls are the ones without a wait.
-    const bool mostly_whole = 2 * whole.size() > all.size();
-    if (!mostly_whole) {
+    if (2 * whole <= times.size()) {
       run.notes.warn("ranks-missing", run.place() +
                                           ": the Inspector's records lack some ranks of most calls, "
                                           "so the times may include waiting; give all processes' files");
     }
-    std::ranges::sort(all);
+    // Waiting and overlap only add time, so the fastest tenth shows what the links can do.
+    constexpr double kSteady = 1.1;
+    std::ranges::sort(times);
+    const Duration fast = times[times.size() / 10];
     run.rows.push_back(
-        {size->first, Duration::from_us(mostly_whole ? median_of(whole) : all[all.size() / 4])});
+        {.size = size->first, .time = fast, .disturbed = times[times.size() / 2] > fast * kSteady});
   }
   std::ranges::reverse(run.rows);
   run.notes.assume(
       "inspected-job",
-      "the Inspector's calls are simulated alone and on floats; in a real job they may share the "
-      "GPU with computation, and the links with other calls");
+      "the Inspector's calls are simulated on floats, beside only their like on the same hosts; in a real "
+      "job they may share the GPU with computation, and the links with other calls");
   return run;
 }
 
 std::vector<MeasuredRun> InspectedJob::runs() const {
   std::vector<MeasuredRun> runs;
+  // By the hosts, the ranks and the collective: the runs, and all their processes.
+  using Likeness = std::tuple<std::vector<std::string>, int, Collective>;
+  std::map<Likeness, std::pair<std::vector<std::size_t>, std::set<Process>>> alike;
   for (const Communicator& communicator : communicators_) {
-    for (const auto& [collective, sizes] : communicator.calls)
+    for (const auto& [collective, sizes] : communicator.calls) {
       runs.push_back(run_of(communicator, collective));
+      auto& [members, processes] = alike[{runs.back().hosts(), communicator.ranks, collective}];
+      members.push_back(runs.size() - 1);
+      for (const auto& [rank, process] : communicator.members) processes.insert(process);
+    }
+  }
+  for (const auto& [likeness, group] : alike) {
+    const auto& [members, processes] = group;
+    for (const std::size_t index : members)
+      runs[index].side_by_side = std::max(1, static_cast<int>(processes.size()) / std::get<int>(likeness));
   }
   // A job's barriers and scalars time its hosts' jitter, and not its links.
   const auto is_small = [](const MeasuredRun& run) { return run.rows.back().size < kMiB; };

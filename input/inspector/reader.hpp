@@ -34,7 +34,7 @@ class InspectedJob {
   struct Process {
     std::string host;
     std::int64_t pid = 0;
-    bool operator==(const Process&) const = default;
+    auto operator<=>(const Process&) const = default;
   };
   struct Call {
     /// A rank's time includes its wait for the others, so the last to arrive has the shortest.

@@ -62,6 +62,15 @@ void LoggedDecisions::read(std::string_view line) {
   if (contains(text, " via COLLNET/")) connected_sharp = true;
 }
 
+void LoggedDecisions::add(const LoggedDecisions& other) {
+  if (choices.empty()) sizes_are_parts = other.sizes_are_parts;
+  choices.insert(other.choices.begin(), other.choices.end());
+  rings.insert(other.rings.begin(), other.rings.end());
+  found_no_ring = found_no_ring || other.found_no_ring;
+  has_no_nvls = has_no_nvls || other.has_no_nvls;
+  connected_sharp = connected_sharp || other.connected_sharp;
+}
+
 std::optional<LoggedChoice> LoggedDecisions::choice_for(Collective collective, Bytes size, int ranks) const {
   const Bytes printed = sizes_are_parts && has_part_per_rank(collective) ? size / ranks : size;
   for (const std::string& name : {fold_name(name_of(collective)), std::string()}) {

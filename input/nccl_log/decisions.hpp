@@ -35,6 +35,8 @@ struct LoggedDecisions {
 
   /// Takes any line of NCCL's.
   void read(std::string_view line);
+  /// From another file of the same run. What is known already stays.
+  void add(const LoggedDecisions& other);
   /// `size` is as in nccl-tests' size column.
   [[nodiscard]] std::optional<LoggedChoice> choice_for(Collective collective, Bytes size, int ranks) const;
 };

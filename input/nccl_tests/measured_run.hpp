@@ -18,6 +18,8 @@ struct MeasuredRow {
   /// Out of place, or in place where that is all there is.
   Duration time;
   bool wrong_values = false;
+  /// Of a real job: most calls of this size were clearly slower, so they shared the GPU or the links.
+  bool disturbed = false;
 };
 
 /// One line of "Using devices".
@@ -91,6 +93,9 @@ struct MeasuredRun {
   LoggedDecisions decisions;
   /// As NCCL counts them, where the list of ranks has gaps and the log states that number.
   std::optional<int> nodes;
+  /// Of a real job: the communicators of this size that run this collective on other GPUs of the same hosts,
+  /// this one included.
+  int side_by_side = 1;
   /// Names every line that looked like a row and was left out.
   Notes notes;
 

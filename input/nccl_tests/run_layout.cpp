@@ -222,8 +222,15 @@ void apply_layout(const MeasuredRun& run, const PossibleCollective& fit, Scenari
                   [](const auto& entry) { return entry.first.starts_with("NCCL_TESTS_SPLIT"); });
     if (has_several_groups(run)) scenario.job.env["NCCL_TESTS_SPLIT"] = split_of_groups(run);
   }
-  const RunShape shape = shape_of_run(run, fit, scenario);
+  RunShape shape = shape_of_run(run, fit, scenario);
   const int per_gpu = scenario.job.ranks_per_gpu;
+  const int room = static_cast<int>(gpu_numbers(scenario.node).size()) * per_gpu / shape.per_node;
+  if (const int together = std::min(run.side_by_side, room); together > 1) {
+    // Jobs give neighbouring GPUs to the groups inside a node, and strided ones to those across nodes.
+    scenario.job.env["NCCL_TESTS_SPLIT"] =
+        shape.nodes == 1 ? fmt::format("DIV {}", shape.per_node) : fmt::format("MOD {}", together);
+    shape.per_node *= together;
+  }
   if (shape.per_node % per_gpu != 0) {
     throw Error(fmt::format("its {} ranks per node are no multiple of job.ranks_per_gpu ({})", shape.per_node,
                             per_gpu));

@@ -38,7 +38,7 @@ bool ring_order_matters(const Plan& plan) {
 }
 
 void follow_given_rings(const Job& job, const Plan& plan, PlanDetail& detail) {
-  const auto given = job.env.find(std::string(kRingOrderVariable));
+  const auto given = job.env.find(std::string(kRingOrderKey));
   if (given == job.env.end()) return;
   std::vector<std::vector<Rank>> rings;
   for (const auto text : split(given->second, '|')) {

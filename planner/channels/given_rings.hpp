@@ -7,8 +7,9 @@
 
 namespace collsim::detail {
 
-/// A key of `job.env`, with the ranks of each channel's ring: "0 2 3 1|0 1 3 2".
-inline constexpr std::string_view kRingOrderVariable = "COLLSIM_RING_ORDER";
+/// A key of `job.env`, with the ranks of each channel's ring: "0 2 3 1|0 1 3 2". The readers put a user's
+/// keys in capitals, so none can be this one.
+inline constexpr std::string_view kRingOrderKey = "logged ring order";
 
 /// It does not for rings on NVLink alone: on sound links, every order that NCCL would take does as well.
 bool ring_order_matters(const Plan& plan);

@@ -72,6 +72,35 @@ class LogTest(ProgramTest):
         meant = self.judged("dgx-a100", rows, *lines, flags=["--env", "NCCL_P2P_DISABLE=1"])
         self.assertEqual((meant["verdict"], len(meant["findings"])), ("healthy", 1))
 
+    def test_only_the_plan_s_own_variables_lower_a_pass_mark(self):
+        for setting, verdict in (
+            ("NCCL_IB_DISABLE=1", "degraded"),
+            ("NCCL_IB_HCA=mlx5_0", "degraded"),
+            ("NCCL_PROTO=LL", "degraded"),
+            ("NCCL_PXN_DISABLE=1", "healthy"),
+        ):
+            result = self.judged(
+                "dgx-a100",
+                self.rows("dgx-a100", "--nodes", 2, "--env", setting),
+                nodes=2,
+                flags=["--pass-marks"],
+                edit=f"mpirun -x {setting} all_reduce_perf\n".__add__,
+            )
+            self.assertEqual(result["verdict"], verdict, setting)
+
+    def test_a_second_file_of_the_run_excuses_no_forgotten_variable(self):
+        info = self.folder / "nccl.log"
+        info.write_text("a:1:1 [0] NCCL INFO Channel 00/01 : 0 1 2 3 4 5 6 7\n")
+        rows = self.rows("dgx-a100", "--env", "NCCL_P2P_DISABLE=1")
+        result = self.judged("dgx-a100", rows, "NCCL_P2P_DISABLE set by environment to 1.", flags=[info])
+        self.assertEqual(result["verdict"], "inconclusive")
+
+    def test_the_logged_ring_order_is_no_variable_to_the_user(self):
+        order = "0 4 1 5 2 6 3 7"
+        result = self.judged(PCIE, self.rows(PCIE), f"Channel 00/01 : {order}", slowdown=8)
+        self.assertNotIn(order, json.dumps(result))
+        self.assertEqual(self.rows(PCIE, "--set", f"/job/env/logged ring order={order}"), self.rows(PCIE))
+
     def test_a_rank_on_the_wrong_socket_is_the_first_cause(self):
         for form, near, far in (
             ("Affinity for GPU {} is {}. (GPU affinity = 0-63)", "0-31", "32-63"),
@@ -131,6 +160,8 @@ class LogTest(ProgramTest):
         self.assertAlmostEqual(
             self.judged("dgx-h100", rows, gpus=2, edit=name_gpus)["runs"][0]["busbw_ratio"], 1, 2
         )
+        marked = self.judged("dgx-h100", rows, gpus=2, edit=name_gpus, flags=["--pass-marks"])
+        self.assert_says(marked, "degraded", "lists h800 among its GPUs")
 
     def test_one_row_within_the_model_s_error_fails_no_run(self):
         rows = self.rows("gh200-quad", "--nodes", 2, sizes=["-b", "32M", "-e", "128M"])
@@ -155,6 +186,7 @@ class LogTest(ProgramTest):
             (["CollNet 00/0 : 8 [receive] via COLLNET/SHARP/0/GDRDMA"], "healthy"),
             (["NCCL_ALGO set by environment to NVLS"], "healthy"),
             (ring, "degraded"),
+            (["Channel 00/0 : 0[0] -> 8[0] [send] via NET/IB/0/GDRDMA"], "degraded"),
         ):
             result = self.judged("dgx-h100", rows, *lines, nodes=4, flags=["--sharp", "--pass-marks"])
             self.assertEqual(result["verdict"], verdict, lines)

@@ -58,6 +58,62 @@ class DesignTest(ProgramTest):
                 for name, mark in self.marks(SYSTEM, *self.dump(cables)).items():
                     self.assertGreater(mark, 0.97 * marks[name], name)
 
+    def test_leaves_without_uplinks_fail_unless_the_rails_were_ordered_apart(self):
+        cables = fat_tree(4, rails=4, radix=8)
+        log, marks = self.sound_log(), self.marks(SYSTEM, *self.dump(cables))
+        for lost in (lambda cable: cable.lower == "leaf1", lambda cable: is_switch(cable.lower)):
+            dump = self.dump([cable for cable in cables if not lost(cable)])
+            self.assert_falls_short(self.judged(SYSTEM, log, *dump), "0 Gb/s of uplinks, where 1600")
+            self.assertEqual(self.marks(SYSTEM, *dump).keys(), marks.keys())
+        apart = ["--set", "/fabric/oversubscription=1000", "--env", "NCCL_CROSS_NIC=0"]
+        self.assertEqual(self.judged(SYSTEM, log, *dump, *apart)["verdict"], "healthy")
+
+    def test_a_leaf_with_room_to_spare_is_held_to_its_peers(self):
+        cables = fat_tree(3, rails=4, radix=16)
+        cables.remove(next(cable for cable in cables if cable.lower == "leaf2"))
+        result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables))
+        self.assert_falls_short(result, "leaf2 has 2800 Gb/s of uplinks, where 3200")
+
+    def test_slower_trunks_that_carry_the_load_get_a_warning(self):
+        dump = self.dump(slowed(fat_tree(3, rails=4, radix=16), lambda cable: is_switch(cable.lower)))
+        result = self.judged(SYSTEM, self.sound_log(), *dump)
+        self.assertEqual(result["verdict"], "healthy")
+        self.assertIn("no cable between switches runs above 200 Gb/s", " ".join(result["warnings"]))
+
+    def test_cables_swapped_between_rails_name_their_hosts(self):
+        for one, other, hosts in (
+            ("gpu0002 mlx5_0", "gpu0002 mlx5_1", ["gpu0002"]),
+            ("gpu0002 mlx5_0", "gpu0001 mlx5_1", ["gpu0001", "gpu0002"]),
+        ):
+            swap = {one: other, other: one}
+            dump = self.dump([replace(cable, lower=swap.get(cable.lower, cable.lower)) for cable in CABLES])
+            result = self.judged(SYSTEM, self.sound_log(), *dump)
+            self.assert_falls_short(result, "gpu0002 has mlx5_0 on leaf1 instead of leaf0", hosts)
+
+    def test_the_nodes_storage_adapters_are_no_flaw(self):
+        names = {"mlx5_1": "mlx5_4"}
+        compute = [
+            replace(each, lower=" ".join(names.get(w, w) for w in each.lower.split())) for each in CABLES
+        ]
+        compute = [replace(each, lower=each.lower.replace("mlx5", "ib")) for each in compute]
+        for rate, servers in (("4xHDR", []), ("4xNDR", ["oss1", "oss2"])):
+            storage = [
+                Cable(f"{host} ib_1", 1, "store", n, rate) for n, host in enumerate(HOSTS + servers, 1)
+            ]
+            dump = self.dump([*compute, *storage, Cable("store", 30, "spine0", 30)])
+            self.assertEqual(self.judged(SYSTEM, self.sound_log(), *dump)["verdict"], "healthy", rate)
+
+    def test_an_imported_node_s_port_on_another_network_is_no_missing_cable(self):
+        more = '/node/sockets/0/3/switch=["gpu3", "nic3", "nic4"]'
+        xml = self.saved("node.xml", self.output("export", SYSTEM, "--set", more, "--to", "nccl-xml"))
+        self.assertEqual(self.judged(xml, self.sound_log(), *self.dump(CABLES))["verdict"], "healthy")
+        dump = self.dump([cable for cable in CABLES if "mlx5_1" not in cable.lower])
+        self.assert_falls_short(self.judged(xml, self.sound_log(), *dump), "have 3 of 5 cables")
+
+    def test_the_dump_s_hosts_that_never_ran_are_listed(self):
+        result = self.judged(SYSTEM, self.sound_log(), *self.dump(CABLES))
+        self.assertIn("any fault of gpu0003, gpu0004", result["undetected"][-1])
+
     def test_a_flaw_above_other_hosts_fails_no_run(self):
         cables = fat_tree(12, rails=4, radix=8)
         for spine, verdict in (("spine0", "degraded"), ("spine8", "healthy")):
@@ -139,6 +195,7 @@ class DesignTest(ProgramTest):
         self.assertEqual(self.judged(SYSTEM, on_all(*nics(4), route + "IB/0/GDRDMA"))["verdict"], "healthy")
         for messages, words in (
             ([*nics(3), route + "IB/0/GDRDMA"], "3 NICs on a host, where the system has 4"),
+            (["NCCL_IB_HCA set to mlx5", *nics(3), route + "IB/0/GDRDMA"], "3 NICs on a host"),
             ([*nics(4, 200000), route + "IB/0/GDRDMA"], "a NIC at 200 Gb/s"),
             ([*nics(4), route + "IB/0"], "GPUDirect RDMA on 0 of 2"),
             ([route + "Socket/0"], "used TCP sockets"),
@@ -157,4 +214,10 @@ class DesignTest(ProgramTest):
         plan = self.result("accept", "dgx-a100", "--nodes", 20, "--sharp", *FAST)
         commands = {fault: test["command"] for test in plan["tests"] for fault in test["detects"]}
         self.assertIn("NCCL_ALGO=CollNet", commands["SHARP unused"])
-        self.assertIn("NCCL_PXN_DISABLE=1", commands["all uplinks at half their rate"])
+        self.assertIn("all uplinks at half their rate", commands)
+        self.assertIn("across rails, alltoall", [test["name"] for test in plan["tests"]])
+
+    def test_pairs_across_rails_show_one_thin_leaf_where_alltoall_cannot(self):
+        plan = self.result("accept", "dgx-h100", "--nodes", 28, *FAST)
+        commands = {fault: test["command"] for test in plan["tests"] for fault in test["detects"]}
+        self.assertIn("MOD 108", commands["half of a leaf's uplinks down"])

@@ -1,5 +1,7 @@
 """Slurm's topology.yaml, and the blocks that scontrol prints."""
 
+import json
+
 from tests.support.dumps import codes
 from tests.support.program import ROOT, ProgramTest
 
@@ -31,6 +33,20 @@ class SlurmTopologyTest(ProgramTest):
             YAML + "...\n",
         ):
             self.assertEqual(self.placement(text), self.placement(YAML))
+
+    def test_flow_style_and_quoted_keys_read_alike(self):
+        clean = self.placement("SwitchName=s Nodes=gpu[01-04]\n")
+        tree = "tree: {switches: [{switch: s, nodes: 'gpu[01-04]'}]}"
+        as_json = [{"tree": {"switches": [{"switch": "s", "nodes": "gpu[01-04]"}]}, "topology": "t"}]
+        for text in (
+            f"[{{topology: t, {tree}}}]",
+            f"- {{cluster_default: true, topology: t, {tree}}}",
+            f"- 'topology' : t\n  {tree}",
+            json.dumps(as_json),
+            json.dumps(as_json, indent=2),
+        ):
+            pasted = f"[root@login ~]# cat topology.yaml\n{text}\n[root@login ~]# \n"
+            self.assertEqual([self.placement(text), self.placement(pasted)], [clean, clean], text)
 
     def test_the_default_topology_decides_the_hosts(self):
         fewer = YAML.replace("[gpu02, gpu04, gpu06, gpu08]", "gpu02")
