@@ -9,9 +9,9 @@
 #include "calib/interval/estimate.hpp"
 #include "calib/interval/narrowing.hpp"
 #include "core/error.hpp"
-#include "core/in_words.hpp"
 #include "core/mapped.hpp"
 #include "core/parallel.hpp"
+#include "core/text.hpp"
 
 namespace collsim::detail {
 namespace {

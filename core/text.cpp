@@ -85,6 +85,14 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return fmt::to_string(fmt::join(parts, separator));
 }
 
+std::string in_words(const std::vector<std::string>& names, std::ptrdiff_t most) {
+  if (names.size() < 2) return join(names);
+  const std::ptrdiff_t listed = std::min(std::ssize(names), most) - 1;
+  const std::ptrdiff_t rest = std::ssize(names) - listed;
+  return fmt::format("{} and {}", join({names.begin(), names.begin() + listed}),
+                     rest == 1 ? names.back() : fmt::format("{} more", rest));
+}
+
 std::string count_of(std::size_t count, std::string_view what, std::string_view ending) {
   return fmt::format("{} {}{}", count, what, count == 1 ? "" : ending);
 }

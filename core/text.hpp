@@ -19,6 +19,8 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// The runs of characters between blanks.
 std::vector<std::string_view> words(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+/// "a", "a and b", "a, b and c"; a list of more than `most` ends "and 5 more".
+std::string in_words(const std::vector<std::string>& names, std::ptrdiff_t most = 5);
 /// "1 run", "2 runs".
 std::string count_of(std::size_t count, std::string_view what, std::string_view ending = "s");
 /// A user's text for a message: in double quotes, cut short, without control characters.

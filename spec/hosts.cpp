@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <set>
-#include "core/in_words.hpp"
 #include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "spec/port_matching.hpp"

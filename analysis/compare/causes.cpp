@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 #include <limits>
 #include "analysis/compare/likelihood.hpp"
-#include "core/in_words.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 

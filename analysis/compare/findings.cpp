@@ -5,7 +5,6 @@
 #include <set>
 
 #include "analysis/faults/loss.hpp"
-#include "core/in_words.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "planner/releases/defects.hpp"

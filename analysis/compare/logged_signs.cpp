@@ -7,7 +7,6 @@
 
 #include "analysis/explain/devices.hpp"
 #include "analysis/faults/catalog.hpp"
-#include "core/in_words.hpp"
 #include "core/text.hpp"
 #include "input/text/scan.hpp"
 #include "planner/filters.hpp"

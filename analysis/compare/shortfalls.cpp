@@ -4,7 +4,6 @@
 #include <set>
 
 #include "analysis/compare/logged_signs.hpp"
-#include "core/in_words.hpp"
 #include "core/text.hpp"
 #include "input/nccl_log/variables.hpp"
 

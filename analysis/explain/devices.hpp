@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/in_words.hpp"
+#include "core/text.hpp"
 #include "topology/node_graph.hpp"
 
 namespace collsim::detail {

@@ -5,8 +5,8 @@
 
 #include "analysis/explain/changes.hpp"
 #include "analysis/faults/cabled_hosts.hpp"
-#include "core/in_words.hpp"
 #include "core/mapped.hpp"
+#include "core/text.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/in_words.hpp"
+#include "core/text.hpp"
 #include "topology/fabric/graph/bundles.hpp"
 #include "topology/fabric/graph/levels.hpp"
 #include "topology/fabric/switch_faults.hpp"

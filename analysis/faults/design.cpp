@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "core/in_words.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "spec/port_matching.hpp"

@@ -7,7 +7,6 @@
 
 #include "analysis/faults/catalog.hpp"
 #include "analysis/faults/stray_cables.hpp"
-#include "core/in_words.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "planner/filters.hpp"

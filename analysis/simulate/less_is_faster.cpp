@@ -6,8 +6,8 @@
 #include "analysis/explain/nic_moves.hpp"
 #include "analysis/predictor.hpp"
 #include "analysis/variables/site_variables.hpp"
-#include "core/in_words.hpp"
 #include "core/quantities.hpp"
+#include "core/text.hpp"
 #include "input/node/draft.hpp"
 
 namespace collsim::detail {

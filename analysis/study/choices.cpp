@@ -9,7 +9,6 @@
 #include "analysis/study/designs.hpp"
 #include "analysis/study/hardware.hpp"
 #include "analysis/study/measuring.hpp"
-#include "core/in_words.hpp"
 #include "core/text.hpp"
 #include "input/node/draft.hpp"
 

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "analysis/study/hardware.hpp"
-#include "core/in_words.hpp"
 #include "core/text.hpp"
 
 namespace collsim::detail {

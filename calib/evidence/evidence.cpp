@@ -10,7 +10,6 @@
 #include "calib/evidence/link_observations.hpp"
 #include "calib/evidence/step_observations.hpp"
 #include "core/files.hpp"
-#include "core/in_words.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "input/link_tools/probe_curves.hpp"

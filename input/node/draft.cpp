@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "core/text.hpp"
 #include "input/node/part_fit.hpp"
@@ -168,6 +169,15 @@ void check_at(const std::string& place, void (*rule)(const NodeSpec&), const Nod
   }
 }
 
+/// A damaged listing can put one switch below two NUMA domains.
+void check_bus_ids(const NodeSpec& node) {
+  std::set<std::int64_t> seen;
+  for_each_item(node, [&](const Item& item) {
+    if (!item.bus_id.empty() && !seen.insert(parse_bus_id(item.bus_id)).second)
+      throw Error(fmt::format("the device {} is in two places of the tree", item.bus_id));
+  });
+}
+
 void check_stated_numa(const NodeDraft& draft, const NodeSpec& node, Notes& notes) {
   const auto domains = node.bios.numa_per_socket;
   if (!domains) return;
@@ -202,6 +212,7 @@ NodeSpec complete_node(NodeDraft draft, Notes& notes) {
   fill_links(draft, gpu, node, notes);
   fill_ports(draft, node, notes);
   check_at(draft.place, check_port_names, node);
+  check_at(draft.place, check_bus_ids, node);
   fill_nvlinks(draft, gpu, node, notes);
   node.cpu = draft.cpu ? *draft.cpu : likely_cpu(node, gpu);
   if (!draft.cpu) node.cpu.guessed = true;

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include <utility>
-#include "core/in_words.hpp"
 #include "core/text.hpp"
 #include "spec/acs.hpp"
 #include "spec/limits.hpp"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "core/in_words.hpp"
 #include "core/mapped.hpp"
 #include "core/quantities.hpp"
+#include "core/text.hpp"
 #include "report/commands/comparison.hpp"
 #include "report/commands/explanation.hpp"
 #include "report/commands/load_figure.hpp"

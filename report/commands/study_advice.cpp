@@ -7,7 +7,7 @@
 
 #include "analysis/study/designs.hpp"
 #include "analysis/study/measuring.hpp"
-#include "core/in_words.hpp"
+#include "core/text.hpp"
 #include "report/commands/study_figure.hpp"
 #include "report/formats/html/chart.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/in_words.hpp"
 #include "core/quantities.hpp"
+#include "core/text.hpp"
 #include "report/commands/row_json.hpp"
 
 namespace collsim::detail {

@@ -85,15 +85,15 @@ TEST_CASE("a variant that cannot run is a last row with its reason", "[study]") 
 }
 
 TEST_CASE("on an HGX H100, NICs on the GPUs' switches add up and those on the CPU do not", "[study]") {
-  const StudyResult result =
-      run_shipped_study("2_h100_nic_count", {{"/base/nodes", "4"}}, {.engine = Engine::Fast});
+  const StudyResult result = run_shipped_study("2_h100_nic_count", {{"/base/nodes", "4"}, {"/confirm", "1"}},
+                                               {.engine = Engine::Fast});
   CHECK(result.rows.front().settings.at(0).text == "sw0 sw1 sw2 sw3 sw4 sw5 sw6 sw7");
   CHECK(busbw_in(result.rows.front()) > 6 * busbw_in(row_with(result, {"sw0"})));
   CHECK(busbw_in(row_with(result, {"cpu0a cpu1a"})) < 0.9 * busbw_in(row_with(result, {"sw0 sw4"})));
 }
 
 TEST_CASE("on a PCIe-only server more NICs help alltoall far more than all_reduce", "[study]") {
-  const StudyResult result = run_shipped_study("3_l40s_nics", {}, {.engine = Engine::Fast});
+  const StudyResult result = run_shipped_study("3_l40s_nics", {{"/confirm", "1"}}, {.engine = Engine::Fast});
   const StudyRow& one = row_with(result, {"s1"});
   const StudyRow& eight = row_with(result, {"s1 s2 s3 s4 s5 s6 s7 s8"});
   // The ring uses up the PCIe links. More NICs only spare it a staged send from a far GPU.

@@ -124,13 +124,9 @@ class DecisionTest(AdviceTest):
 
     def test_a_choice_is_not_blamed_for_another_axis(self):
         speed = axis("/node/nic_speed", "400Gb/s", "800Gb/s", costs=[1, 2])
-        off, on = self.study(
-            "dgx-b200",
-            32,
-            {"speed": speed, "sharp": SHARP},
-            {"ag": {"collective": "all_gather"}},
-            tolerance=0.1,
-        )["axes"]["sharp"]
+        off, on = self.study("dgx-b200", 32, {"speed": speed, "sharp": SHARP}, {"ar": {}}, tolerance=0.1)[
+            "axes"
+        ]["sharp"]
         self.assertIn("400Gb/s", off["design"])
         self.assertEqual(on["remark"], "with speed at 800Gb/s")
 

@@ -128,3 +128,10 @@ TEST_CASE("lspci: a listing that is cut off is refused") {
                          "\n50:01.1 PCI bridge: Some Port\n\tBus: primary=50, secondary=51, subordinate=51\n"
                          "\t\tLnkSta:\tSpeed 2.5GT/s, Width x16\n\t\t\tTrErr- DLActive-\n\n"));
 }
+
+TEST_CASE("lspci: a switch whose devices are in two NUMA domains is refused") {
+  std::string text = lspci_text();
+  const std::string numa = "NUMA node: 3";
+  text.replace(text.find(numa, text.find("03:00.0 3D")), numa.size(), "NUMA node: 2");
+  CHECK_THROWS_WITH(imported(text), ContainsSubstring("0000:01:00.0 is in two places"));
+}
