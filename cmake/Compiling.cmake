@@ -4,8 +4,9 @@
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_FLAGS_DEVELOP "-g1")
 # Undefined behaviour traps, since calls to its handlers keep Clang from inlining and double the time of this build.
-set(CMAKE_CXX_FLAGS_SANITIZE
-    "-g1 -fsanitize=address,undefined -fsanitize-trap=undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
+# Two checks need their handlers to compare types: as traps, vptr is dropped and function refuses calls into a module.
+set(CMAKE_CXX_FLAGS_SANITIZE "-g1 -fsanitize=address,undefined -fsanitize-trap=undefined \
+-fno-sanitize-trap=function,vptr -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_C_FLAGS_SANITIZE "${CMAKE_CXX_FLAGS_SANITIZE}")
 
 # Templates take most of a file's time, and a batch instantiates each of them once.

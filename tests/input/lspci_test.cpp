@@ -131,7 +131,8 @@ TEST_CASE("lspci: a listing that is cut off is refused") {
 
 TEST_CASE("lspci: a switch whose devices are in two NUMA domains is refused") {
   std::string text = lspci_text();
-  const std::string numa = "NUMA node: 3";
-  text.replace(text.find(numa, text.find("03:00.0 3D")), numa.size(), "NUMA node: 2");
+  // Without its first line, the other domain's root port is read as more of the NIC before it.
+  const auto root_port = text.find("\n40:01.1 ");
+  text.erase(root_port, text.find('\n', root_port + 1) - root_port);
   CHECK_THROWS_WITH(imported(text), ContainsSubstring("0000:01:00.0 is in two places"));
 }
