@@ -131,8 +131,9 @@ TEST_CASE("lspci: a listing that is cut off is refused") {
 
 TEST_CASE("lspci: a switch whose devices are in two NUMA domains is refused") {
   std::string text = lspci_text();
-  // Without its first line, the other domain's root port is read as more of the NIC before it.
-  const auto root_port = text.find("\n40:01.1 ");
-  text.erase(root_port, text.find('\n', root_port + 1) - root_port);
+  const std::string numa = "\tNUMA node: 3\n";
+  // Devices are placed by their own domains only where the root port names none.
+  text.erase(text.find(numa), numa.size());
+  text.replace(text.find(numa, text.find("03:00.0 3D")), numa.size(), "\tNUMA node: 2\n");
   CHECK_THROWS_WITH(imported(text), ContainsSubstring("0000:01:00.0 is in two places"));
 }
