@@ -82,6 +82,14 @@ void hand_over_values(const Binding& binding) {
   }
 }
 
+std::vector<std::string> switches_of(const Binding& binding) {
+  std::vector<std::string> names;
+  for (const auto& [option, declared] : binding.options) {
+    if (declared.kind == Declaration::Kind::Switch) names.push_back(option->get_name());
+  }
+  return names;
+}
+
 /// In the reverse order, as the parser takes them.
 std::vector<std::string> arguments_to_parse(std::vector<std::string> arguments,
                                             const std::vector<Binding>& bindings) {
@@ -89,7 +97,7 @@ std::vector<std::string> arguments_to_parse(std::vector<std::string> arguments,
   for (const auto& binding : bindings) {
     const bool is_named = !arguments.empty() && arguments[0] == binding.app->get_name();
     if (is_named && binding.app->get_option_no_throw(launcher) != nullptr)
-      arguments = fold_launcher_line(arguments, launcher);
+      arguments = fold_launcher_line(arguments, launcher, switches_of(binding));
   }
   for (const std::string& word : arguments) {
     // The parser would read it as -h, print the help and report success.

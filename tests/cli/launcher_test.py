@@ -54,6 +54,11 @@ class LauncherTest(ProgramTest):
         self.assertEqual(self.prediction(f"mpirun -np 16 {PROGRAM}", "--nodes", 4)[1:3], (4, 16))
         self.assertEqual(self.prediction(f"srun -N 2 -n 16 {PROGRAM}", "--nodes", 4)[1:3], (4, 32))
 
+    def test_a_launcher_may_follow_any_flag_without_a_value(self):
+        line = f"mpirun -np 8 -N 4 {PROGRAM}".split()
+        for flag in ("--verbose", "--force", "--sharp", "--no-sharp"):
+            self.assertEqual(self.result(*SIMULATE, flag, *line)["nodes"], 2, flag)
+
     def test_a_variable_without_a_value_is_named(self):
         warnings = self.result(*SIMULATE, f"mpirun -np 8 -x NCCL_ALGO {PROGRAM}")["warnings"]
         self.assertIn("--env NCCL_ALGO=VALUE", warnings[0])

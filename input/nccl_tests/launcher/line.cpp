@@ -373,14 +373,15 @@ LauncherLine parse_launcher_line(std::string_view line) {
 }
 
 std::vector<std::string> fold_launcher_line(const std::vector<std::string>& arguments,
-                                            const std::string& option) {
+                                            const std::string& option,
+                                            const std::vector<std::string>& switches) {
   using namespace launch;
   for (const std::string& argument : arguments) check_length(argument.size());
   std::vector<std::string> all = without_option_before_paste(arguments, option);
   auto first = all.begin();
   for (; first != all.end(); ++first) {
-    const bool is_value = first != all.begin() && (first - 1)->starts_with("--") &&
-                          !is_among(*(first - 1), "-- --sharp --no-sharp") &&
+    const bool is_value = first != all.begin() && (first - 1)->starts_with("--") && *(first - 1) != "--" &&
+                          std::ranges::count(switches, *(first - 1)) == 0 &&
                           !scan::contains(*(first - 1), "=");
     if (!is_value && starts_paste(*first)) break;
   }

@@ -80,7 +80,9 @@ LauncherLine parse_launcher_line(std::string_view line);
 
 /// The arguments, with a pasted launcher and all up to the test program made into the one value of `option`.
 /// The paste may also be one quoted argument. Throws Error if a launcher starts no test program, or several.
+/// `switches` are the caller's options that take no value, so that a launcher may follow one.
 std::vector<std::string> fold_launcher_line(const std::vector<std::string>& arguments,
-                                            const std::string& option);
+                                            const std::string& option,
+                                            const std::vector<std::string>& switches = {});
 
 }  // namespace collsim::detail
