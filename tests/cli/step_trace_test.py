@@ -94,6 +94,14 @@ class TraceTest(ProgramTest):
         slow = self.file_with("slow.json", self.output("export", "dgx-a100", *SLOW))
         self.assertAlmostEqual(self.step(blocking(), "--recorded-on", slow)["step_ms"], 30 - growth, places=3)
 
+    def test_a_call_is_no_faster_than_its_own_interval_allows(self):
+        slow = self.file_with("slow.json", self.output("export", "dgx-a100", *SLOW))
+        recording = Recording(900).kernel(1, 9).nccl(10, 800, args=reduction(elements=2**28))
+        result = self.step(recording.wait().kernel(810, 10), "--recorded-on", slow)
+        [op] = result["ops"]
+        most_gain = (op["time_us"] - op["interval_us"][0]) / 1e3
+        self.assertLess(result["step_ms"] - result["interval_ms"][0], most_gain + 0.002)
+
     def test_order_alone_shows_a_wait_where_the_host_is_not_recorded(self):
         recording = blocking()
         recording.events = [event for event in recording.events if event["cat"] != "cuda_runtime"]

@@ -50,6 +50,8 @@ Retimings retimings_between(const std::vector<StepTiming::Op>& recorded,
       add_errors(scaled, before.errors, std::min(1.0, before.time / after.time));
       interval =
           model.interval(after.time, spread_of_difference(scaled, after.errors, model.shared_otherwise));
+      // The call's own interval ends where its links' rates do, however unsure the recorded one is.
+      interval.lower = std::max(interval.lower, after.interval.lower);
     }
     all.expected.push_back({before.time, after.time});
     all.lower.push_back({before.time, interval.lower});
