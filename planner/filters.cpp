@@ -86,6 +86,11 @@ PortFilter::PortFilter(std::string_view text) {
   }
 }
 
+PortFilter PortFilter::of(const Job& job) {
+  const auto list = job.env.find("NCCL_IB_HCA");
+  return list == job.env.end() ? PortFilter() : PortFilter(list->second);
+}
+
 bool PortFilter::allows(const NetPort& port) const {
   if (entries_.empty()) return true;
   const bool listed = std::ranges::any_of(entries_, [&](const Entry& entry) {

@@ -10,6 +10,7 @@
 
 #include "core/vocabulary.hpp"
 #include "spec/node.hpp"
+#include "spec/scenario.hpp"
 
 namespace collsim::detail {
 
@@ -36,6 +37,8 @@ class PortFilter {
  public:
   PortFilter() = default;
   explicit PortFilter(std::string_view text);
+  /// That of the job's variable, which allows all ports if it is unset.
+  static PortFilter of(const Job& job);
 
   [[nodiscard]] bool allows(const NetPort& port) const;
 

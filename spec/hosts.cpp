@@ -74,6 +74,13 @@ FabricHosts fabric_hosts(const Scenario& scenario) {
   return hosts;
 }
 
+std::vector<std::string> ordered_hosts(const Scenario& scenario) {
+  if (!scenario.hosts.empty()) return scenario.hosts;
+  auto [hosts, stranded] = fabric_hosts(scenario);
+  hosts.insert(hosts.end(), stranded.begin(), stranded.end());
+  return hosts;
+}
+
 std::string shape_of_name(std::string_view name) {
   std::string shape;
   for (const char letter : name) {

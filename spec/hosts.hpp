@@ -37,6 +37,8 @@ struct FabricHosts {
   std::vector<std::string> stranded;
 };
 FabricHosts fabric_hosts(const Scenario& scenario);
+/// All of `scenario.hosts`, or else the fabric's nodes and its stranded hosts.
+std::vector<std::string> ordered_hosts(const Scenario& scenario);
 
 /// The name of each node: the first of `scenario.hosts`, or else of the fabric's nodes. Empty if neither has
 /// any.

@@ -12,7 +12,7 @@ namespace collsim::detail {
 struct NodeFlaw {
   /// As in the fault catalogue.
   std::string code;
-  /// "gpu3 has a PCIe link of gen5x8, where gen5x16 is due".
+  /// "gpu3 has a PCIe link of gen5x8 instead of gen5x16".
   std::string text;
 };
 

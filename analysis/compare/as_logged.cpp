@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "analysis/accept/candidates.hpp"
+#include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "planner/channels/given_rings.hpp"
@@ -15,8 +16,7 @@ namespace {
 /// if NCCL could not run that.
 bool predict_again(const Scenario& scenario, const std::vector<ComparedRow*>& rows, Predictor& predictor,
                    ComparedRun& run) {
-  std::vector<Bytes> sizes(rows.size());
-  std::ranges::transform(rows, sizes.begin(), &ComparedRow::size);
+  const std::vector<Bytes> sizes = mapped(rows, &ComparedRow::size);
   const std::vector<Row> predicted = predictor.try_sweep(scenario, sizes, predictor.options().engine);
   for (std::size_t at = 0; at < predicted.size(); ++at) {
     rows[at]->predicted = predicted[at];

@@ -61,11 +61,7 @@ std::vector<std::string> hosts_never_run(const Scenario& system, const Compariso
   for (const ComparedRun& run : comparison.runs) names.insert(run.hosts.begin(), run.hosts.end());
   const HostIndex seen({names.begin(), names.end()});
   if (names.empty()) return {};
-  std::vector<std::string> idle = system.hosts;
-  if (const FabricHosts all = fabric_hosts(system); idle.empty()) {
-    idle = all.nodes;
-    idle.insert(idle.end(), all.stranded.begin(), all.stranded.end());
-  }
+  std::vector<std::string> idle = ordered_hosts(system);
   std::erase_if(idle, [&](const std::string& host) { return seen.find(host).has_value(); });
   return idle;
 }

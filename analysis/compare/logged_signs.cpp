@@ -7,6 +7,7 @@
 
 #include "analysis/explain/devices.hpp"
 #include "analysis/faults/catalog.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/text/scan.hpp"
 #include "planner/filters.hpp"
@@ -117,8 +118,7 @@ class SignReader {
   /// The design's cards, since NCCL may list the ports of one as a single device. NCCL_IB_HCA may leave some
   /// out, but under the pass marks only the system's.
   [[nodiscard]] std::vector<Bandwidth> ordered_nics(const Observed& usual) const {
-    const auto stated = system_.job.env.find("NCCL_IB_HCA");
-    const PortFilter filter(stated == system_.job.env.end() ? "" : stated->second);
+    const PortFilter filter = PortFilter::of(system_.job);
     std::vector<Bandwidth> cards;
     for_each_item(system_.node, [&](const Item& item) {
       const auto counts = [&](const NetPort& port) { return port.port > 0 && filter.allows(port); };
@@ -140,9 +140,7 @@ class SignReader {
     // Other plugins group or hide their devices. Stated faults may account for anything.
     if ((system_.fabric.kind != InfiniBand && system_.fabric.kind != Roce) || !system_.faults.empty()) return;
     const std::vector<Bandwidth> ordered = ordered_nics(usual);
-    std::vector<Bandwidth> found;
-    found.reserve(usual.nics.size());
-    for (const auto& [name, speed] : usual.nics) found.push_back(speed);
+    std::vector<Bandwidth> found = mapped(usual.nics, [](const auto& nic) { return nic.second; });
     std::ranges::sort(found, std::greater<>());
     if (found.size() < ordered.size()) {
       result_.signs.push_back({kNicDownCode, ""});

@@ -63,10 +63,8 @@ void add_no_ring_sign(const Scenario& design, const std::vector<InfoLog>& logs, 
 void name_variables_of_job(const Design& design, const Observed& job, Predictor& predictor, Notes& notes) {
   Scenario scenario = design.system;
   scenario.nodes = job.uses_network() ? 2 : 1;
-  std::map<std::string, std::string> effective;
-  for (const auto& [name, value] : job.env) note_variable(fmt::format("{}={}", name, value), effective);
   std::vector<std::string> names;
-  for (const auto& [name, value] : effective) {
+  for (const auto& [name, value] : effective_variables(job.env)) {
     // The system may name its ports otherwise, and no file is read.
     if (name == "NCCL_IB_HCA" || name.ends_with("_FILE")) continue;
     if (scenario.job.env.try_emplace(name, value).second || design.imported.logged_variables.contains(name))

@@ -273,12 +273,17 @@ class SuspectSearch {
     }
   }
 
+  std::map<std::string_view, SlowRuns*> sets_by_host() {
+    std::map<std::string_view, SlowRuns*> sets;
+    for (SlowRuns& slow_runs : suspects_.sets) {
+      for (const std::string& host : slow_runs.hosts) sets[host] = &slow_runs;
+    }
+    return sets;
+  }
+
   /// A slow run that has too few peers to be held against them, such as the one at full size.
   void add_runs_of_suspects() {
-    std::map<std::string_view, SlowRuns*> runs_of_host;
-    for (SlowRuns& slow_runs : suspects_.sets) {
-      for (const std::string& host : slow_runs.hosts) runs_of_host[host] = &slow_runs;
-    }
+    const auto runs_of_host = sets_by_host();
     for (std::size_t index = 0; index < runs_.size(); ++index) {
       for (const std::string& host : runs_[index].hosts) {
         if (!is_open(index) || has_peers_[index] || !runs_of_host.contains(host)) continue;
@@ -312,10 +317,7 @@ class SuspectSearch {
 
   /// A host or a split that one test showed also accounts for the stray runs of another.
   void drop_explained_pairs() {
-    std::map<std::string, SlowRuns*> runs_of_host;
-    for (SlowRuns& slow_runs : suspects_.sets) {
-      for (const std::string& host : slow_runs.hosts) runs_of_host[host] = &slow_runs;
-    }
+    const auto runs_of_host = sets_by_host();
     std::set<std::vector<std::string>> pairs;
     for (const std::size_t index : std::exchange(suspects_.stray, {})) {
       RunList* list = &suspects_.stray;

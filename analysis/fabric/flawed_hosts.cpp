@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/faults/design.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/scenario/load.hpp"
 
@@ -27,9 +28,7 @@ class FlawPricer {
       const auto rank = [](const auto& each) { return std::pair(-each.first.cost, each.second); };
       return rank(a) != rank(b) ? rank(a) < rank(b) : natural_less(a.first.name, b.first.name);
     });
-    std::vector<FlawedHost> hosts(hosts_.size());
-    std::ranges::transform(hosts_, hosts.begin(), [](const auto& each) { return each.first; });
-    return hosts;
+    return mapped(hosts_, [](const auto& each) { return each.first; });
   }
 
  private:
@@ -82,9 +81,7 @@ PortRateList port_rates_of(const SwitchGraph::Host& host, int planes) {
   std::map<std::pair<std::string, int>, Bandwidth> ports;
   for (const SwitchGraph::HostCable& cable : host.cables)
     ports[{cable.adapter, planes > 1 ? 0 : cable.adapter_port}] += cable.rate;
-  PortRateList rates;
-  rates.reserve(ports.size());
-  for (const auto& [port, rate] : ports) rates.push_back(rate);
+  PortRateList rates = mapped(ports, [](const auto& port) { return port.second; });
   std::ranges::sort(rates, std::greater<>());
   return rates;
 }
@@ -102,9 +99,7 @@ const PortRateList& usual_cabling(const CablingCounts& counts) {
 }  // namespace
 
 std::vector<FlawedHost> flawed_hosts(const Scenario& system, const SwitchGraph& graph) {
-  const FabricHosts all = fabric_hosts(system);
-  std::vector<std::string> hosts = system.hosts.empty() ? all.nodes : system.hosts;
-  if (system.hosts.empty()) hosts.insert(hosts.end(), all.stranded.begin(), all.stranded.end());
+  const std::vector<std::string> hosts = ordered_hosts(system);
   Scenario damaged = system;
   damaged.fabric.graph = std::make_shared<SwitchGraph>(graph);
   const Design design(damaged, hosts);

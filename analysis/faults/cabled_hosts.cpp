@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "topology/fabric/graph/bundles.hpp"
 #include "topology/fabric/graph/levels.hpp"
@@ -106,9 +107,7 @@ std::vector<int> CabledHosts::leaves_of_hosts(const Hosts& hosts) const {
 }
 
 std::vector<std::string> CabledHosts::names_of(const std::vector<int>& switches) const {
-  std::vector<std::string> names;
-  names.reserve(switches.size());
-  for (const int index : switches) names.push_back(found_->switches[index]);
+  auto names = mapped(switches, [&](int index) { return found_->switches[index]; });
   std::ranges::sort(names, natural_less);
   return names;
 }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/mapped.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "spec/port_matching.hpp"
@@ -102,10 +103,9 @@ std::optional<CostlyVariables> costly_variables(const std::vector<std::string>& 
   }
   const auto rows = costly.empty() ? std::nullopt : gain(costly);
   if (!rows) return std::nullopt;
-  std::vector<std::string> settings;
-  settings.reserve(costly.size());
-  for (const std::string& name : costly)
-    settings.push_back(fmt::format("{}={}", name, test.scenario->job.env.at(name)));
+  const auto settings = mapped(costly, [&](const std::string& name) {
+    return fmt::format("{}={}", name, test.scenario->job.env.at(name));
+  });
   const auto& [with, without] = *rows;
   return CostlyVariables{
       costly, in_words(settings), with.busbw / without.busbw,

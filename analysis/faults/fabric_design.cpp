@@ -71,8 +71,7 @@ class FabricMender {
   /// Leaves out the NICs that NCCL_IB_HCA does, and slower ones that no node has cabled: those serve storage.
   [[nodiscard]] std::vector<int> nics_of_fabric() const {
     const std::vector<NetPort>& ports = matcher_.ports();
-    const auto list = system_.job.env.find("NCCL_IB_HCA");
-    const PortFilter filter(list == system_.job.env.end() ? "" : list->second);
+    const PortFilter filter = PortFilter::of(system_.job);
     std::vector<int> nics;
     for (int nic = 0; nic < std::ssize(ports); ++nic) {
       const bool is_fastest = ports[nic].speed == std::ranges::max(ports, {}, &NetPort::speed).speed;

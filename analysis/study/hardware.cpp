@@ -7,6 +7,7 @@
 #include "analysis/predictor.hpp"
 #include "core/parallel.hpp"
 #include "input/node/draft.hpp"
+#include "planner/settings.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -40,10 +41,7 @@ Bandwidth card_rate(const Item& nic) {
 
 DesignHardware::DesignHardware(const Scenario& scenario)
     : amounts_{1 / scenario.fabric.oversubscription, scenario.fabric.sharp ? 1.0 : 0,
-               scenario.job.env.contains("NCCL_COLLNET_ENABLE") &&
-                       scenario.job.env.at("NCCL_COLLNET_ENABLE") == "1"
-                   ? 1.0
-                   : 0} {
+               requests_sharp(scenario.job) ? 1.0 : 0} {
   for (const auto& socket : scenario.node.sockets) add_level(socket);
 }
 

@@ -5,6 +5,7 @@
 
 #include "analysis/study/designs.hpp"
 #include "analysis/study/measuring.hpp"
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 
 namespace collsim::detail {
@@ -78,9 +79,8 @@ class DesignTuner {
   [[nodiscard]] Trial add_variables(Trial best, TuningSearch::Reach reach) const {
     for (;;) {
       const std::vector<SiteVariable> open = open_variables(best, reach);
-      std::vector<Variables> singles;
-      singles.reserve(open.size());
-      for (const SiteVariable& each : open) singles.push_back(adding(best.variables, {each}));
+      const auto singles =
+          mapped(open, [&](const SiteVariable& each) { return adding(best.variables, {each}); });
       std::optional<Trial> better = best_of(singles, best, true);
       if (!better && reach == TuningSearch::Reach::All)
         better = best_of(pairs_of(open, best.variables), best, true);

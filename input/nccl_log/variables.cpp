@@ -23,4 +23,11 @@ void note_variable(std::string_view assignment, std::map<std::string, std::strin
   if (!value.empty() && value.find('$') == std::string_view::npos) env[std::string(name)] = value;
 }
 
+std::map<std::string, std::string> effective_variables(const std::map<std::string, std::string>& logged) {
+  std::map<std::string, std::string> effective;
+  for (const auto& [name, value] : logged)
+    note_variable(std::string(name).append("=").append(value), effective);
+  return effective;
+}
+
 }  // namespace collsim::detail

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <utility>
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "spec/acs.hpp"
 #include "spec/limits.hpp"
@@ -179,8 +180,7 @@ class FlawFinder {
     std::vector<NvlinkBundle>& bundles = node_.nvlinks;
     const auto to_switch = [](const NvlinkBundle& bundle) { return bundle.peer == NvlinkBundle::kSwitch; };
     if (bundles.empty() || draft_.nvlink.links) return;
-    std::vector<int> counts(bundles.size());
-    std::ranges::transform(bundles, counts.begin(), &NvlinkBundle::count);
+    std::vector<int> counts = mapped(bundles, &NvlinkBundle::count);
     std::ranges::sort(counts);
     // A cube-mesh has single and double links.
     int due = gpu_.board == GpuEntry::Board::CubeMesh ? 0 : counts[(counts.size() - 1) / 2];

@@ -178,10 +178,9 @@ const CpuPart& cpu_named(std::string_view name) {
 }
 
 const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation) {
-  const auto parts = JsonValue::parse(embedded_files().at("parts/cpus.json"), "cpus.json")
-                         .at("typical")
-                         .at(vendor == CpuVendor::Amd ? "amd" : "intel")
-                         .items();
+  static const JsonValue typical =
+      JsonValue::parse(embedded_files().at("parts/cpus.json"), "cpus.json").at("typical");
+  const auto parts = typical.at(vendor == CpuVendor::Amd ? "amd" : "intel").items();
   constexpr int kOldestPcie = 3;
   return cpu_named(
       parts[std::clamp(pcie_generation - kOldestPcie, 0, static_cast<int>(parts.size()) - 1)].as_string());

@@ -73,8 +73,7 @@ Table compared_row_table(const std::vector<const ComparedRow*>& rows) {
            [](const Line& row) { return row.predicted.busbw; })
       .add(ColumnKey::json("interval_busbw", "GBps"),
            [](const Line& row) { return busbw_range(row.predicted); })
-      .add(Heading::right("ratio", "{:.2f}"),
-           [](const Line& row) { return row.predicted.time / row.measured; })
+      .add(Heading::right("ratio", "{:.2f}"), &Line::ratio)
       .add(ColumnKey::json("algorithm"), [](const Line& row) { return row.predicted.choice.algorithm; })
       .add(ColumnKey::json("protocol"), [](const Line& row) { return row.predicted.choice.protocol; })
       .add(Heading::left("predicted as"), [](const Line& row) { return choice_text(row.predicted.choice); })

@@ -59,17 +59,20 @@ ResultJson study_measure_json(const Study& study, const StudyRow& row, std::size
   return json;
 }
 
-/// By each measure's name: its whole result, or its figure `key` if it has one.
-auto by_measure(const Study& study, std::string_view key = "") {
-  return [&study, key](const StudyRow& row) {
-    ResultJson measures = ResultJson::object();
-    for (std::size_t at = 0; at < row.results.size(); ++at) {
-      const ResultJson json = study_measure_json(study, row, at);
-      if (key.empty() || json.contains(key))
-        measures[study.measures[at].name] = key.empty() ? json : json[key];
-    }
-    return measures;
-  };
+ResultJson study_measures_json(const Study& study, const StudyRow& row) {
+  ResultJson measures = ResultJson::object();
+  for (std::size_t at = 0; at < row.results.size(); ++at)
+    measures[study.measures[at].name] = study_measure_json(study, row, at);
+  return measures;
+}
+
+/// By each measure's name, its figure `key` if it has one.
+ResultJson figures_of(const ResultJson& measures, const char* key) {
+  ResultJson figures = ResultJson::object();
+  for (const auto& [name, measure] : measures.items()) {
+    if (measure.contains(key)) figures[name] = measure[key];
+  }
+  return figures;
 }
 
 /// By the name of each measure that is a step, or of each that is not.
@@ -238,18 +241,22 @@ Table study_rows(const Study& study, StudyRows shown, Format format, const std::
             [&](const StudyRow& row) { return study_remark(study, row); });
   if (format == Format::Table) return table.finish();
   if (format == Format::Json) {
-    table.add({"busbw", "GBps"}, by_measure(study, "busbw_GBps"))
-        .add({"step", "ms"}, by_measure(study, "step_ms"))
+    const auto all_measures =
+        mapped(shown, [&](const StudyRow& row) { return study_measures_json(study, row); });
+    const auto measures = [&](const StudyRow& row) -> const ResultJson& {
+      return all_measures[&row - shown.data()];
+    };
+    table.add({"busbw", "GBps"}, [&](const StudyRow& row) { return figures_of(measures(row), "busbw_GBps"); })
+        .add({"step", "ms"}, [&](const StudyRow& row) { return figures_of(measures(row), "step_ms"); })
         .add({"tuning"}, [](const StudyRow& row) { return ResultJson(row.tuning); })
         .add({"untuned_busbw", "GBps"}, untuned_by_measure(study, false))
         .add({"untuned_step", "ms"}, untuned_by_measure(study, true))
         .add({"slowest_mirror"}, &StudyRow::slowest_mirror)
         .add({"bottleneck"},
              [&](const StudyRow& row) {
-               return row.results.empty() ? ResultJson()
-                                          : study_measure_json(study, row, study.objective).at("bottleneck");
+               return row.results.empty() ? ResultJson() : measures(row).at(objective.name).at("bottleneck");
              })
-        .add({"measures"}, by_measure(study));
+        .add({"measures"}, measures);
   }
   table.add(objective_columns(study, shown))
       .add({"placements"}, &StudyRow::placements)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "report/commands/row_json.hpp"
@@ -22,9 +23,7 @@ std::string measure_subject(const Measure& measure, const StudyRow::Result& resu
   if (result.step) return measure.name == "step" ? "a training step" : "the training step " + measure.name;
   std::string text = fmt::format("{} of {}", name_of(result.collective), format_size(measure.sizes.front()));
   if (measure.sizes.size() > 1) text += " to " + format_size(measure.sizes.back());
-  std::vector<std::string> counts;
-  counts.reserve(measure.nodes.size());
-  for (const int nodes : measure.nodes) counts.push_back(std::to_string(nodes));
+  const auto counts = mapped(measure.nodes, [](int nodes) { return std::to_string(nodes); });
   return counts.empty() ? text : fmt::format("{} on {} nodes", text, in_words(counts));
 }
 

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <filesystem>
 
+#include "analysis/variables/site_variables.hpp"
 #include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/nccl_log/trouble.hpp"
@@ -146,12 +147,11 @@ std::string test_section(const AcceptanceTest& test, int number) {
   auto variables = variables_of(test.scenario);
   // Without it, a SHARP job that fails leaves no trace.
   variables.try_emplace("NCCL_DEBUG", "WARN");
-  const auto assignments = mapped(variables, [](const auto& each) { return each.first + "=" + each.second; });
   std::string text = fmt::format("\n# {}: expect {:.4g} GB/s, pass mark {:.4g}\n", test.name,
                                  test.expected.busbw.gbytes(), test.least.gbytes());
   text += fmt::format("heading={}\nvariables=({})\nprogram={}\narguments=({})\n",
-                      shell_word(command_line_of(test)), shell_words(assignments), test.command.front(),
-                      shell_words({test.command.begin() + 1, test.command.end()}));
+                      shell_word(command_line_of(test)), shell_words(assignments(variables)),
+                      test.command.front(), shell_words({test.command.begin() + 1, test.command.end()}));
   for (int run = 0; const auto& round : test.rounds) {
     for (const NodeList& nodes : round)
       text += fmt::format("run test{}-run{:04} {} &\n", number, ++run, fmt::join(nodes, " "));

@@ -1,7 +1,6 @@
 """What `study` recommends, and what `explain` and `simulate` advise."""
 
 import itertools
-import json
 import random
 
 from tests.support.program import ProgramTest
@@ -22,12 +21,11 @@ def axis(pointer, *values, **more):
 
 
 class AdviceTest(ProgramTest):
-    def saved(self, name, content):
-        return self.file_with(name, json.dumps(content))
-
     def study_file(self, preset, nodes, vary, measure=None, **more):
         base = {"node": {"preset": preset}, "nodes": nodes}
-        return self.saved("study.json", {"base": base, "vary": vary, "measure": measure or {"ar": {}}} | more)
+        return self.file_with(
+            "study.json", {"base": base, "vary": vary, "measure": measure or {"ar": {}}} | more
+        )
 
     def study(self, *arguments, **keywords):
         return self.result("study", self.study_file(*arguments, **keywords))
@@ -40,7 +38,7 @@ class TuningTest(AdviceTest):
         self.assertEqual((len(best["settings"]["nics"]), best["rank"], second["rank"]), (8, 1, 2))
         self.assertEqual(list(best["tuning"]), ["NCCL_MIN_NCHANNELS"])
         self.assertEqual(result["nccl_conf"], [f"{name}={value}" for name, value in best["tuning"].items()])
-        [tuned] = self.result("simulate", self.saved("best.json", best["scenario"]))["results"]
+        [tuned] = self.result("simulate", self.file_with("best.json", best["scenario"]))["results"]
         [plain] = self.result("simulate", "dgx-h100", "--nodes", 4, "--size", "1G")["results"]
         self.assertEqual(tuned["busbw_GBps"], best["busbw_GBps"]["ar"])
         self.assertEqual(plain["busbw_GBps"], best["untuned_busbw_GBps"]["ar"])
@@ -182,7 +180,7 @@ class IntervalTest(AdviceTest):
 
     def test_the_intervals_of_all_seeds_overlap_and_hold_most_draws(self):
         fabric = {"routing": "ecmp", "layout": "tor", "nodes_per_leaf": 1}
-        system = self.saved("system.json", {"node": {"preset": "dgx-a100"}, "nodes": 8, "fabric": fabric})
+        system = self.file_with("system.json", {"node": {"preset": "dgx-a100"}, "nodes": 8, "fabric": fabric})
         flags = ("--collective", "all_gather", "--size", "1G", "--set")
         rows = [
             self.result("simulate", system, *flags, f"/fabric/seed={seed}")["results"][0]
@@ -197,7 +195,7 @@ class IntervalTest(AdviceTest):
     def test_every_command_gives_the_same_row(self):
         node = {"gpu": "l40s", "sockets": [["gpu0", "gpu1", "nic0"], ["gpu2", "gpu3"]]}
         for scenario in ({"node": node, "nodes": 2}, {"node": {"preset": "dgx-a100"}, "nodes": 4}):
-            system = self.saved("system.json", scenario)
+            system = self.file_with("system.json", scenario)
             simulated = self.result("simulate", system, "--size", "1G")
             log = self.file_with("run.log", self.output("simulate", system, "--size", "1G"))
             study = {
@@ -207,12 +205,16 @@ class IntervalTest(AdviceTest):
                 "tune": False,
             }
             call = {"name": "c", "group": "dp", "collective": "all_reduce", "size": "1G"}
-            workload = self.saved("workload.json", {"parallel": {"dp": simulated["ranks"]}, "ops": [call]})
+            workload = self.file_with(
+                "workload.json", {"parallel": {"dp": simulated["ranks"]}, "ops": [call]}
+            )
             step = self.result("step", system, workload)
             [compared] = self.result("compare", system, log)["runs"][0]["rows"]
             figures = {
                 "explain": self.result("explain", system, "--size", "1G"),
-                "study": self.result("study", self.saved("study.json", study))["rows"][0]["measures"]["ar"],
+                "study": self.result("study", self.file_with("study.json", study))["rows"][0]["measures"][
+                    "ar"
+                ],
                 "step": {
                     "time_us": 1e3 * step["step_ms"],
                     "interval_us": [1e3 * end for end in step["interval_ms"]],
@@ -244,7 +246,7 @@ class SuggestionTest(AdviceTest):
     def test_free_changes_come_before_purchases_that_gain_more(self):
         node = {"preset": "dgx-a100", "nic_speed": "100Gb/s"}
         job = {"env": {"NCCL_IB_HCA": "^mlx5_0,mlx5_1"}}
-        suggestions, _ = self.changes(self.saved("system.json", {"node": node, "nodes": 4, "job": job}))
+        suggestions, _ = self.changes(self.file_with("system.json", {"node": node, "nodes": 4, "job": job}))
         self.assertEqual(suggestions[0]["change"][:17], "unset NCCL_IB_HCA")
         self.assertEqual(
             [each["purchase"] for each in suggestions], sorted(each["purchase"] for each in suggestions)
@@ -272,7 +274,7 @@ class SuggestionTest(AdviceTest):
 
         fabric = {"graph": {"switches": ["s"], "hosts": [host(number) for number in range(5)]}}
         scenario = {"node": {"preset": "dgx-a100"}, "nodes": 4, "hosts": "n[0-3]", "fabric": fabric}
-        suggestions, _ = self.changes(self.saved("system.json", scenario))
+        suggestions, _ = self.changes(self.file_with("system.json", scenario))
         self.assertRegex(suggestions[0]["change"], "^run on n4 in place of n1")
         self.assertGreater(suggestions[0]["gain"], 0.5)
 

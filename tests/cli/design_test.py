@@ -20,16 +20,12 @@ def slowed(cables, chosen):
 
 
 class DesignTest(ProgramTest):
-    def saved(self, name, text):
-        (self.folder / name).write_text(text)
-        return self.folder / name
-
     def dump(self, cables):
-        return ["--fabric", self.saved("fabric.txt", ibnetdiscover(cables))]
+        return ["--fabric", self.file_with("fabric.txt", ibnetdiscover(cables))]
 
     def sound_log(self, *info):
         rows = self.result("simulate", SYSTEM, "--nodes", 2, "-b", "1G", "-e", "4G", *FAST)["results"]
-        return self.saved("run.log", "\n".join(info) + "\n" + log_text("all_reduce", HOSTS[:2], 4, rows))
+        return self.file_with("run.log", "\n".join(info) + "\n" + log_text("all_reduce", HOSTS[:2], 4, rows))
 
     def judged(self, system, log, *flags):
         return json.loads(run("compare", system, log, *flags, *FAST, "--format", "json").stdout)
@@ -105,7 +101,7 @@ class DesignTest(ProgramTest):
 
     def test_an_imported_node_s_port_on_another_network_is_no_missing_cable(self):
         more = '/node/sockets/0/3/switch=["gpu3", "nic3", "nic4"]'
-        xml = self.saved("node.xml", self.output("export", SYSTEM, "--set", more, "--to", "nccl-xml"))
+        xml = self.file_with("node.xml", self.output("export", SYSTEM, "--set", more, "--to", "nccl-xml"))
         self.assertEqual(self.judged(xml, self.sound_log(), *self.dump(CABLES))["verdict"], "healthy")
         dump = self.dump([cable for cable in CABLES if "mlx5_1" not in cable.lower])
         self.assert_falls_short(self.judged(xml, self.sound_log(), *dump), "have 3 of 5 cables")
@@ -153,7 +149,7 @@ class DesignTest(ProgramTest):
 
         def xml_of(*changes):
             flags = [word for change in changes for word in ("--set", f"/node/{change}")]
-            return self.saved("node.xml", self.output("export", SYSTEM, *flags, "--to", "nccl-xml"))
+            return self.file_with("node.xml", self.output("export", SYSTEM, *flags, "--to", "nccl-xml"))
 
         marks = self.marks(xml_of(), "--nodes", 2)
         result = self.judged(xml_of(), log)

@@ -224,9 +224,7 @@ class GraphLogReader {
     constexpr std::size_t kMostVariables = 256;
     if (env.size() > kMostVariables)
       throw Error(log_.file, fmt::format("more than the limit of {} variables", kMostVariables));
-    std::map<std::string, std::string> effective;
-    for (const auto& [name, value] : env) note_variable(fmt::format("{}={}", name, value), effective);
-    for (const auto& [name, value] : effective) {
+    for (const auto& [name, value] : effective_variables(env)) {
       // The tree is what these two left.
       if (name == "NCCL_IB_HCA" || name == "NCCL_TOPO_FILE") continue;
       if (name.ends_with("_FILE")) {
