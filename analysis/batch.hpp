@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

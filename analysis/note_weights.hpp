@@ -3,7 +3,7 @@
 #include <span>
 
 #include "core/notes.hpp"
-#include "simulator/interval.hpp"
+#include "predict/interval.hpp"
 
 namespace collsim::detail {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -7,8 +7,8 @@
 #include "calib/accuracy.hpp"
 #include "calib/evidence/evidence.hpp"
 #include "calib/fit/fit.hpp"
-#include "simulator/interval/error_model.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/interval/error_model.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -8,8 +8,8 @@
 #include "cli/flags.hpp"
 #include "input/nccl_tests/flags.hpp"
 #include "input/scenario/load.hpp"
+#include "predict/simulator.hpp"
 #include "report/format.hpp"
-#include "simulator/simulator.hpp"
 
 namespace collsim::detail::cli {
 

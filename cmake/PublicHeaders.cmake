@@ -17,10 +17,10 @@ set(public_headers
   planner/plan.hpp
   report/format.hpp
   report/simulation.hpp
-  simulator/accounting.hpp
-  simulator/interval.hpp
-  simulator/simulator.hpp
-  simulator/timeline.hpp
+  predict/accounting.hpp
+  predict/interval.hpp
+  predict/simulator.hpp
+  predict/timeline.hpp
   spec/node.hpp
   spec/override.hpp
   spec/scenario.hpp

@@ -16,6 +16,6 @@
 #include "core/quantities.hpp"
 #include "input/profile.hpp"
 #include "input/scenario/load.hpp"
+#include "predict/simulator.hpp"
 #include "report/simulation.hpp"
-#include "simulator/simulator.hpp"
 #include "spec/switch_graph.hpp"

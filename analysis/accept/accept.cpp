@@ -12,7 +12,7 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/accept/rounds.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -10,7 +10,7 @@
 #include "input/job_logs.hpp"
 #include "input/nccl_log/observed.hpp"
 #include "input/nccl_tests/measured_run.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "planner/releases/defects.hpp"
 #include "planner/releases/release.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 namespace {

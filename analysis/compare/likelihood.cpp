@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "planner/releases/defects.hpp"
-#include "simulator/interval/error_model.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/error_model.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 namespace {

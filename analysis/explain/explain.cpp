@@ -15,7 +15,7 @@
 #include "core/parallel.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
 namespace {

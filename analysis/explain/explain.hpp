@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/explain/node_load.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 

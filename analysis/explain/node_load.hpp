@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

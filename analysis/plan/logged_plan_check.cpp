@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "planner/channels/graph_view.hpp"
-#include "simulator/communicators.hpp"
+#include "predict/communicators.hpp"
 
 namespace collsim::detail {
 namespace {

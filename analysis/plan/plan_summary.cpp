@@ -1,7 +1,7 @@
 #include "analysis/plan/plan_summary.hpp"
 
 #include "analysis/sizes.hpp"
-#include "simulator/communicators.hpp"
+#include "predict/communicators.hpp"
 
 namespace collsim::detail {
 

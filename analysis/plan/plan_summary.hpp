@@ -6,7 +6,7 @@
 #include "planner/channels/graph_view.hpp"
 #include "planner/choice.hpp"
 #include "planner/plan.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

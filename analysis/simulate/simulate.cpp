@@ -12,7 +12,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "planner/tuning/eligibility.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim {
 using namespace detail;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim {
 

@@ -10,7 +10,7 @@
 #include "core/mapped.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/step/calls.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -8,7 +8,7 @@
 #include "analysis/step/graph.hpp"
 #include "input/workloads/workload.hpp"
 #include "models/gpu/compute.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/step/step.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 

@@ -10,7 +10,7 @@
 #include "analysis/note_weights.hpp"
 #include "analysis/step/model/model_step.hpp"
 #include "analysis/step/step_interval.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 #include "spec/validate.hpp"
 
 namespace collsim::detail {

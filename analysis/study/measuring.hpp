@@ -5,7 +5,7 @@
 #include <set>
 
 #include "analysis/study/study.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 

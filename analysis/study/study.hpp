@@ -9,7 +9,7 @@
 #include "analysis/step/step.hpp"
 #include "analysis/variables/site_variables.hpp"
 #include "input/study.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

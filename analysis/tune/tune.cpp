@@ -13,8 +13,8 @@
 #include "planner/aws_plugin.hpp"
 #include "planner/shared_gpu.hpp"
 #include "planner/tuning/eligibility.hpp"
-#include "simulator/interval/error_model.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/error_model.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 namespace {

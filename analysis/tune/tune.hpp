@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "planner/tuning/tuner_row.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

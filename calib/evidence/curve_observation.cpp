@@ -5,7 +5,7 @@
 #include "calib/accuracy.hpp"
 #include "core/error.hpp"
 #include "core/mapped.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
 namespace {

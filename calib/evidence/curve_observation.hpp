@@ -2,7 +2,7 @@
 
 #include "calib/evidence/observation.hpp"
 #include "input/curves.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

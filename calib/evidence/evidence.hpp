@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "calib/evidence/observation.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

@@ -8,7 +8,7 @@
 
 #include "core/parameters.hpp"
 #include "core/vocabulary.hpp"
-#include "simulator/interval.hpp"
+#include "predict/interval.hpp"
 
 namespace collsim::detail {
 

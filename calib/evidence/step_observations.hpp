@@ -5,7 +5,7 @@
 
 #include "calib/evidence/observation.hpp"
 #include "input/text/json/value.hpp"
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 namespace collsim::detail {
 

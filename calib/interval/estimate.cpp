@@ -8,7 +8,7 @@
 #include <set>
 #include <tuple>
 
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "calib/evidence/observation.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 #include "spec/names.hpp"
 
 namespace collsim::detail {

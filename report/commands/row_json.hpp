@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "predict/simulator.hpp"
 #include "report/formats/json.hpp"
-#include "simulator/simulator.hpp"
 
 namespace collsim::detail {
 

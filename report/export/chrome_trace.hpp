@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/notes.hpp"
-#include "simulator/timeline.hpp"
+#include "predict/timeline.hpp"
 
 namespace collsim::detail {
 

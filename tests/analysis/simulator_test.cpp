@@ -1,7 +1,7 @@
-#include "simulator/simulator.hpp"
+#include "predict/simulator.hpp"
 
 #include "analysis/simulate/simulate.hpp"
-#include "simulator/communicators.hpp"
+#include "predict/communicators.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/systems.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "analysis/study/ranking.hpp"
 #include "analysis/study/variants.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/gain.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace collsim;

@@ -10,7 +10,7 @@
 #include "analysis/step/split.hpp"
 #include "analysis/step/step_interval.hpp"
 #include "analysis/step/time_step.hpp"
-#include "simulator/interval/error_model.hpp"
+#include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -9,8 +9,8 @@
 #include "analysis/step/time_step.hpp"
 #include "analysis/step/trace/trace_calls.hpp"
 #include "analysis/step/trace/trace_graph.hpp"
-#include "simulator/interval/error_model.hpp"
-#include "simulator/interval/gain.hpp"
+#include "predict/interval/error_model.hpp"
+#include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
 namespace {

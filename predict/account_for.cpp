@@ -1,0 +1,175 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "models/host/launches.hpp"
+#include "predict/iteration.hpp"
+#include "predict/limiting_link.hpp"
+#include "predict/planned_system.hpp"
+#include "transport/flow_names.hpp"
+
+namespace collsim::detail {
+namespace {
+
+constexpr std::size_t kLinksWithUsers = 8;
+constexpr std::size_t kNamedUsers = 8;
+/// A link that is this busy, relative to the busiest thread block, holds the run back as much.
+constexpr double kAsBusyAsBlocks = 0.93;
+
+class Accountant {
+ public:
+  Accountant(const PlannedSystem& system, const Launch& launch, Duration time)
+      : system_(system),
+        launch_(launch),
+        time_(time),
+        schedules_(system.plans, launch.shapes),
+        iteration_(system.scenario, system.options.parameters),
+        carried_(system.cluster_links.capacities()->size()) {}
+
+  Accounting run() {
+    const Flows first = schedules_.flows(system_.cluster_links, 0, {.label = true});
+    for (const auto& [round, weight] : schedules_.typical_rounds()) {
+      if (round == 0) add_round(first, round, weight);
+      if (round > 0)
+        add_round(schedules_.flows(system_.cluster_links, round, {.label = true}), round, weight);
+    }
+    Accounting accounting;
+    const std::vector<sim::LinkId> links = list_links(accounting);
+    name_users(first, links, accounting);
+    const Operation operation = launch_.operations.front();
+    const int ranks = system_.plans.front().size();
+    const int channels = launch_.shapes.front().channels;
+    accounting.block_utilization = ranks == 1 ? 1 : block_time_ / time_;
+    accounting.latency_share = std::min(
+        1.0, iteration_.reported(bare_latency_, {operation.collective, Bytes(1)}, ranks, channels) / time_);
+    accounting.launch_bound = launch_time(system_.options.parameters, system_.scenario.job,
+                                          operation.collective, ranks, channels) > time_ * 0.9;
+    accounting.bottleneck = bottleneck(accounting);
+    return accounting;
+  }
+
+ private:
+  void add_round(const Flows& flows, int round, double weight) {
+    std::vector<JobWork> per_job = schedules_.works(system_, launch_, round);
+    const sim::GraphWork works = flows.works(per_job);
+    Duration busiest;
+    // Per group, its slowest flow's time and that of the groups before it.
+    std::vector<Duration> chained(works.size());
+    for (std::size_t g = 0; g < works.size(); ++g) {
+      const sim::Group& group = flows.graph.groups()[g];
+      const Duration before = flows.follows[g] < 0 ? Duration() : chained[flows.follows[g]];
+      for (sim::FlowId flow = group.first; flow < group.end; ++flow) {
+        const double bytes = works[g].bytes().as_double() * group.copies * weight;
+        for (const sim::LinkUse& use : flows.graph.links(flow)) carried_[use.link] += bytes * use.weight;
+        const sim::Pace& pace = flows.graph.pace(flow);
+        // Between two steps a block is not free either: it waits at barriers and for its fence.
+        const auto pauses = static_cast<double>(std::max<std::int64_t>(works[g].steps() - 1, 0));
+        const Duration busy = before + std::max(works[g].bytes() / pace.cap,
+                                                works[g].bytes() / pace.turn_rate + pace.interval * pauses);
+        chained[g] = std::max(chained[g], busy);
+        if (busy <= busiest) continue;
+        busiest = busy;
+        busiest_flow_ = flows.labels[flow];
+      }
+    }
+    block_time_ += busiest * weight;
+
+    for (JobWork& work : per_job) {
+      work.channel.body_size = work.channel.tail_size = Bytes(1);
+      work.last_channel = work.channel;
+    }
+    EngineChoice engines(flows, Engine::Fast, 0);
+    bare_latency_ += iteration_.in_kernel(engines, Engine::Fast, launch_, per_job).front().time * weight;
+  }
+
+  [[nodiscard]] double utilization(sim::LinkId link) const {
+    return carried_[link] / (*system_.cluster_links.capacities())[link].bytes_per_us() / time_.us();
+  }
+
+  /// A wire can have several limits, such as one for kernels and one for DMA. The tightest stands for it.
+  std::vector<sim::LinkId> list_links(Accounting& accounting) const {
+    std::vector<std::pair<std::int64_t, sim::LinkId>> ranked;
+    for (sim::LinkId link = 0; link < carried_.size(); ++link) {
+      if (carried_[link] > 0) ranked.emplace_back(-std::llround(utilization(link) * 1e6), link);
+    }
+    std::sort(ranked.begin(), ranked.end());
+    std::vector<sim::LinkId> listed;
+    std::set<std::tuple<int, VertexId, VertexId>> wires;
+    const ClusterLinks& cluster_links = system_.cluster_links;
+    const int hot_node = ranked.empty() ? 0 : std::max(0, cluster_links.info(ranked.front().second).node);
+    bool has_fabric = false;
+    for (const auto& entry : ranked) {
+      const sim::LinkId link = entry.second;
+      const auto on_node = [&](int node) {
+        return link >= cluster_links.first_link(node) && link < cluster_links.first_link(node + 1);
+      };
+      const bool leads_fabric = link >= cluster_links.fabric_link(0) &&
+                                link < cluster_links.fabric_link(cluster_links.fabric().link_count()) &&
+                                !std::exchange(has_fabric, true);
+      if (listed.size() >= 2 * kLinksWithUsers && !on_node(0) && !on_node(hot_node) && !leads_fabric)
+        continue;
+      const LinkInfo info = cluster_links.info(link);
+      if (info.node >= 0 && !wires.emplace(info.node, info.from, info.to).second) continue;
+      listed.push_back(link);
+      accounting.links.push_back(
+          {.link = info, .carried = Bytes(std::llround(carried_[link])), .utilization = utilization(link)});
+    }
+    return listed;
+  }
+
+  void name_users(const Flows& flows, const std::vector<sim::LinkId>& links, Accounting& accounting) const {
+    const auto named_end =
+        links.begin() + static_cast<std::ptrdiff_t>(std::min(links.size(), kLinksWithUsers));
+    std::vector<std::set<std::string>> users(kLinksWithUsers);
+    for (sim::FlowId flow = 0; flow < flows.graph.flow_count(); ++flow) {
+      for (const sim::LinkUse& use : flows.graph.links(flow)) {
+        const auto found = std::find(links.begin(), named_end, use.link);
+        if (found == named_end) continue;
+        users[found - links.begin()].insert(
+            connection_name(system_.cluster_links, system_.plans[flows.labels[flow].job], flows, flow));
+      }
+    }
+    for (std::size_t i = 0; i < std::min(links.size(), kLinksWithUsers); ++i) {
+      LinkLoad& load = accounting.links[i];
+      load.user_count = static_cast<int>(users[i].size());
+      std::copy_n(users[i].begin(), std::min(kNamedUsers, users[i].size()), std::back_inserter(load.users));
+    }
+  }
+
+  [[nodiscard]] Bottleneck bottleneck(const Accounting& accounting) const {
+    const double on_link = accounting.links.empty() ? 0 : accounting.links.front().utilization;
+    if (accounting.latency_share >= std::max(on_link, accounting.block_utilization)) {
+      return {ResourceKind::Latency,
+              accounting.launch_bound ? "the host's kernel launches" : "kernel start and hop latency"};
+    }
+    if (on_link > 0 && on_link >= kAsBusyAsBlocks * accounting.block_utilization) {
+      const LinkInfo& link = limiting_link(accounting.links, system_.cluster_links);
+      return {link.kind, link.where, link.node, link.device};
+    }
+    const GpuRef gpu = system_.plans[busiest_flow_.job].ranks[busiest_flow_.from];
+    const std::string device = fmt::format("gpu{}", gpu.gpu);
+    if (busiest_flow_.wire) return {ResourceKind::Cpu, "network proxy of " + device, gpu.node, device};
+    return {ResourceKind::Gpu, "thread blocks of " + device, gpu.node, device};
+  }
+
+  const PlannedSystem& system_;
+  const Launch& launch_;
+  Duration time_;
+  Schedules schedules_;
+  IterationModel iteration_;
+  std::vector<double> carried_;
+  Duration block_time_;
+  FlowLabel busiest_flow_;
+  Duration bare_latency_;
+};
+
+}  // namespace
+
+Accounting account_for(const PlannedSystem& system, const Launch& launch, Duration time) {
+  return Accountant(system, launch, time).run();
+}
+
+}  // namespace collsim::detail

@@ -1,0 +1,20 @@
+// Which GPUs form communicators, and their plans when they must share SHARP.
+#pragma once
+
+#include <vector>
+
+#include "predict/simulator.hpp"
+
+namespace collsim::detail {
+
+/// `job.devices` of every node, split as NCCL_TESTS_SPLIT or NCCL_TESTS_SPLIT_MASK says.
+std::vector<Communicator> communicators_of(const Scenario& scenario);
+
+/// The one thing that plans take from the options.
+int sharp_tree_limit(const Cluster& cluster, const Options& options);
+
+/// In order; a communicator that finds a switch's aggregation trees taken is planned without CollNet.
+std::vector<Plan> plan_together(const Scenario& scenario, const Cluster& cluster,
+                                const std::vector<Communicator>& communicators, const Options& options);
+
+}  // namespace collsim::detail

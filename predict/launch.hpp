@@ -1,0 +1,55 @@
+// One operation of every communicator, as NCCL would launch it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "planner/tuning/tuner_row.hpp"
+#include "predict/simulator.hpp"
+#include "transport/flows.hpp"
+
+namespace collsim::detail {
+
+struct PlannedSystem;
+
+struct Launch {
+  Launch(const PlannedSystem& system, const std::vector<Operation>& operations,
+         const std::optional<TunerRow>& tuner_row = {});
+
+  /// One of each per communicator.
+  std::vector<Operation> operations;
+  std::vector<Choice> choices;
+  std::vector<Shape> shapes;
+};
+
+/// The schedules of all launches with these shapes.
+class Schedules {
+ public:
+  /// A round that stands for `weight` of them.
+  struct Sample {
+    int round = 0;
+    double weight = 1;
+  };
+
+  Schedules(const std::vector<Plan>& plans, const std::vector<Shape>& shapes);
+
+  /// Null for a communicator of one rank.
+  [[nodiscard]] Schedule* job(std::size_t index) { return owned_[index].get(); }
+  [[nodiscard]] int rounds() const { return rounds_; }
+  [[nodiscard]] std::vector<Sample> every_round() const;
+  /// The first and the last, which differ from the rest, and two in between.
+  [[nodiscard]] std::vector<Sample> typical_rounds() const;
+  [[nodiscard]] Flows flows(const ClusterLinks& cluster_links, int round, FlowOptions options) const {
+    return build_flows(cluster_links, jobs_, round, options);
+  }
+  /// One per communicator. The first round begins with the kernel's start.
+  [[nodiscard]] std::vector<JobWork> works(const PlannedSystem& system, const Launch& launch,
+                                           int round) const;
+
+ private:
+  std::vector<std::unique_ptr<Schedule>> owned_;
+  std::vector<const Schedule*> jobs_;
+  int rounds_ = 1;
+};
+
+}  // namespace collsim::detail

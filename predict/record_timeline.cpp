@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "predict/planned_system.hpp"
+#include "sim/replay/replay.hpp"
+#include "transport/flow_names.hpp"
+
+namespace collsim::detail {
+namespace {
+
+class TimelineRecorder {
+ public:
+  TimelineRecorder(const PlannedSystem& system, std::size_t most_transfers)
+      : system_(system), most_transfers_(most_transfers) {
+    for (const Plan& plan : system.plans) {
+      first_ranks_.push_back(static_cast<Rank>(timeline_.ranks.size()));
+      timeline_.ranks.insert(timeline_.ranks.end(), plan.ranks.begin(), plan.ranks.end());
+    }
+  }
+
+  Timeline record(const Launch& launch) && {
+    const Schedules schedules(system_.plans, launch.shapes);
+    std::int64_t per_round = 0;
+    for (const auto& sample : schedules.every_round()) {
+      if (!full() || sample.round == 0) {
+        const Flows flows =
+            schedules.flows(system_.cluster_links, sample.round, {.fold = false, .label = true});
+        const std::vector<JobWork> works = schedules.works(system_, launch, sample.round);
+        per_round = flows.graph.transfers(flows.works(works));
+        replay_round(flows, flows.works(works));
+      }
+      timeline_.total_transfers += per_round;
+    }
+    for (auto& [link, samples] : histories_)
+      timeline_.links.push_back({system_.cluster_links.info(link), std::move(samples)});
+    return std::move(timeline_);
+  }
+
+ private:
+  [[nodiscard]] bool full() const { return timeline_.transfers.size() >= most_transfers_; }
+
+  void replay_round(const Flows& flows, const sim::GraphWork& works) {
+    std::vector<Bandwidth> rates(flows.graph.flow_count());
+    sim::Observer observer;
+    observer.rate = [&](sim::FlowId flow, Duration now, Bandwidth rate) {
+      const Bandwidth change = rate - std::exchange(rates[flow], rate);
+      for (const sim::LinkUse& use : flows.graph.links(flow))
+        change_load(use.link, round_start_ + now, change * use.weight);
+    };
+    observer.transfer = [&](sim::FlowId flow, Duration start, Duration end, Bytes size) {
+      if (full()) return false;
+      const FlowLabel& label = flows.labels[flow];
+      std::string activity = activity_name(label);
+      // A rank can copy in and copy out at the same time.
+      if (label.medium == Medium::Local && flows.graph.waits(flow).empty()) activity = "local copy in";
+      timeline_.transfers.push_back({first_ranks_[label.job] + label.from, label.channel, std::move(activity),
+                                     round_start_ + start, round_start_ + end, size});
+      return true;
+    };
+    const sim::Finishes finishes = sim::replay(flows.graph, works, observer);
+    if (!finishes.empty()) round_start_ += *std::max_element(finishes.begin(), finishes.end());
+  }
+
+  void change_load(sim::LinkId link, Duration now, Bandwidth change) {
+    std::vector<Timeline::Sample>& samples = histories_[link];
+    Bandwidth rate = (samples.empty() ? Bandwidth() : samples.back().rate) + change;
+    if (rate.gbytes() < 1e-6) rate = Bandwidth();
+    if (!samples.empty() && samples.back().time == now) samples.pop_back();
+    samples.push_back({now, rate});
+  }
+
+  const PlannedSystem& system_;
+  std::size_t most_transfers_;
+  std::vector<Rank> first_ranks_;
+  Timeline timeline_;
+  std::map<sim::LinkId, std::vector<Timeline::Sample>> histories_;
+  Duration round_start_;
+};
+
+}  // namespace
+
+Timeline record_timeline(const PlannedSystem& system, const Launch& launch, std::size_t most_transfers) {
+  return TimelineRecorder(system, most_transfers).record(launch);
+}
+
+}  // namespace collsim::detail

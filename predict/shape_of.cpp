@@ -1,0 +1,60 @@
+#include "predict/shape_of.hpp"
+
+#include <algorithm>
+
+#include "models/gpu/memory.hpp"
+#include "planner/registration.hpp"
+#include "planner/releases/release.hpp"
+
+namespace collsim::detail {
+namespace {
+
+/// A slice of a Simple ring is at least this share of a full chunk.
+constexpr int kLeastSlicesPerChunk = 64;
+constexpr Bytes kLeastNvlsPart = kKiB * 16;
+/// Below this, equal shares are as good, and let the last channel fold into the others.
+constexpr double kLeastExcess = 1.005;
+
+}  // namespace
+
+Shape shape_of(const Scenario& scenario, const Parameters& parameters, const Plan& plan, Operation operation,
+               const Choice& choice) {
+  const Job& job = scenario.job;
+  Shape shape{.collective = operation.collective,
+              .algorithm = choice.algorithm,
+              .protocol = choice.protocol,
+              .channels = std::max(1, choice.channels),
+              .root = job.root % plan.size(),
+              .threads = choice.threads,
+              .ranks_per_gpu = job.ranks_per_gpu};
+  const Bytes span = has_part_per_rank(shape.collective) ? operation.size / plan.size() : operation.size;
+  shape.short_last_channel = shape.channels > 1 && choice.channel_share.as_double() * shape.channels >
+                                                       span.as_double() * kLeastExcess;
+  shape.cache_misses = cache_misses(parameters, scenario.node.gpu, shape, operation.size, plan.size());
+  if (job.cores_per_process > 0)
+    shape.proxies_per_core = static_cast<int>(
+        divide_up(std::int64_t{job.gpus_per_thread} * job.threads_per_process, job.cores_per_process));
+  if (shape.protocol != Protocol::Simple) return shape;
+
+  if (traits_of(shape.algorithm).nvswitch && traits_of(shape.algorithm).serves != Serves::Windows &&
+      shape.collective == Collective::AllReduce) {
+    const std::int64_t parts = divide_up((span / shape.channels).count(), kLeastNvlsPart.count());
+    if (parts < std::ssize(plan.domains.front().ranks))
+      shape.busy_heads = std::max(1, static_cast<int>(parts));
+  }
+  if (shape.algorithm == Algorithm::Ring) {
+    const Bytes per_channel = shape.short_last_channel ? choice.channel_share : span / shape.channels;
+    const Bytes per_hop = shape.collective == Collective::AllReduce ? per_channel / plan.size() : per_channel;
+    shape.whole_chunks = per_hop <= choice.chunk / kLeastSlicesPerChunk;
+  }
+  const DirectBuffers registered = direct_buffers(plan, shape.collective, shape.algorithm, shape.protocol);
+  if (runtime_rules(plan.nccl).skips_buffers_in_process && shape.collective != Collective::Broadcast)
+    shape.direct_ranks = job.gpus_per_thread * job.threads_per_process;
+  if (registered.peers) shape.direct_ranks = plan.size();
+  shape.direct_network = registered.network;
+  shape.direct_nvls = registered.nvls;
+  shape.peers_read = scenario.node.gpu.reads_from_peers();
+  return shape;
+}
+
+}  // namespace collsim::detail

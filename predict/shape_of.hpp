@@ -1,0 +1,12 @@
+#pragma once
+
+#include "algorithms/schedule.hpp"
+#include "predict/simulator.hpp"
+
+namespace collsim::detail {
+
+/// What NCCL's choice, the job and the GPU together make of an operation's kernel.
+Shape shape_of(const Scenario& scenario, const Parameters& parameters, const Plan& plan, Operation operation,
+               const Choice& choice);
+
+}  // namespace collsim::detail
