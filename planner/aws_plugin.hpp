@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,8 @@ struct AwsPlugin {
   Duration latency;
   /// Set unless the user has.
   std::vector<std::pair<std::string, std::string>> variables;
-  bool has_tuner = false;
+  /// The instance type, as data/aws-tuner.json names it. Empty where the tuner leaves everything to NCCL.
+  std::string_view tuned_instance;
 };
 
 /// The plugin goes by the instance type, which the GPU and the CPU give away.

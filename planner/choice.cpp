@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "planner/tuning/aws_tuner.hpp"
 #include "planner/tuning/eligibility.hpp"
 #include "planner/tuning/estimate.hpp"
 #include "planner/tuning/sizing.hpp"
@@ -53,6 +54,7 @@ std::vector<Choice> candidates(const Plan& plan, Collective collective, Bytes si
   if (found.empty()) throw no_algorithm_left(plan, collective, dtype);
   std::ranges::stable_sort(found, {},
                            [&](const Choice& choice) { return ranking_time(plan, choice, dtype); });
+  apply_aws_tuner(plan, collective, size, found);
   return found;
 }
 

@@ -7,12 +7,12 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "planner/aws_plugin.hpp"
 #include "planner/channels/given_rings.hpp"
 #include "planner/plan_detail.hpp"
 #include "planner/registration.hpp"
 #include "planner/releases/defects.hpp"
 #include "planner/shared_gpu.hpp"
+#include "planner/tuning/aws_tuner.hpp"
 #include "planner/tuning/eligibility.hpp"
 #include "planner/without_sharp.hpp"
 
@@ -92,17 +92,26 @@ void note_sharp(const Job& job, const PlanDetail& detail, Notes& notes) {
   }
 }
 
-void note_aws_plugin(const NodeSpec& node, const PlanDetail& detail, Notes& notes) {
+void note_aws_plugin(const PlanDetail& detail, Notes& notes) {
   const Settings& settings = detail.settings;
   if (!settings.groups_rails || detail.domains() == 1) return;
   std::vector<std::string> effects = settings.plugin_variables;
   effects.push_back(fmt::format("a declared latency of {:g} us", settings.plugin_latency.us()));
+  if (!settings.aws_tuner.empty() && detail.domains() >= kFewestAwsTunedNodes)
+    effects.push_back(fmt::format("the choices of its tuner for {}", settings.aws_tuner));
   notes.assume("aws-plugin", "EFA runs through AWS's plugin, with " + join(effects));
-  if (aws_plugin_on(node).has_tuner) {
-    notes.warn(
-        "tuner-not-modelled",
-        "AWS's plugin can load a tuner of its own, which is not modelled; the algorithms are NCCL's choice");
-  }
+}
+
+/// Grace has no PCIe Gen6, so such a NIC beside it shares a switch with its GPU. The data then comes over
+/// PCIe, and the proxy's flag could overtake it over C2C.
+bool flushes_beside_c2c(const NodeGraph& node, const PlanDetail& detail) {
+  const PathTable& paths = detail.first_paths();
+  if (!detail.settings.release().topology.flushes_beside_c2c || paths.own_nets(0).empty()) return false;
+  const bool on_switch = std::ranges::any_of(node.vertices(), [](const Vertex& vertex) {
+    return vertex.kind == Vertex::Kind::Nic && vertex.uplink.generation >= 6;
+  });
+  return on_switch && paths.to_cpu(0).type == PathType::C2C &&
+         paths.with_net(0, paths.own_nets(0).front()).gdr_receive;
 }
 
 void warn_of_ring_fallback(const Job& job, const PlanDetail& detail, Notes& notes) {
@@ -137,9 +146,10 @@ Plan build_plan(const Cluster& cluster, const Job& job, std::vector<GpuRef> rank
   agree_on_channels(plan, *detail);
   follow_given_rings(job, plan, *detail);
   settle_p2p(plan, *detail);
+  plan.flushes_beside_c2c = flushes_beside_c2c(first_node, *detail);
   warn_of_failed_searches(*detail, plan.notes);
   if (!sharp_denial) note_sharp(job, *detail, plan.notes);
-  note_aws_plugin(first_node.spec(), *detail, plan.notes);
+  note_aws_plugin(*detail, plan.notes);
   warn_of_ring_fallback(job, *detail, plan.notes);
   note_shared_gpus(job, plan, first_node.spec().gpu, plan.notes);
   note_registration(job, *detail, plan.notes);

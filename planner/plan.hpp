@@ -50,6 +50,8 @@ struct Plan {
   std::shared_ptr<const detail::PlanDetail> detail;
   /// NCCL_COLLNET_ENABLE is 1. SHARP may still be out of reach, or passed over.
   bool sharp_requested = false;
+  /// The proxy flushes what a NIC has written to a GPU, although that GPU keeps PCIe's writes in order.
+  bool flushes_beside_c2c = false;
 
   [[nodiscard]] int size() const { return static_cast<int>(ranks.size()); }
 };

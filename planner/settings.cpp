@@ -49,6 +49,9 @@ class Environment {
     return variables_.try_emplace(name, value).second;
   }
 
+  /// For a value that is not modelled after all.
+  void leave_unread(const std::string& name) { read_.erase(name); }
+
   /// Empty if it is not set.
   std::string_view text(const std::string& name) {
     const auto found = variables_.find(name);
@@ -146,6 +149,8 @@ void read_network_settings(Environment& env, const FabricSpec& fabric, Settings&
     settings.most_fused_ports = rules.most_fused_ports;
   settings.multi_node_nvlink = env.flag("NCCL_MNNVL_ENABLE").value_or(true) && rules.multi_node_nvlink &&
                                settings.layout.p2p_level != PathType::LOC;
+  const auto send_pxn = static_cast<SendPxn>(env.number("NCCL_P2P_PXN_LEVEL", 0, 2).value_or(2));
+  settings.send_pxn = settings.layout.pxn ? send_pxn : SendPxn::Never;
   settings.sharp_requested = read_sharp_request(env);
   settings.no_collnet = collnet_obstacle(settings.sharp_requested, fabric);
   settings.layout.collnet = settings.no_collnet.empty();
@@ -194,9 +199,21 @@ void read_peer_count(Environment& env, const Job& job, Settings& settings) {
   if (!settings.most_peers && job.collective == Collective::SendRecv) settings.most_peers = 2;
 }
 
+/// NCCL finds the tuner in the network plugin from 2.21, which still loses it to NCCL_ALGO or NCCL_PROTO.
+bool loads_aws_tuner(Environment& env, NcclVersion version) {
+  const std::string_view named = env.text("NCCL_TUNER_PLUGIN");
+  const bool another = !named.empty() && named.find("ofi") == std::string_view::npos &&
+                       named.find("libnccl-net") == std::string_view::npos;
+  if (another && to_lower(named) != "none") env.leave_unread("NCCL_TUNER_PLUGIN");
+  if (another || to_lower(env.text("OFI_NCCL_TUNER_TYPE")) == "internal") return false;
+  const bool forced = !env.text("NCCL_ALGO").empty() || !env.text("NCCL_PROTO").empty();
+  return version >= NcclVersion{2, forced ? 22 : 21};
+}
+
 void load_aws_plugin(Environment& env, const NodeSpec& node, Settings& settings) {
   const AwsPlugin plugin = aws_plugin_on(node);
   settings.groups_rails = true;
+  if (loads_aws_tuner(env, settings.release().version)) settings.aws_tuner = plugin.tuned_instance;
   settings.plugin_latency = plugin.latency;
   for (const auto& [name, value] : plugin.variables) {
     if (env.set_default(name, value)) settings.plugin_variables.push_back(fmt::format("{}={}", name, value));

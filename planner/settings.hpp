@@ -48,6 +48,9 @@ struct BufferSettings {
   bool ranks_share_process = false;
 };
 
+/// NCCL_P2P_PXN_LEVEL: when a send goes through another GPU to leave on the receiver's rail.
+enum class SendPxn { Never, IfNeeded, Always };
+
 struct Settings {
   LayoutSettings layout;
 
@@ -63,8 +66,11 @@ struct Settings {
   Duration plugin_latency;
   /// Those that it sets and the user does not, as NAME=VALUE.
   std::vector<std::string> plugin_variables;
+  /// AwsPlugin::tuned_instance, if that tuner is loaded.
+  std::string_view aws_tuner;
   bool multi_node_nvlink = true;
   int queue_pairs = 1;
+  SendPxn send_pxn = SendPxn::Always;
   bool sharp_requested = false;
   /// Why SHARP is off, unless layout.collnet.
   std::string no_collnet;

@@ -109,13 +109,16 @@ TreeParent parent_in_tree(bool second, int domain, int domains) {
   return parent;
 }
 
-/// Sends leave on the receiver's rail where they can: through the GPU with the receiver's number.
-NetEnd p2p_sending_end(const DomainView& domain, int gpu, int receiver_number, int channel) {
+/// Sends leave on the receiver's rail where they can: by the NIC of the GPU with the receiver's number.
+NetEnd p2p_sending_end(const DomainView& domain, SendPxn pxn, int gpu, int receiver_number, int channel) {
   const PathTable& paths = domain.paths();
   const int counterpart = domain.counterpart(gpu, receiver_number);
   if (counterpart != kNoDevice) {
     const int net = domain.own_net(counterpart, channel);
-    if (paths.can_relay(paths.owner(net), gpu, net)) return domain.sending_end(gpu, net, paths.owner(net));
+    if (pxn == SendPxn::Always && paths.can_relay(paths.owner(net), gpu, net))
+      return domain.sending_end(gpu, net, paths.owner(net));
+    if (pxn == SendPxn::IfNeeded && paths.with_net(gpu, net).send.type <= PathType::PXN)
+      return domain.sending_end(gpu, net);
     if (paths.settings().cross_nic == CrossNic::Never) return domain.sending_end(gpu, net, kNoDevice);
   }
   return domain.sending_end(gpu, domain.own_net(gpu, channel), kNoDevice);
@@ -193,7 +196,8 @@ Connection connection(const Plan& plan, Algorithm algorithm, int channel, Rank f
   Connection result{.transport = Connection::Transport::Network};
   if (traits_of(algorithm).serves == Serves::Sends) {
     const int actual = send_order(plan).channel(from, to, channel);
-    result.send = p2p_sending_end(sender, from_gpu, plan.ranks[to].gpu, actual);
+    result.send =
+        p2p_sending_end(sender, plan.detail->settings.send_pxn, from_gpu, plan.ranks[to].gpu, actual);
     result.receive = receiver.receiving_end(to_gpu, receiver.own_net(to_gpu, actual));
   } else {
     result.send = sender.sending_end(from_gpu, sender.net_on(algorithm, channel, from_gpu));

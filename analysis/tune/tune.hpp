@@ -45,6 +45,8 @@ struct Tuned {
   std::vector<TunerRule> rules;
   /// NCCL's own choices at every size. Its example plugin needs them, since it cannot leave a call alone.
   std::vector<TunerRule> own_choices;
+  /// Those come from a tuner that the file would take the place of.
+  bool displaces_tuner = false;
   /// The variables that make NCCL follow the rules, once they are in a file.
   std::map<std::string, std::string> env;
   Notes notes;

@@ -68,6 +68,7 @@ ProxyModel::ProxyModel(const Parameters& parameters, FabricSpec::Kind network, c
     : parameters_(parameters),
       network_(kNetworks.at(static_cast<std::size_t>(network))),
       protocol_(schedule.shape().protocol),
+      always_flushes_(schedule.plan().flushes_beside_c2c),
       connections_(connections_per_proxy(schedule) * schedule.shape().proxies_per_core),
       latency_(NicModel(parameters, network).latency()),
       credit_latency_(kCreditLatency.in(parameters, network_)),
@@ -81,7 +82,8 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
   Duration latency = latency_;
   // LL and LL128 carry their flags with the data. Simple's flag comes from the proxy, and must not overtake
   // it.
-  if (way.needs_flush && protocol_ == Protocol::Simple) latency += kFlushLatency.in(parameters_, network_);
+  if ((way.needs_flush || always_flushes_) && protocol_ == Protocol::Simple)
+    latency += kFlushLatency.in(parameters_, network_);
   if (way.sharp_levels > 0) latency += sharp_latency(parameters_, way.sharp_levels);
   const int messages = stream.messages * connections_;
   // The NIC queues the next message while it sends one, so a message's cost delays those behind it and

@@ -32,6 +32,7 @@ class ProxyModel {
   const Parameters& parameters_;
   std::string_view network_;
   Protocol protocol_;
+  bool always_flushes_;
   /// Of all the proxies on one core.
   int connections_ = 1;
   /// What the thread can push, over all its connections.

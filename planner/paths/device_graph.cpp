@@ -1,6 +1,7 @@
 #include "planner/paths/device_graph.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <limits>
 #include <map>
@@ -13,6 +14,11 @@ constexpr std::size_t kMostRails = 4;
 constexpr int kSkylakeModel = 85;
 constexpr int kSapphireRapidsModel = 143;
 constexpr int kEmeraldRapidsModel = 207;
+constexpr int kFirstXeon6Model = 173;
+constexpr int kLastXeon6Model = 175;
+/// AMD's families as CPUID has them, and as the topology files of NCCL before 2.31 do.
+constexpr std::array kZen3Families = {25, 175};
+constexpr std::array kZen5Families = {26, 191};
 
 DeviceGraph::Cpu cpu_kind(const CpuPart& cpu) {
   using enum DeviceGraph::Cpu;
@@ -24,11 +30,17 @@ DeviceGraph::Cpu cpu_kind(const CpuPart& cpu) {
 
 Bandwidth nominal_socket_link(const CpuPart& cpu, const TopologyRules& rules) {
   double rate = cpu.arch == "ppc64" ? 32 : 6;
-  if (cpu_kind(cpu) == DeviceGraph::Cpu::Amd) rate = rules.amd_link;
+  if (cpu_kind(cpu) == DeviceGraph::Cpu::Amd) {
+    rate = rules.amd_link;
+    if (std::ranges::count(kZen3Families, cpu.family_id) > 0) rate = rules.zen3_link;
+    if (std::ranges::count(kZen5Families, cpu.family_id) > 0) rate = rules.zen5_link;
+  }
   if (cpu_kind(cpu) == DeviceGraph::Cpu::Intel) {
     rate = rules.skylake_link;
     if (cpu.model_id >= kSapphireRapidsModel) rate = rules.sapphire_rapids_link;
-    if (cpu.model_id >= kEmeraldRapidsModel) rate = rules.emerald_rapids_link;
+    const bool xeon_6 = cpu.model_id >= kFirstXeon6Model && cpu.model_id <= kLastXeon6Model;
+    if (cpu.model_id >= kEmeraldRapidsModel || (xeon_6 && rules.knows_xeon_6))
+      rate = rules.emerald_rapids_link;
   }
   return Bandwidth::from_gbytes(rate);
 }

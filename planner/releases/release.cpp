@@ -114,7 +114,7 @@ void release_2_18(Release& r) {
 }
 
 void release_2_19(Release& r) {
-  r.topology.amd_link = 16;
+  r.topology.amd_link = r.topology.zen3_link = r.topology.zen5_link = 16;
   add_speed(speeds_in(r, Generation::Hopper).one_node, 50);
   add_speed(speeds_in(r, Generation::Hopper).several_nodes, 22);
   r.search.steps = 1 << 19;
@@ -130,7 +130,6 @@ void release_2_19(Release& r) {
   set_simple_latencies(latencies_in(r, Tuning::CollNetChain), 0, 2.8, 2.8, 30);
   set_simple_latencies(latencies_in(r, Tuning::Nvls), 0, 23, 0, 18);
   set_simple_latencies(latencies_in(r, Tuning::NvlsTree), 0, 23, 0, 14);
-  r.channels.doubles_below = 16;
   r.channels.shrinks_nvls_tree_chunks = true;
 }
 
@@ -141,6 +140,7 @@ void release_2_20(Release& r) {
   r.search.crossing_handicap = 0;
   r.search.pairs_crossings = r.search.pairs_all_crossings = true;
   r.tuning.direct_gathers = true;
+  r.channels.doubles_below = 16;
   r.channels.raised_to_nvls = ChannelRules::Raised::Sends;
   r.channels.aligns_shares = r.channels.reads_nvls_tree_chunk = true;
   r.channels.shrinks_simple_tree_chunks = false;
@@ -197,6 +197,7 @@ void release_2_25(Release& r) {
 void release_2_26(Release& r) {
   r.topology.sapphire_rapids_link = 22;
   r.topology.emerald_rapids_link = 40;
+  r.topology.flushes_beside_c2c = true;
   r.search.two_rings_for_two_islands = true;
 }
 
@@ -243,7 +244,22 @@ void release_2_30(Release& r) {
   caps_in(r, Generation::Blackwell).nvls_tree = {0, 96, 80};
   r.topology.most_fused_ports = 8;
   r.topology.numbers_within_sharers = true;
-  r.channels.tunes_blackwell_nvls = r.channels.knows_peer_count = true;
+  r.channels.tunes_blackwell_nvls = r.channels.knows_peer_count = r.channels.tuner_sets_chunks = true;
+}
+
+void release_2_31(Release& r) {
+  r.topology.zen3_link = 24;
+  r.topology.zen5_link = 32;
+  r.topology.knows_xeon_6 = true;
+  add_speed(speeds_in(r, Generation::Blackwell).several_nodes, 90.2);
+  r.tuning.rates_pat_by_nics = r.tuning.pat_over_nvls = true;
+}
+
+void release_2_32(Release& r) {
+  r.channels.shrinks_pat = true;
+  std::ranges::replace(speeds_in(r, Generation::Blackwell).several_nodes, 90.2, 90.1);
+  caps_in(r, Generation::Blackwell).ll_total = 282.4;
+  caps_in(r, Generation::Blackwell).tree_ll128 = {55.6, 36.7, 20};
 }
 
 struct ReleaseRow {
@@ -253,25 +269,13 @@ struct ReleaseRow {
   void (*change)(Release&);
 };
 
-constexpr auto kReleaseRows = std::to_array<ReleaseRow>({{8, 0, release_2_8},
-                                                         {10, 10, release_2_10},
-                                                         {12, 12, release_2_12},
-                                                         {14, 14, release_2_14},
-                                                         {16, 15, release_2_16},
-                                                         {17, 17, release_2_17},
-                                                         {18, 18, release_2_18},
-                                                         {19, 19, release_2_19},
-                                                         {20, 20, release_2_20},
-                                                         {21, 21, release_2_21},
-                                                         {22, 22, release_2_22},
-                                                         {23, 23, release_2_23},
-                                                         {24, 24, release_2_24},
-                                                         {25, 25, release_2_25},
-                                                         {26, 26, release_2_26},
-                                                         {27, 27, release_2_27},
-                                                         {28, 28, release_2_28},
-                                                         {29, 29, release_2_29},
-                                                         {30, 30, release_2_30}});
+constexpr auto kReleaseRows = std::to_array<ReleaseRow>(
+    {{8, 0, release_2_8},    {10, 10, release_2_10}, {12, 12, release_2_12}, {14, 14, release_2_14},
+     {16, 15, release_2_16}, {17, 17, release_2_17}, {18, 18, release_2_18}, {19, 19, release_2_19},
+     {20, 20, release_2_20}, {21, 21, release_2_21}, {22, 22, release_2_22}, {23, 23, release_2_23},
+     {24, 24, release_2_24}, {25, 25, release_2_25}, {26, 26, release_2_26}, {27, 27, release_2_27},
+     {28, 28, release_2_28}, {29, 29, release_2_29}, {30, 30, release_2_30}, {31, 31, release_2_31},
+     {32, 32, release_2_32}});
 
 }  // namespace
 

@@ -19,9 +19,13 @@ struct TopologyRules {
   double nvlink_blackwell = 21;
   /// Between NUMA domains.
   double amd_link = 5000;
+  double zen3_link = 5000;
+  double zen5_link = 5000;
   double skylake_link = 9;
   double sapphire_rapids_link = 9;
   double emerald_rapids_link = 9;
+  /// Granite Rapids and Sierra Forest count as Emerald Rapids, although their model numbers are lower.
+  bool knows_xeon_6 = false;
   /// PCIe bandwidth that a GPU's traffic through an Intel CPU takes, per unit of payload.
   double intel_overhead = 4.0 / 3;
   /// How far P2P reaches by default from Skylake on.
@@ -40,6 +44,8 @@ struct TopologyRules {
   /// C2C with PCIe is a path type of its own, and gets GPUDirect RDMA by default.
   bool p2c = false;
   bool pxn_over_c2c = false;
+  /// See Plan::flushes_beside_c2c.
+  bool flushes_beside_c2c = false;
 };
 
 /// The channel speeds that a search tries, fastest first.
@@ -144,6 +150,10 @@ struct TuningRules {
   bool nvls_gathers_across_nodes = false;
   /// Zero without PAT.
   double pat_efficiency = 0;
+  /// On two nodes too, PAT is rated by its way to the NICs.
+  bool rates_pat_by_nics = false;
+  /// PAT can run with several GPUs to a node, which it joins by NVLS. NCCL never picks that by itself.
+  bool pat_over_nvls = false;
   /// The model before Hopper: LL hops cost more across nodes, A100 has a ceiling, the proxy is free.
   bool early_model = true;
   bool half_rate_ring_ll = false;
@@ -181,6 +191,9 @@ struct ChannelRules {
   /// Trees always launch all threads, and LL128's chunks are whole multiples of what a warp moves.
   bool fixed_launch = false;
   bool shrinks_simple_tree_chunks = true;
+  /// Small calls give up channels with PAT, as with rings.
+  bool shrinks_pat = false;
+  bool tuner_sets_chunks = false;
   /// From four nodes on, NVLSTree's chunks are 64 KiB.
   bool shrinks_nvls_tree_chunks = false;
   /// NCCL_NVLSTREE_MAX_CHUNKSIZE can change that.

@@ -104,7 +104,11 @@ std::string nvls_hindrance(const PlanDetail& detail, Collective collective, cons
 std::string pat_hindrance(const PlanDetail& detail, Collective collective) {
   if (detail.settings.release().tuning.pat_efficiency == 0) return missing_in_release(detail, "it");
   if (!detail.settings.pat) return "NCCL_PAT_ENABLE is 0";
-  if (detail.ranks() != detail.domains()) return "it needs exactly one GPU per node";
+  if (detail.ranks() != detail.domains()) {
+    return detail.settings.release().tuning.pat_over_nvls
+               ? "with several GPUs per node it runs only on request, and is not modelled"
+               : "it needs exactly one GPU per node";
+  }
   const std::string& reduction = detail.settings.reduction;
   const bool scales = reduction == "avg" || reduction == "mulsum";
   return collective == Collective::ReduceScatter && scales ? "it cannot reduce with " + reduction : "";

@@ -35,7 +35,9 @@ class Rating {
       case Tuning::Tree: return tree_bus() / 2;
       case Tuning::CollNetChain: return graph_.channels * intra_ * rules_.chain_efficiency / 2;
       case Tuning::CollNetDirect: return direct_bandwidth();
-      case Tuning::Pat: return searched_bus() * rules_.pat_efficiency;
+      case Tuning::Pat:
+        return (rules_.rates_pat_by_nics ? graph_.channels * std::min(intra_, inter_) : searched_bus()) *
+               rules_.pat_efficiency;
       case Tuning::Nvls:
       case Tuning::NvlsTree: return nvls_bandwidth();
     }

@@ -63,7 +63,7 @@ class CollectiveSizing {
     int& channels = choice_.channels = detail_.ring_channels;
     int& threads = choice_.threads = most_threads();
     std::int64_t least = bytes_per_thread();
-    if (is(Tuning::Pat)) return;
+    if (is(Tuning::Pat) && !rules_.shrinks_pat) return;
     if (is(Tuning::Nvls) || is(Tuning::NvlsTree)) {
       const bool capped = rules_.caps_nvls_across_nodes && is(Tuning::Nvls) && detail_.domains() > 1;
       channels = capped ? std::min(channels, plan_.nvls_channels) : plan_.nvls_channels;
@@ -76,6 +76,7 @@ class CollectiveSizing {
       return;
     }
     channels = static_cast<int>(std::clamp<std::int64_t>(size_.count() / (least * threads), 1, channels));
+    if (is(Tuning::Pat)) return;
     while (threads % 128 == 0 && size_.count() < least * channels * threads) threads /= 2;
     // A Simple ring has a warp that only synchronises.
     if (is(Tuning::Ring) && is(Protocol::Simple)) threads += kWarpThreads;
@@ -141,8 +142,27 @@ class CollectiveSizing {
     return shrunk(step, share, {{8 * depth, 128}, {4 * depth, 64}, {depth, 32}});
   }
 
+  /// With one rank per node, AWS's tuner for p5en has chunks of its own for two algorithms.
+  [[nodiscard]] std::optional<Bytes> p5en_chunk(Bytes share) const {
+    if (detail_.settings.aws_tuner != "p5en" || !rules_.tuner_sets_chunks ||
+        plan_.size() != detail_.domains())
+      return std::nullopt;
+    if (is(Tuning::Tree) && is(Protocol::LL128)) {
+      const double depth = 1 + tree_levels(detail_);
+      return shrunk(kLl128StepPayload / 2, share,
+                    {{2 * depth * depth, 141}, {std::floor(1.5 * depth), 71}, {depth + 1, 18}});
+    }
+    if (!is(Tuning::Pat) || collective_ != Collective::AllGather) return std::nullopt;
+    const double nodes = detail_.domains();
+    const double few = std::min(nodes, 8.0);
+    const Bytes chunk = nodes >= 16 ? shrunk(kKiB * 512, share, {{32, 256}, {16, 64}, {few, 32}})
+                                    : shrunk(kMiB, share, {{few + 1, 512}, {nodes, 64}, {few, 32}});
+    return std::min(chunk, detail_.settings.buffer / kBufferSteps);
+  }
+
   /// Deep pipelines want many chunks, so a channel with little data gets small ones.
   [[nodiscard]] Bytes chunk_for(Bytes share) const {
+    if (const auto tuned = p5en_chunk(share)) return *tuned;
     Bytes step = detail_.settings.buffer / kBufferSteps;
     if (!is(Protocol::Simple)) step = is(Protocol::LL) ? kLlStepPayload : kLl128StepPayload;
     const double per_node = std::floor(static_cast<double>(plan_.size()) / detail_.domains());

@@ -47,6 +47,10 @@ std::string tuner_file(const Tuned& tuned) {
       "#\n# Faster than NCCL's own choice:\n",
       kTunerFileStart, kTunerPluginName);
   for (const TunerRule& rule : tuned.rules) text += tuner_line(rule, tuned.nodes, tuned.ranks);
+  if (tuned.displaces_tuner) {
+    text += "#\n# Otherwise, as the tuner that this file takes the place of:\n";
+    for (const TunerRule& rule : tuned.own_choices) text += tuner_line(rule, tuned.nodes, tuned.ranks);
+  }
   // tuner/rules.c knows these rows by the first words.
   text +=
       "#\n# Keep all rows below for NCCL's example plugin, which runs a call that no row fits on one "

@@ -116,6 +116,13 @@ class TuneTest(ProgramTest):
             {"tuner-displaces-aws", "tuner-release"}, {note["code"] for note in result["notes"]}
         )
 
+    def test_the_file_keeps_the_choices_of_the_tuner_that_it_displaces(self):
+        file = self.folder / "aws.conf"
+        self.result(
+            "tune", "aws-p5", "--nodes", 4, "--collective", "all_reduce", "--size", "1M", "--output", file
+        )
+        self.assertIn("allreduce,0,37748736,tree,ll128,0,4,32\n", file.read_text())
+
     def test_a_rule_for_sharp_leaves_the_channels_to_nccl(self):
         """That this system gets such a rule rests on fitted figures."""
         thin = ("--set", "/fabric/nodes_per_leaf=1", "--set", "/fabric/oversubscription=16")

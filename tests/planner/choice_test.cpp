@@ -183,7 +183,7 @@ TEST_CASE("a variable that only the readers apply gets a warning if it reaches t
 TEST_CASE("every version has a stand-in that plans every system") {
   CHECK(stand_in_for({2, 5}).version.minor == 8);
   CHECK(stand_in_for({2, 13}).version.minor == 12);
-  CHECK(mentions(plan_of({kPcie, 1, {}, "", 31}).notes.assumptions, "NCCL 2.31 is modelled as 2.30"));
+  CHECK(mentions(plan_of({kPcie, 1, {}, "", 40}).notes.assumptions, "NCCL 2.40 is modelled as 2.32"));
   CHECK(ring_gbytes(plan_of({kA100, 1, {}, "", 12})) == 12 * 22);
   for (const Release& release : modelled_releases()) {
     for (const char* node : {kH100, kPcie, kTray}) {

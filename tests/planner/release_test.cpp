@@ -71,13 +71,93 @@ TEST_CASE("AWS's plugin makes one device of a GPU's four, and its settings yield
   CHECK(ring_gbytes(plan) >= 8 * 45);
   CHECK(choose(plan, Collective::AllReduce, kGiB * 8).chunk == kKiB * 512);
   CHECK(mentions(plan.notes.assumptions, "75 us"));
-  CHECK(plan.notes.has("tuner-not-modelled"));
 
   Scenario own =
       preset_on("aws-p5", 4, {{"NCCL_ALGO", "NVLSTree"}, {"NCCL_NVLSTREE_MAX_CHUNKSIZE", "65536"}});
   CHECK(choose(plan_for(own), Collective::AllReduce, kGiB * 8).chunk == kKiB * 64);
   own.fabric.kind = FabricSpec::Kind::Roce;
   CHECK(plan_for(own).net_devices.size() == 32);
+}
+
+TEST_CASE("AWS's tuner chooses from three nodes on, among what NCCL allows") {
+  using enum Algorithm;
+  const auto chosen = [](const Scenario& scenario, Bytes size) {
+    const Choice choice = choose(plan_for(scenario), Collective::AllReduce, size);
+    return std::pair(choice.algorithm, choice.protocol);
+  };
+  const Scenario p5 = preset_on("aws-p5", 8);
+  CHECK(chosen(p5, Bytes(8)) == std::pair(Tree, Protocol::LL128));
+  CHECK(chosen(p5, kMiB * 112) == std::pair(Tree, Protocol::LL128));
+  CHECK(chosen(p5, kMiB * 113) == std::pair(Ring, Protocol::LL128));
+  CHECK(chosen(p5, kGiB * 4) == std::pair(Ring, Protocol::Simple));
+  CHECK(chosen(preset_on("aws-p5", 64), kGiB) == std::pair(NVLSTree, Protocol::Simple));
+  CHECK(mentions(plan_for(p5).notes.assumptions, "tuner for p5"));
+
+  Scenario old = p5;
+  old.job.nccl.minor = 20;
+  for (const Scenario& untuned :
+       {old, preset_on("aws-p5", 2), preset_on("aws-p5", 8, {{"NCCL_PROTO", "^LL128"}}),
+        preset_on("aws-p5", 8, {{"NCCL_TUNER_PLUGIN", "none"}}),
+        preset_on("aws-p5", 8, {{"OFI_NCCL_TUNER_TYPE", "Internal"}})}) {
+    CHECK(chosen(untuned, Bytes(8)).second == Protocol::LL);
+  }
+}
+
+TEST_CASE("2.20 stops doubling sixteen channels") {
+  const Scenario scenario = preset_on("dgx-h100", 2, {{"NCCL_CROSS_NIC", "1"}, {"NCCL_NVLS_ENABLE", "0"}});
+  CHECK(plan_in_release(scenario, 19).coll_channels == 32);
+  CHECK(plan_in_release(scenario, 20).coll_channels == 16);
+}
+
+TEST_CASE("from 2.26 a GPU on C2C is flushed if it shares a PCIe switch with its NIC") {
+  const Scenario racks = preset_on("gb300-nvl72", 36, {{"NCCL_NET_GDR_C2C", "1"}});
+  CHECK_FALSE(plan_in_release(racks, 25).flushes_beside_c2c);
+  CHECK(plan_in_release(racks, 26).flushes_beside_c2c);
+  CHECK_FALSE(plan_of({kTray, 36}).flushes_beside_c2c);
+  CHECK_FALSE(plan_for(preset_on("dgx-b300", 2)).flushes_beside_c2c);
+}
+
+TEST_CASE("2.31 rates the sockets' link by AMD's generation") {
+  const auto across = [](const std::string& cpu, int minor) {
+    return ring_gbytes(plan_of({R"({"gpu": "h200", "pcie": "gen5x16", "nic_speed": "400Gb/s",
+        "sockets": [["gpu0"], ["nic0"]], "cpu": ")" +
+                                    cpu + R"("})",
+                                3,
+                                {},
+                                "",
+                                minor}));
+  };
+  // As NCCL 2.30.7 and 2.31.2 log them.
+  CHECK(across("amd-turin", 30) == 15);
+  CHECK(across("amd-rome", 31) == 15);
+  CHECK(across("amd-genoa", 31) == 24);
+  CHECK(across("amd-turin", 31) == 30);
+}
+
+TEST_CASE("2.31 rates PAT by its NICs, and 2.32 gives it fewer channels at small sizes") {
+  constexpr const char* kOne = R"({"gpu": "h200", "cpu": "intel-sapphire-rapids", "pcie": "gen5x16",
+      "nic_speed": "400Gb/s", "sockets": [[{"switch": ["gpu0", "nic0"]}]]})";
+  const auto gather = [&](int nodes, int minor, Bytes size) {
+    return choose(plan_of({kOne, nodes, {}, "", minor}), Collective::AllGather, size);
+  };
+  // As NCCL 2.31.2 and 2.32.7 log them.
+  CHECK(gather(2, 30, kMiB).algorithm == Algorithm::PAT);
+  CHECK(gather(2, 31, kMiB).algorithm == Algorithm::Ring);
+  CHECK(gather(8, 31, kKiB * 128).channels == 4);
+  CHECK(gather(8, 32, kKiB * 128).channels == 2);
+}
+
+TEST_CASE("NCCL_P2P_PXN_LEVEL says when a send goes through another GPU") {
+  // GPUs 0 and 1 are both near nic1, and GPU 4 is on the other socket.
+  const auto sent = [](const char* level, Rank from) {
+    const Plan plan = plan_of({kA100, 2, {{"NCCL_P2P_PXN_LEVEL", level}}});
+    const NetEnd end = connection(plan, Algorithm::P2P, 0, from, 9).send;
+    return std::pair(plan.net_devices[end.device].ports.front(), end.buffer_rank);
+  };
+  CHECK(sent("0", 4) == std::pair(4, 4));
+  CHECK(sent("1", 4) == std::pair(1, 1));
+  CHECK(sent("1", 0) == std::pair(1, 0));
+  CHECK(sent("2", 0) == std::pair(1, 1));
 }
 
 TEST_CASE("sendrecv keeps its channels at scale before 2.20 and from 2.30") {
