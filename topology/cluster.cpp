@@ -5,6 +5,7 @@
 
 #include "spec/faults.hpp"
 #include "spec/validate.hpp"
+#include "topology/bonds.hpp"
 #include "topology/fabric/placing.hpp"
 
 namespace collsim {
@@ -35,7 +36,8 @@ class NodeClasses {
 Cluster build_cluster(const Scenario& scenario) {
   detail::validate(scenario, detail::RankLayout::ByCaller);
   Cluster cluster{.fabric = scenario.fabric};
-  std::vector<Fault> all = detail::place_on_fabric(scenario, cluster);
+  const Scenario as_used = detail::with_bonds_as_used(scenario, cluster.notes);
+  std::vector<Fault> all = detail::place_on_fabric(as_used, cluster);
   std::ranges::move(detail::node_faults(scenario), std::back_inserter(all));
   std::vector<Fault> everywhere;
   for (const Fault& fault : all) {
@@ -49,7 +51,7 @@ Cluster build_cluster(const Scenario& scenario) {
 
   NodeSpec shown = scenario.advertised.value_or(scenario.node);
   shown.acs = false;
-  NodeClasses wired(scenario.node, cluster.wired);
+  NodeClasses wired(as_used.node, cluster.wired);
   NodeClasses seen(std::move(shown), cluster.seen);
   for (int node = 0; node < scenario.nodes; ++node) {
     const auto own = by_node.find(node);

@@ -7,6 +7,7 @@
 
 #include "analysis/explain/devices.hpp"
 #include "planner/plan_detail.hpp"
+#include "topology/bonds.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -51,6 +52,8 @@ void add_network_variables(const Simulator& simulator, Collective collective, co
     variables.push_back({"NCCL_NET_GDR_LEVEL", "PHB"});
     variables.push_back({"NCCL_NET_GDR_LEVEL", "SYS", true});
   }
+  if (plan.queue_pairs == 1 && has_bond(load.graph.spec()))
+    variables.push_back({"NCCL_IB_QPS_PER_CONNECTION", "2", true});
   if (simulator.scenario().fabric.routing == FabricSpec::Routing::Ecmp && load.spine_utilization() > 0) {
     for (const int factor : {4, 8})
       variables.push_back(
@@ -93,6 +96,8 @@ bool runs_at_link_rate(const NodeLoad& load) {
   constexpr double kFull = 0.96;
   const auto nvlinks = load.links(ResourceKind::Nvlink);
   if (load.used_ports().empty()) return !nvlinks.empty() && nvlinks.back().utilization >= kFull;
+  // A full bond may have an idle member.
+  if (has_bond(load.graph.spec())) return false;
   std::set<std::string> full_ports;
   for (const LinkLoad& port : load.links(ResourceKind::Nic)) {
     if (port.utilization >= kFull) full_ports.insert(port.link.device);

@@ -200,7 +200,29 @@ class FabricJobTest(ProgramTest):
             fabric = {"layout": "dragonfly", "radix": 8, "nodes_per_group": 8, "routing": routing}
             return self.busbw(nodes=24, fabric=fabric, flags=(*RING, "--env", "NCCL_TESTS_SPLIT=MOD 8"))
 
-        self.assertLess(rings("static"), 0.55 * rings("adaptive"))
+        # Half of the bytes fit on those, and each of the others takes two cables.
+        self.assert_ratio(rings("adaptive"), rings("static"), 3 / 2)
+
+    def test_a_dragonflys_detours_take_two_cables(self):
+        def rings(groups, **keys):
+            fabric = {"layout": "dragonfly", "radix": 8, "nodes_per_group": 8, **keys}
+            flags = (*RING, "--env", "NCCL_TESTS_SPLIT=MOD 8")
+            return self.busbw(nodes=8 * groups, fabric=fabric, flags=flags)
+
+        # One of a group's eight cables leads to the next group: 1 + 7 / 2 nodes' worth gets there.
+        self.assert_ratio(rings(9), rings(9, oversubscription=1, nodes_per_group=72), 4.5 / 8)
+
+    def test_a_bond_needs_two_queue_pairs(self):
+        def rings(name, pairs):
+            node = {**ONE_NIC, "sockets": [[{"switch": ["gpu0", {"device": "nic0", "name": name}]}]]}
+            flags = (*RING, "--env", f"NCCL_IB_QPS_PER_CONNECTION={pairs}")
+            return self.busbw(None, node | {"nic_speed": "50Gb/s"}, nodes=2, flags=flags)
+
+        for name, pairs, gain in (("mlx5_0", 2, 1), ("mlx5_bond_0", 1, 1), ("mlx5_bond_0", 2, 2)):
+            self.assert_ratio(rings(name, pairs), rings("mlx5_0", 1), gain)
+        rings("mlx5_bond_0", 1)
+        advice = self.result("explain", self.folder / "cluster.json")["suggestions"]
+        self.assertIn("NCCL_IB_QPS_PER_CONNECTION=2", advice[0]["change"])
 
     def test_planes_share_the_traffic_and_fail_apart(self):
         card = {

@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "spec/limits.hpp"
 #include "topology/fabric/graph/bundles.hpp"
+#include "topology/fabric/graph/detours.hpp"
 #include "topology/fabric/graph/switch_paths.hpp"
 #include "topology/fabric/planes.hpp"
 
@@ -16,7 +17,8 @@ namespace collsim::detail {
 namespace {
 
 /// A dragonfly's adaptive routing also takes longer paths, so any cable out of a switch or a group will do.
-/// That makes a tree, with a hub for each group and one above the groups that are joined.
+/// That makes a tree, with a hub for each group and one above the groups that are joined. DetourLinks adds
+/// what the longer paths cost.
 void pool_dragonfly(const std::vector<int>& groups, SwitchNetwork& network) {
   const BundleGraph cables(groups.size(), network.trunks);
   const std::vector<int> islands = cables.islands();
@@ -53,7 +55,10 @@ class GraphFabric final : public Fabric {
         lanes_(std::move(ports.lanes)) {
     int leaves = 0;
     for (const int level : network.levels) leaf_numbers_.push_back(level == 0 ? leaves++ : 0);
-    if (pooled_) pool_dragonfly(cabling.groups, network);
+    if (pooled_) {
+      detours_ = DetourLinks(network, cabling.groups);
+      pool_dragonfly(cabling.groups, network);
+    }
     paths_ =
         routing_ == FabricSpec::Routing::Adaptive ? spread_paths(network) : single_paths(std::move(network));
   }
@@ -72,7 +77,7 @@ class GraphFabric final : public Fabric {
       if (far == nullptr) continue;
       const int cables = *paths_->cables_between(near.leaf, far->leaf);
       // Up to a hub and down again stands for one cable, and over the top for three.
-      return pooled_ ? std::max(cables, 1) : cables + 1;
+      return pooled_ ? std::max(cables, 1) + detours_.extra_switches(near.leaf, far->leaf) : cables + 1;
     }
     fail_to_connect(label(a), label(b));
   }
@@ -93,7 +98,10 @@ class GraphFabric final : public Fabric {
             hash_of({seed_, pack(from.node, from.number), pack(to.node, to.number), queue_pair++});
         choice = {hash, hash >> 32};
       }
-      paths_->add_path(near.leaf, far->leaf, choice, 1 / static_cast<float>(usable), links);
+      const float share = 1 / static_cast<float>(usable);
+      paths_->add_path(near.leaf, far->leaf, choice, share, links);
+      for (const int bound : detours_.between(near.leaf, far->leaf))
+        links.push_back({paths_->link_count() + bound, share});
     }
   }
 
@@ -121,9 +129,15 @@ class GraphFabric final : public Fabric {
     return height;
   }
 
-  [[nodiscard]] int link_count() const override { return paths_->link_count(); }
-  [[nodiscard]] Bandwidth line_rate(int link) const override { return paths_->line_rate(link); }
-  [[nodiscard]] std::string link_name(int link) const override { return paths_->link_name(link); }
+  [[nodiscard]] int link_count() const override { return paths_->link_count() + detours_.count(); }
+  [[nodiscard]] Bandwidth line_rate(int link) const override {
+    const int bound = link - paths_->link_count();
+    return bound < 0 ? paths_->line_rate(link) : detours_.line_rate(bound);
+  }
+  [[nodiscard]] std::string link_name(int link) const override {
+    const int bound = link - paths_->link_count();
+    return bound < 0 ? paths_->link_name(link) : detours_.link_name(bound);
+  }
   [[nodiscard]] std::string describe() const override { return description_; }
 
  private:
@@ -162,6 +176,8 @@ class GraphFabric final : public Fabric {
   /// Per switch, its place among the leaves.
   std::vector<int> leaf_numbers_;
   std::unique_ptr<const SwitchPaths> paths_;
+  /// Its links come after those of `paths_`.
+  DetourLinks detours_;
 };
 
 }  // namespace

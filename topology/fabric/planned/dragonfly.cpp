@@ -90,7 +90,7 @@ std::string lay_dragonfly(const FabricSpec& fabric, const PortRates& ports, Grap
                                        : fmt::format("{} groups of {} nodes, {:.3g}:1 between them",
                                                      shape.groups, shape.nodes_per_group, shape.taper),
                      routing_name(fabric.routing),
-                     adaptive ? "whose detours cost nothing" : "over the shortest paths");
+                     adaptive ? "that detours where cables are full" : "over the shortest paths");
 }
 
 }  // namespace collsim::detail
