@@ -71,7 +71,7 @@ class CalibrateCommand : public Command {
 
     Calibration calibration = calibrate(gather_evidence(files, system, options), settings_, options);
     calibration.notes.merge(notes);
-    outputs_.write(output_, FileKind::Profile, write_profile(calibration));
+    outputs_.write(output_, FileKind::Profile, sealed(write_profile(calibration), FileKind::Profile));
     print([&](Format format) { return write_calibration(calibration, format); }, calibration.notes);
     return Exit::Done;
   }

@@ -28,9 +28,10 @@ class ExportCommand : public Command {
   Exit run() override {
     const Scenario scenario = system_.load();
     Notes notes = scenario.notes;
-    const std::string text = form_ == FileKind::Scenario  ? scenario_to_json(scenario)
-                             : form_ == FileKind::NcclXml ? scenario_to_nccl_xml(scenario, notes)
-                                                          : scenario_to_dot(scenario);
+    const std::string text = sealed(form_ == FileKind::Scenario  ? scenario_to_json(scenario)
+                                    : form_ == FileKind::NcclXml ? scenario_to_nccl_xml(scenario, notes)
+                                                                 : scenario_to_dot(scenario),
+                                    form_);
     if (!output_.empty()) outputs_.write(output_, form_, text);
     print_text(output_.empty() ? text : "", notes);
     // The export states them as facts, so this is the last chance to see them.

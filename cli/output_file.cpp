@@ -1,6 +1,7 @@
 #include "cli/output_file.hpp"
 
 #include <fmt/format.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -65,7 +66,29 @@ bool is_own_output(std::string_view text, FileKind kind) {
   return false;
 }
 
+constexpr std::string_view kSealStart = "collsim replaces this file only while it is unedited; checksum ";
+
+std::string without_seal(std::string text) {
+  const std::size_t seal = text.find(kSealStart);
+  if (seal == std::string::npos) return text;
+  const std::size_t start = text.rfind('\n', seal) + 1;
+  return text.erase(start, text.find('\n', seal) - start + 1);
+}
+
 }  // namespace
+
+std::string sealed(std::string text, FileKind kind) {
+  const auto insert = [&](std::size_t after, std::string_view open, std::string_view close) {
+    const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
+    text.insert(text.find('\n', after) + 1, fmt::format("{}{}{:08x}{}\n", open, kSealStart, checksum, close));
+  };
+  if (kind == FileKind::Scenario || kind == FileKind::Profile)
+    insert(text.find("version"), R"(  "comment": ")", "\",");
+  if (kind == FileKind::NcclXml) insert(0, "  <!-- ", " -->");
+  if (kind == FileKind::Dot) insert(text.size() - 1, "// ", "");
+  if (kind == FileKind::Tuner) insert(text.size() - 1, "# ", "");
+  return text;
+}
 
 void OutputFiles::declare(Flags& flags) {
   flags.toggle("--force", "Also replace a file that collsim did not write, unless it is an input",
@@ -75,9 +98,13 @@ void OutputFiles::declare(Flags& flags) {
 void OutputFiles::check(const std::string& path, FileKind kind) const {
   if (path.empty()) return;
   const std::string old = content_to_replace(path);
-  if (force_ || trim(old).empty() || is_own_output(old, kind)) return;
-  throw Error(path, fmt::format("exists and is not {} that collsim wrote; name another file, or give --force",
-                                kFileKindNames.at(static_cast<std::size_t>(kind))));
+  if (force_ || trim(old).empty()) return;
+  // Files of 0.1 have no seal.
+  const std::string bare = without_seal(old);
+  if (is_own_output(bare, kind) && (bare == old || sealed(bare, kind) == old)) return;
+  throw Error(path,
+              fmt::format("exists and is not {} as collsim wrote it; name another file, or give --force",
+                          kFileKindNames.at(static_cast<std::size_t>(kind))));
 }
 
 void OutputFiles::write(const std::string& path, FileKind kind, std::string_view content) const {

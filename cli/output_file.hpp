@@ -10,6 +10,9 @@ namespace collsim::detail::cli {
 
 enum class FileKind { Report, Trace, Scenario, NcclXml, Dot, Profile, Samples, Baseline, Svg, Tuner };
 
+/// Adds a comment with a checksum to the kinds of file that people edit, so that no edit is written over.
+std::string sealed(std::string text, FileKind kind);
+
 class OutputFiles {
  public:
   /// Adds --force.

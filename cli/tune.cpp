@@ -34,7 +34,7 @@ class TuneCommand : public Command {
       only = scenario.job.collective;
     Tuned tuned = tune(scenario, only, options);
     if (!output_.empty()) {
-      outputs_.write(output_, FileKind::Tuner, tuner_file(tuned));
+      outputs_.write(output_, FileKind::Tuner, sealed(tuner_file(tuned), FileKind::Tuner));
       tuned.env = tuner_variables(output_, tuned.notes);
     }
     print([&](Format format) { return write_tuned(tuned, format); }, tuned.notes);

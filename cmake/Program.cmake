@@ -2,7 +2,7 @@
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/*.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")
 add_library(collsim_cli STATIC ${cli_sources})
-target_link_libraries(collsim_cli PUBLIC collsim_report fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(collsim_cli PUBLIC collsim_report fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
 collsim_compile(collsim_cli output)
 add_executable(collsim cli/main.cpp)
 target_link_libraries(collsim PRIVATE collsim_cli)

@@ -83,6 +83,19 @@ class OutputFilesTest(ProgramTest):
         path.write_text(self.output("export", "dgx-1v", "--to", "nccl-xml").replace('" />', '"/>'))
         self.assert_kept(["export", "dgx-1v", "--to", "nccl-xml", "--output"], path, "exists and is not")
 
+    def test_an_output_that_was_edited_in_place_is_kept(self):
+        for index, old, new in (
+            (3, '"nodes": 1', '"nodes": 2'),
+            (4, "mlx5_0", "mlx5_9"),
+            (5, "gpu0", "first"),
+            (6, '"value": ', '"value": 1'),
+            (9, "simple,0", "simple,4"),
+        ):
+            path = self.folder / f"edited{index}"
+            self.output(*WRITERS[index], path)
+            path.write_text(path.read_text().replace(old, new, 1))
+            self.assert_kept(WRITERS[index], path, "--force")
+
     def test_files_of_the_released_version_are_replaced(self):
         for command, file in (
             (WRITERS[3], "released/v1/scenario-saved.json"),
