@@ -41,7 +41,13 @@ constexpr std::string_view kScriptStart = R"script(#!/bin/bash
 #   COLLSIM         the collsim program, if it is not on the PATH
 set -u
 
-mapfile -t nodes < <(scontrol show hostnames "${{SLURM_JOB_NODELIST:?submit this with sbatch}}")
+# Slurm ends a batch job with the node that runs its script. Run on a login node, it outlives any of them.
+if [[ ! ${{SLURM_JOB_NODELIST:-}} ]]; then
+  mapfile -t request < <(sed -n '/requeue/d; s/^#SBATCH //p' -- "$0")
+  exec salloc "${{request[@]}}" "$@" bash -- "$0"
+fi
+
+mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 hosts=({hosts})
 if ((${{#hosts[@]}} != {nodes})); then
   echo "the plan is for {nodes} nodes, and the job has ${{#hosts[@]}}" >&2

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,8 @@ HOST_NAMES = {f"node{n}": f"gpu{n + 1:04}.example.org" for n in range(4)}
 
 
 class RealSlurmTest(ProgramTest):
-    def submit(self, *flags, system=FLAT, sbatch=(), **machine):
+    def prepare(self, *flags, system=FLAT, **machine):
+        """The script, and the variables that it needs."""
         self.slurm = Cluster(self.folder, HOST_NAMES)
         self.addCleanup(self.slurm.stop)
         script = self.folder / "accept.sh"
@@ -29,13 +31,17 @@ class RealSlurmTest(ProgramTest):
             (self.folder / name).chmod(0o755)
         machine = {"system": str(system), "faults": {}, "settings": {}, "host_names": HOST_NAMES} | machine
         (self.folder / "machine.json").write_text(json.dumps(machine))
-        self.job = self.slurm.ask(
-            *("sbatch", "--parsable", f"--chdir={self.folder}", "--output=verdict.txt", *sbatch, script),
-            COLLSIM=str(Path(COLLSIM).resolve()),
-            MACHINE=str(self.folder / "machine.json"),
-            NCCL_TESTS_DIR=str(self.folder),
-            PYTHONPATH=str(ROOT),
-        ).strip()
+        return script, {
+            "COLLSIM": str(Path(COLLSIM).resolve()),
+            "MACHINE": str(self.folder / "machine.json"),
+            "NCCL_TESTS_DIR": str(self.folder),
+            "PYTHONPATH": str(ROOT),
+        }
+
+    def submit(self, *flags, sbatch=(), **machine):
+        script, variables = self.prepare(*flags, **machine)
+        options = ["--parsable", f"--chdir={self.folder}", "--output=verdict.txt", *sbatch]
+        self.job = self.slurm.ask("sbatch", *options, script, **variables).strip()
         self.assertTrue(self.job)
 
     def outcome(self):
@@ -63,6 +69,15 @@ class RealSlurmTest(ProgramTest):
         spared = [log for log in logs if "node2" not in log.splitlines()[0]]
         self.assertGreater(len(spared), 4)
         self.assertTrue(all("Out of bounds values : 0 OK" in log for log in spared))
+
+    def test_run_from_a_login_node_it_outlives_the_job_s_first_node(self):
+        script, variables = self.prepare(doomed="node0")
+        options = {"env": self.slurm.environment | variables, "cwd": self.folder, "text": True}
+        with subprocess.Popen(["bash", script], stdout=subprocess.PIPE, **options) as job:
+            wait_until((self.folder / "now").exists)
+            self.slurm.kill("node0")
+            self.assertIn("Failed hosts: node0\n", job.communicate(timeout=600)[0])
+        self.assertEqual(job.returncode, 2)
 
     def test_the_hosts_of_a_dump_are_found_under_other_node_names(self):
         dump = self.folder / "fabric.txt"
