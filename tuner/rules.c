@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { kFields = 8, kLongestLine = 1000, kMostLines = 1000000, kMostChannels = 64 };
 
@@ -36,16 +37,17 @@ static bool starts_with(const char* text, const char* start) {
   return strncmp(text, start, strlen(start)) == 0;
 }
 
+/// A spreadsheet puts fields in quotes, and fills a short row with separators.
 static char* trimmed(char* text) {
   size_t length = strlen(text);
-  while (length > 0 && strchr(" \t", text[length - 1]) != NULL) text[--length] = '\0';
-  return text + strspn(text, " \t");
+  while (length > 0 && strchr(" \t\",;", text[length - 1]) != NULL) text[--length] = '\0';
+  return text + strspn(text, " \t\"");
 }
 
 static bool read_word(const char* field, const char* what, const char* const* words, int* position,
                       RulesError* error) {
   for (*position = 0; words[*position] != NULL; ++*position) {
-    if (strcmp(field, words[*position]) == 0) return true;
+    if (strcasecmp(field, words[*position]) == 0) return true;
   }
   fail(error, "the %s is \"%.40s\"; expected one of", what, field);
   for (; *words != NULL; ++words) {
@@ -67,9 +69,10 @@ static bool read_number(const char* field, const char* what, long long least, lo
 static bool read_row(char* line, Row* row, RulesError* error) {
   const char* fields[kFields];
   int count = 0;
+  const char* separators = strpbrk(line, ",;") != NULL ? ",;" : "\t";
   for (char* next = line; next != NULL; ++count) {
     char* field = next;
-    next = strchr(field, ',');
+    next = strpbrk(field, separators);
     if (next != NULL) *next++ = '\0';
     if (count < kFields) fields[count] = trimmed(field);
   }

@@ -55,12 +55,16 @@ class SlurmYamlReader {
   explicit SlurmYamlReader(const std::string& origin) : origin_(origin) {}
 
   SwitchGraph read(const YAML::Node& root, Notes& notes) {
-    if (!root.IsSequence() || root.size() > kMostTopologies)
+    if (!root.IsSequence() || root.size() == 0 || root.size() > kMostTopologies)
       throw Error(origin_, fmt::format("expected a list of up to {} topologies, each `- topology: NAME`",
                                        kMostTopologies));
     std::vector<Topology> all;
     all.reserve(root.size());
     for (const YAML::Node& entry : root) all.push_back(topology_of(entry));
+    if (std::ranges::count(all, "flat", &Topology::kind) == std::ssize(all)) {
+      notes.warn("flat-topology", origin_ + " is a flat topology, which names no hosts and no switches");
+      return {.placement_only = true};
+    }
     const Topology& main = main_topology(all);
     std::vector<const Topology*> used = {&main};
     // A site describes the same hosts once by their switches and once by their NVLink domains.
@@ -149,8 +153,6 @@ class SlurmYamlReader {
     if (chosen == all.end() || chosen->kind == "flat") chosen = std::ranges::find_if(all, places_hosts);
     if (chosen == all.end())
       chosen = std::ranges::find_if(all, [](const Topology& each) { return each.kind != "flat"; });
-    if (chosen == all.end())
-      throw Error(origin_, "a flat topology names no hosts and no switches; leave --fabric out");
     if (!places_hosts(*chosen)) {
       fail(chosen->entry, fmt::format("{} is a {}, which is not modelled; only tree and block are",
                                       quote(chosen->name), chosen->kind));

@@ -97,8 +97,10 @@ class InspectedJob::RecordReader {
   [[nodiscard]] std::optional<std::int64_t> number(const char* section, const char* key, std::int64_t least,
                                                    std::int64_t most) const {
     const nlohmann::json* value = member(section, key);
-    if (value == nullptr || !value->is_number()) return std::nullopt;
-    const double amount = value->get<double>();
+    if (value == nullptr) return std::nullopt;
+    // A log collector may have put the numbers in quotes.
+    const double amount =
+        value->is_number() ? value->get<double>() : parse_number(word(section, key)).value_or(-1);
     if (amount < static_cast<double>(least) || amount >= static_cast<double>(most) + 1) return std::nullopt;
     return static_cast<std::int64_t>(amount);
   }

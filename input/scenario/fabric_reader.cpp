@@ -44,7 +44,6 @@ void warn_of_unused_keys(const FabricSpec& fabric, Notes& notes) {
   const bool cabled = has_switches && !fabric.graph->placement_only;
   std::vector<std::string> unused;
   if (cabled && fabric.layout != FabricSpec().layout) unused.emplace_back("layout");
-  if (cabled && fabric.nodes_per_leaf) unused.emplace_back("nodes_per_leaf");
   if (has_switches && fabric.radix) unused.emplace_back("radix");
   if (fabric.nodes_per_group && (has_switches || fabric.layout != FabricSpec::Layout::Dragonfly))
     unused.emplace_back("nodes_per_group");
@@ -73,13 +72,15 @@ FabricSpec read_fabric(const JsonValue& value, const std::filesystem::path& fold
     fabric.seed = seed->as_int64(0, std::numeric_limits<std::int64_t>::max());
   if (const auto sharp = value.find("sharp")) fabric.sharp = sharp->as_bool();
   if (const auto nodes = value.find("nodes_per_group")) fabric.nodes_per_group = nodes->as_int(kNodesRange);
-  if (auto given = given_graph(value, folder, notes)) {
+  // Slurm's flat topology places no host, which leaves the fabric a planned one.
+  if (auto given = given_graph(value, folder, notes);
+      given && !(value.find("file") && given->graph == SwitchGraph{.placement_only = true})) {
     fabric.graph = std::make_shared<SwitchGraph>(std::move(given->graph));
     fabric.planes = given->planes;
   }
   if (const auto planes = value.find("planes")) fabric.planes = planes->as_int(kPlanesRange);
   warn_of_unused_keys(fabric, notes);
-  const bool from_infiniband_tool = value.find("file") && !fabric.graph->placement_only;
+  const bool from_infiniband_tool = value.find("file") && fabric.graph && !fabric.graph->placement_only;
 
   if (const auto kind = value.find("kind")) {
     fabric.kind = kind->as_enum<FabricSpec::Kind>(fabric_kind_names());

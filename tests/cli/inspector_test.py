@@ -37,6 +37,10 @@ class InspectorTest(ProgramTest):
         self.assert_is_the_sample(result)
         self.assertIn(":1: left out", " ".join(result["warnings"]))
 
+    def test_numbers_may_stand_in_quotes(self):
+        quoted = [json.dumps(json.loads(line, parse_int=str)) for line in SAMPLE.read_text().splitlines()]
+        self.assert_is_the_sample(self.compare("\n".join(quoted)))
+
     def test_two_jobs_with_one_id_stay_apart(self):
         text = SAMPLE.read_text()
         result = self.compare(text, text.replace('"a"', '"c"').replace('"b"', '"d"'))

@@ -57,6 +57,12 @@ class SlurmTopologyTest(ProgramTest):
         flat = fewer.replace("flat: true", "flat: true\n  cluster_default: true")
         self.assertEqual(self.placement(flat)["switches"], 3)
 
+    def test_a_flat_topology_leaves_the_fabric_a_planned_one(self):
+        job = ["simulate", "dgx-a100", "--nodes", 4, "--size", "1M", "--engine", "fast"]
+        result = self.result(*job, "--fabric", self.file_with("flat.yaml", "- topology: all\n  flat: true\n"))
+        self.assertEqual(result["results"], self.result(*job)["results"])
+        self.assertIn("flat topology", " ".join(result["warnings"]))
+
     def test_aggregated_blocks_are_no_domains(self):
         self.assertEqual([block["name"] for block in self.placement(BLOCKS)["blocks"]], ["b1", "b2"])
 
@@ -69,7 +75,6 @@ class SlurmTopologyTest(ProgramTest):
             (YAML.replace("gpu[01-04]", "gpu[04-01]"), "topology:10", "rising range"),
             (YAML.replace("gpu08]\n", "gpu08\n"), "not valid YAML"),
             (YAML[: YAML.index("        nodes: gpu[05")], "topology:12", "cut off"),
-            ("- topology: all\n  flat: true\n", "flat", "--fabric"),
             ("- topology: t\n  ring:\n    rings: []\n", "is a ring"),
             (many + "    - *b\n" * 200, "limit"),
             (BLOCKS[BLOCKS.index("\n") + 1 :], "topology:2", '"n1"', "cut off"),

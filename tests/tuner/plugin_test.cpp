@@ -175,6 +175,13 @@ TEST_CASE("a file is read as editors save it") {
   CHECK(Communicator(6, 1, 4).ask(Reduce, 9).runs(Ring, Simple, 3));
 }
 
+TEST_CASE("a file is read as spreadsheets save it") {
+  use_rules(GENERATE("\"# mine, all\",,,\n,,,\nReduce,0,9,Ring,SIMPLE,3,1,4,\n",
+                     "# mine;;\nreduce;0;9;ring;simple;3;1;4\n", "reduce\t0\t9\tring\tsimple\t3\t1\t4\n",
+                     R"("reduce","0","9","ring","simple","3","1","4")"));
+  CHECK(Communicator(6, 1, 4).ask(Reduce, 9).runs(Ring, Simple, 3));
+}
+
 TEST_CASE("a bad file fails every communicator, and the log names the place and the cause") {
   using Case = std::pair<std::string, std::string>;
   const auto [row, cause] = GENERATE(
