@@ -12,12 +12,7 @@ namespace {
 
 constexpr int kTraysOfNvl72 = 18;
 constexpr int kNvlinkOfNvl72 = 5;
-
-bool is_rack_tray(const NodeDraft& draft, const NodeSpec& node) {
-  bool has_c2c = (draft.gpu ? draft.gpu : draft.detected_gpu).value().c2c;
-  for_each_item(node, [&](const Item& item) { has_c2c = has_c2c || item.link.c2c; });
-  return has_c2c && std::ranges::count(node.nvlinks, NvlinkBundle::kSwitch, &NvlinkBundle::peer) > 0;
-}
+constexpr std::size_t kGpusOfTray = 4;
 
 /// The hosts of Slurm's largest block; 0 without blocks.
 int largest_block(const FabricSpec& fabric) {
@@ -32,9 +27,20 @@ int largest_block(const FabricSpec& fabric) {
 
 }  // namespace
 
+bool is_rack_tray(const NodeSpec& node) {
+  const GpuEntry* base = find_gpu(node.gpu.base);
+  bool has_c2c = base != nullptr && base->c2c;
+  for_each_item(node, [&](const Item& item) { has_c2c = has_c2c || item.link.c2c; });
+  return has_c2c && std::ranges::count(node.nvlinks, NvlinkBundle::kSwitch, &NvlinkBundle::peer) > 0;
+}
+
 void place_in_rack(const NodeDraft& draft, Scenario& scenario) {
   NodeSpec& node = scenario.node;
-  if (draft.source == NodeDraft::Source::Written || draft.states_domain || !is_rack_tray(draft, node)) return;
+  const bool is_written = draft.source == NodeDraft::Source::Written;
+  if (draft.states_domain || !is_rack_tray(node)) return;
+  // A preset of eight GPUs is no tray, whatever part is put in.
+  if (is_written && (node.gpu.nvlink_generation < kNvlinkOfNvl72 || gpu_numbers(node).size() > kGpusOfTray))
+    return;
   if (const int block = largest_block(scenario.fabric)) {
     node.domain_nodes = std::max(node.domain_nodes, block);
   } else if (node.gpu.nvlink_generation >= kNvlinkOfNvl72) {

@@ -5,7 +5,9 @@
 
 namespace collsim::detail {
 
-/// Gives an imported tray the domain of Slurm's blocks or of an NVL72 rack, unless `draft` states one.
+bool is_rack_tray(const NodeSpec& node);
+
+/// Gives a tray the domain of Slurm's blocks or of an NVL72 rack, unless `draft` states one.
 void place_in_rack(const NodeDraft& draft, Scenario& scenario);
 
 }  // namespace collsim::detail

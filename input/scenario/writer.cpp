@@ -8,6 +8,7 @@
 #include "core/mapped.hpp"
 #include "input/node/nvlink_layout.hpp"
 #include "input/parts/catalogue.hpp"
+#include "input/scenario/racks.hpp"
 #include "input/text/json/document.hpp"
 #include "spec/acs.hpp"
 #include "spec/cables.hpp"
@@ -150,15 +151,17 @@ Json cpu_json(const CpuPart& part) {
                     {"guessed", unless(part.guessed, false)}});
 }
 
-Json nvlink_json(const NvlinkLayout& layout) {
+Json nvlink_json(const NodeSpec& node) {
+  const NvlinkLayout layout = recognise_layout(node);
   const auto bundle_json = [](const NvlinkBundle& b) {
     return Json::array({b.gpu, b.peer == NvlinkBundle::kSwitch ? Json("nvswitch") : Json(b.peer), b.count});
   };
-  return object_of({{"kind", name_of(layout.kind.value_or(NvlinkLayout::Kind::None))},
-                    {"links", spelt(layout.links)},
-                    {"groups", unless(layout.groups, {})},
-                    {"bundles", layout.bundles.empty() ? Json() : Json(mapped(layout.bundles, bundle_json))},
-                    {"domain_nodes", unless(layout.domain_nodes, 1)}});
+  return object_of(
+      {{"kind", name_of(layout.kind.value_or(NvlinkLayout::Kind::None))},
+       {"links", spelt(layout.links)},
+       {"groups", unless(layout.groups, {})},
+       {"bundles", layout.bundles.empty() ? Json() : Json(mapped(layout.bundles, bundle_json))},
+       {"domain_nodes", is_rack_tray(node) ? Json(layout.domain_nodes) : unless(layout.domain_nodes, 1)}});
 }
 
 template <typename Value>
@@ -192,7 +195,7 @@ Json node_json(const NodeSpec& node, bool p2p, bool gdr) {
                     {"cpu", cpu_json(node.cpu)},
                     {"pcie", spelt(pcie)},
                     {"nic_speed", unless(nic_speed, {})},
-                    {"nvlink", nvlink_json(recognise_layout(node))},
+                    {"nvlink", nvlink_json(node)},
                     {"p2p", unless(node.p2p, p2p)},
                     {"gdr", unless(node.gdr, gdr)},
                     {"acs", unless(node.acs && !has_acs_by_port(node), false)},

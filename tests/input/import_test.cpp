@@ -254,6 +254,16 @@ TEST_CASE("XML of a rack's trays gives the rack, even without the part's id") {
   CHECK(import_text("<system collsim_gpu=\"gb200\">" + host(1) + "</system>").node.domain_nodes == 1);
 }
 
+TEST_CASE("a tray that is written by hand is in a rack too, and one that is not stays so when saved") {
+  const auto tray = [](const std::string& more) {
+    return parse_scenario(R"({"nodes": 2, "node": {"gpu": "gb300", "sockets": [["gpu0", "gpu1", "nic0"]],
+                              "nvlink": {"kind": "nvswitch")" +
+                          more + "}}}");
+  };
+  CHECK(tray("").node.domain_nodes == 18);
+  CHECK(parse_scenario(scenario_to_json(tray(R"(, "domain_nodes": 1)"))).node.domain_nodes == 1);
+}
+
 TEST_CASE("links that the part cannot have are named, and a part that the user gives limits them") {
   const std::string xml = R"(<system><cpu numaid="0">
     <pci busid="0000:01:00.0" class="0x030200" device="0x20b5" link_speed="32 GT/s" link_width="16">
