@@ -9,6 +9,10 @@
 
 namespace collsim::detail {
 
+/// Whether a link is a step slower than it should be. Line coding alone takes up to a fifth of a nominal
+/// rate.
+inline bool is_below_nominal(Bandwidth found, Bandwidth nominal) { return found < nominal * 0.79; }
+
 struct NodeFlaw {
   /// As in the fault catalogue.
   std::string code;

@@ -216,7 +216,7 @@ AcceptancePlan plan_acceptance(const Scenario& system, const Options& options) {
   chooser.choose();
   chooser.fill(plan);
   plan.system.fabric.graph = system.fabric.graph;
-  if (system.imported) plan.undetected.emplace_back(kSharedFlawUnseen);
+  std::ranges::copy(design.unseen, std::back_inserter(plan.undetected));
   if (system.nodes == 1 && !net_ports(system.node).empty())
     plan.undetected.emplace_back(
         "any fault of a NIC or of the fabric: the system has one node; give --nodes");

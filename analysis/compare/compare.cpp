@@ -148,7 +148,7 @@ Comparison compare(const Scenario& system, const JobLogs& logs, const CompareReq
   describe_release_defects(result, predictor);
   name_other_hosts(logged, suspects, failed, result);
   result.undetected = blind_spots(design.system, result, request.peer_tolerance, predictor);
-  if (system.imported) result.undetected.emplace_back(kSharedFlawUnseen);
+  std::ranges::copy(design.unseen, std::back_inserter(result.undetected));
   note_worst_run(request.with_load, predictor, result);
   return result;
 }

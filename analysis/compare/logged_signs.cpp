@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/compare/logged_links.hpp"
 #include "analysis/explain/devices.hpp"
 #include "analysis/faults/catalog.hpp"
 #include "core/mapped.hpp"
 #include "core/text.hpp"
-#include "input/text/scan.hpp"
 #include "planner/filters.hpp"
 #include "spec/port_matching.hpp"
 
@@ -46,7 +46,7 @@ class SignReader {
     compare_transports();
     compare_nics();
     compare_gdr();
-    compare_gpu_links();
+    check_links();
     compare_channels_and_releases();
     for (const auto& [difference, hosts] : differences_)
       result_.notes.conclude("hosts-differ",
@@ -157,24 +157,25 @@ class SignReader {
                     slow->gbits(), due->gbits()));
   }
 
-  /// NCCL's rates are its own, and a virtual machine makes them up, so a GPU is held to its host's others.
-  void compare_gpu_links() {
-    std::set<std::string> ordered_links;
-    for_each_item(system_.node, [&](const Item& item) {
-      if (item.kind == Item::Kind::Gpu) ordered_links.insert(name_of(item.link));
-    });
-    if (ordered_links.size() > 1 || !system_.faults.empty()) return;
+  /// No host is blamed for what all have, nor for the tree of a whole NVLink domain.
+  void check_links() {
+    std::map<std::pair<std::string_view, std::string>, std::vector<std::string>> hosts_by_flaw;
+    std::size_t with_tree = 0;
+    bool of_domain = false;
     for (const auto& [host, seen] : hosts_) {
-      for (const auto& [kind, rates] : seen.gpu_links) {
-        Bandwidth best;
-        for (const auto& [gpu, rate] : rates) best = std::max(best, rate);
-        for (const auto& [gpu, rate] : rates) {
-          if (rate == best) continue;
-          lacks(host, kind == "PCI" ? kGpuLinkCode : kNvlinksCode,
-                fmt::format("had {:g} GB/s of {} at the GPU {}, where its others had {:g}", rate.gbytes(),
-                            kind == "PCI" ? "PCIe" : "NVLink",
-                            scan::bus_id_text(static_cast<std::int64_t>(gpu)), best.gbytes()));
-        }
+      if (seen.devices.empty()) continue;
+      ++with_tree;
+      of_domain = of_domain || seen.devices.begin()->first.first != seen.devices.rbegin()->first.first;
+      for (const auto& [code, text] : short_links(system_, seen, job_))
+        hosts_by_flaw[{code, text}].push_back(host);
+    }
+    for (const auto& [flaw, hosts] : hosts_by_flaw) {
+      if (of_domain || (with_tree > 1 && hosts.size() == with_tree)) {
+        result_.signs.push_back({flaw.first, ""});
+        result_.add_shortfall(
+            "short-link", fmt::format("The trees that NCCL printed on {} {}.", in_words(hosts), flaw.second));
+      } else {
+        for (const std::string& host : hosts) lacks(host, flaw.first, flaw.second);
       }
     }
   }

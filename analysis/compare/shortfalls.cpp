@@ -24,6 +24,36 @@ std::vector<std::string> hosts_of_campaign(const Scenario& design, const Compari
   return {hosts.begin(), hosts.end()};
 }
 
+/// A host that is named like its partners should be in their dump. Where the dump names them all otherwise,
+/// only what every node of it suffers from is known to be theirs.
+void check_hosts_against_dump(const Design& design, std::vector<std::string>& hosts, LoggedSigns& logged) {
+  const auto& graph = design.system.fabric.graph;
+  if (!graph || graph->placement_only) return;
+  const HostIndex index(*graph);
+  const auto shape = [](const std::string& host) {
+    return shape_of_name(to_lower(host.substr(0, host.find('.'))));
+  };
+  std::set<std::string> shapes;
+  for (const std::string& host : hosts) {
+    if (index.find(host)) shapes.insert(shape(host));
+  }
+  const std::vector<std::string> nodes = fabric_hosts(design.system).nodes;
+  const auto suffers = [&](const std::string& node) {
+    return design.cabled.flaw(node) || !design.cabled.thin_leaves({node}).empty();
+  };
+  if (shapes.empty() && std::ranges::all_of(nodes, suffers)) hosts = nodes;
+  // An adapter without a name may be any host's.
+  if (std::ranges::count(graph->hosts, "", &SwitchGraph::Host::name) > 0) return;
+  std::vector<std::string> missing = hosts;
+  std::erase_if(missing,
+                [&](const std::string& host) { return index.find(host) || !shapes.contains(shape(host)); });
+  if (missing.empty()) return;
+  for (const std::string& host : missing) logged.lacking.push_back({host, "no cable in the fabric's file"});
+  logged.add_shortfall("host-not-cabled",
+                       fmt::format("The fabric's file has no cable of {}. Check those links, and dump again.",
+                                   in_words(missing)));
+}
+
 bool logs_sharp(const MeasuredRun& measured, int nodes) {
   return measured.decisions.connected_sharp ||
          std::ranges::any_of(measured.decisions.choices, [&](const auto& entry) {
@@ -78,7 +108,8 @@ void name_variables_of_job(const Design& design, const Observed& job, Predictor&
 }  // namespace
 
 void add_design_signs(const Design& design, const Comparison& result, LoggedSigns& logged) {
-  const std::vector<std::string> hosts = hosts_of_campaign(design.system, result);
+  std::vector<std::string> hosts = hosts_of_campaign(design.system, result);
+  check_hosts_against_dump(design, hosts, logged);
   for (const std::string& host : hosts) {
     const auto flaw = design.cabled.flaw(host);
     if (!flaw) continue;
@@ -91,16 +122,16 @@ void add_design_signs(const Design& design, const Comparison& result, LoggedSign
   const bool all_thin = !thin.empty() && thin == design.cabled.leaves(hosts);
   if (!thin.empty()) logged.signs.push_back({all_thin ? kThinUplinksCode : kLeafUplinksCode, ""});
   if (const auto flaws = design.cabled.flaws_in_words(hosts); !flaws.empty()) {
-    logged.add_shortfall(
-        "cable-flaw",
-        fmt::format(
-            "The fabric's file falls short of the system: {}.{}", join(flaws, "; "),
-            all_thin ? " If it was ordered so, state fabric.oversubscription (1000 for no uplinks)." : ""));
+    logged.add_shortfall("cable-flaw",
+                         fmt::format("The fabric's file falls short of the system: {}.{}", join(flaws, "; "),
+                                     all_thin ? " If it was ordered so, state fabric.oversubscription (1000 "
+                                                "for no uplinks) and fabric.nodes_per_leaf."
+                                              : ""));
   }
   const auto is_networked = [](const ComparedRun& run) { return run.scenario && run.scenario->nodes > 1; };
   for (const NodeFlaw& flaw : design.imported.flaws) {
-    if (flaw.code == kGdrOffCode && design.system.nodes == 1 &&
-        std::ranges::none_of(result.runs, is_networked))
+    const bool is_of_network = flaw.code == kGdrOffCode || flaw.code == kAllPortsRateCode;
+    if (is_of_network && design.system.nodes == 1 && std::ranges::none_of(result.runs, is_networked))
       continue;
     logged.signs.push_back({flaw.code, ""});
     logged.add_shortfall("node-flaw", fmt::format("The system's own file shows a flaw: {}.", flaw.text));

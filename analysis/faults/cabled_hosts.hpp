@@ -21,6 +21,8 @@ class CabledHosts {
   /// The system's graph, with the nodes' cables and the trunks as they were ordered.
   [[nodiscard]] const std::shared_ptr<const SwitchGraph>& designed_graph() const { return design_.graph; }
 
+  [[nodiscard]] bool has_spare_uplinks() const { return design_.has_spare_uplinks; }
+
   /// The switches that any of them is cabled to, in natural order.
   [[nodiscard]] std::vector<std::string> leaves(const Hosts& hosts) const;
   /// Those of them whose uplinks fall short of the design.

@@ -198,7 +198,7 @@ class FaultCatalog {
                on_devices(nics_, count, {.speed = speed}));
         if (divisor == 2) name_last_degree(fmt::format("{}'s port at {:g} Gb/s", which, speed.gbits()));
       }
-      start(one ? "nic-pcie" : "all-nics-pcie", kConfirmLinkWidth);
+      start(one ? kNicLinkCode : "all-nics-pcie", kConfirmLinkWidth);
       for (const Uplink narrow : narrower_links(link)) {
         degree(fmt::format("{} has a narrow PCIe link ({}, or as slow)", which, name_of(narrow)),
                on_devices(nics_, count, {.link = narrow}), narrow.lanes);

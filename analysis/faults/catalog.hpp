@@ -47,6 +47,7 @@ inline constexpr std::string_view kNicDownCode = "nic-down";
 inline constexpr std::string_view kPortRateCode = "nic-port-rate";
 inline constexpr std::string_view kAllPortsRateCode = "all-nics-port-rate";
 inline constexpr std::string_view kGpuLinkCode = "gpu-pcie";
+inline constexpr std::string_view kNicLinkCode = "nic-pcie";
 inline constexpr std::string_view kNvlinksCode = "nvlinks";
 inline constexpr std::string_view kNvlsUnusedCode = "nvls-unused";
 inline constexpr std::string_view kLeafUplinksCode = "leaf-uplinks";

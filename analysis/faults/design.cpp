@@ -5,7 +5,6 @@
 #include <set>
 
 #include "core/mapped.hpp"
-#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "spec/port_matching.hpp"
 
@@ -38,22 +37,6 @@ void leave_out_other_networks(Scenario& system) {
                   in_words(others)));
 }
 
-/// Enough of them carry the load, and some fabrics are built so. Hence they fail no verdict by themselves.
-void warn_of_slower_trunks(const SwitchGraph& graph, Notes& notes) {
-  std::vector<Bandwidth> rates;
-  for (const SwitchGraph::Host& host : graph.hosts) {
-    for (const SwitchGraph::HostCable& cable : host.cables) rates.push_back(cable.rate);
-  }
-  if (graph.placement_only || graph.trunks.empty() || rates.empty()) return;
-  const Bandwidth trunk = std::ranges::max(graph.trunks, {}, &SwitchGraph::Trunk::rate).rate;
-  if (const Bandwidth usual = median_of(rates); is_below_nominal(trunk, usual)) {
-    notes.warn("slower-trunks",
-               fmt::format("no cable between switches runs above {:g} Gb/s, where the hosts' "
-                           "have {:g}; check that against the order",
-                           trunk.gbits(), usual.gbits()));
-  }
-}
-
 Scenario with_designed_node(Scenario system) {
   if (!system.imported) return system;
   system.node = system.imported->designed;
@@ -81,8 +64,18 @@ Design::Design(const Scenario& found, const std::vector<std::string>& hosts)
     : system(with_designed_node(found)),
       cabled(system, hosts),
       imported(found.imported ? *found.imported : ImportedNode()) {
-  if (found.fabric.graph) warn_of_slower_trunks(*found.fabric.graph, system.notes);
   system.fabric.graph = cabled.designed_graph();
+  if (cabled.has_spare_uplinks()) {
+    unseen.emplace_back(
+        "a spine or uplinks that all leaves have lost alike, while the rest carry today's nodes: state "
+        "fabric.nodes_per_leaf, the nodes that a leaf was ordered for");
+  }
+  if (found.imported) {
+    unseen.emplace_back(
+        "a missing device, or a slow link or port that all of a kind share and that the file does not show "
+        "to "
+        "be capable of more: the system was taken from the machine itself, so describe what was ordered");
+  }
 }
 
 std::optional<CostlyVariables> costly_variables(const std::vector<std::string>& names, TestPoint test,

@@ -16,6 +16,8 @@ struct Design {
   CabledHosts cabled;
   /// Empty unless the node was imported.
   ImportedNode imported;
+  /// The faults that no verdict can show, since only the machine's own files say what was ordered.
+  std::vector<std::string> unseen;
 };
 
 struct CostlyVariables {
@@ -32,10 +34,5 @@ struct CostlyVariables {
 /// does.
 std::optional<CostlyVariables> costly_variables(const std::vector<std::string>& names, TestPoint test,
                                                 Predictor& predictor, double least_cost = 0.1);
-
-/// What a verdict on an imported node cannot show.
-inline constexpr std::string_view kSharedFlawUnseen =
-    "a slow link or port that all devices of a kind share, or a missing one: the system was taken from the "
-    "machine itself, so describe what was ordered";
 
 }  // namespace collsim::detail

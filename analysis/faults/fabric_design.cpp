@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/faults/catalog.hpp"
+#include "analysis/faults/lost_trunks.hpp"
 #include "analysis/faults/stray_cables.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
@@ -33,6 +34,7 @@ class FabricMender {
         matcher_(found_, system.node, system.fabric.planes),
         nodes_(nodes),
         levels_(switch_levels(found_)),
+        lost_(lost_trunks(found_, levels_)),
         last_ports_(found_.switches.size()),
         nodes_below_(found_.switches.size()),
         cabled_rates_(found_.switches.size()),
@@ -61,6 +63,7 @@ class FabricMender {
     mend_stray_cables();
     for (const int node : nodes_) mend_host(node);
     mend_slow_trunks();
+    design_.has_spare_uplinks = !found_.trunks.empty() && !system_.fabric.nodes_per_leaf;
     for (int level = 0; level <= std::ranges::max(levels_); ++level) mend_uplinks(level);
     join_cut_off_leaves();
     design_.graph = graph_;
@@ -157,6 +160,7 @@ class FabricMender {
         if (is_short) cable.rate = cable.rate * (port.speed / rate);
         const Bandwidth used = cable.rate * (is_short ? 1 : std::min(1.0, port.speed / rate));
         ordered_rates_[cable.to.index] += used;
+        host_cable_rates_.push_back(used);
         if (!is_missing) cabled_rates_[cable.to.index] += used;
         all.push_back(cable);
       }
@@ -166,7 +170,13 @@ class FabricMender {
     graph_->hosts[host].inactive.clear();
   }
 
-  /// Trunks between other levels may differ in speed by design.
+  /// Trunks have the rate of the hosts' cables, as in a planned fabric, unless slower ones make the stated
+  /// oversubscription. With `nodes_per_leaf` the design says what they must carry, and any rate will do.
+  [[nodiscard]] Bandwidth ordered_trunk_rate() const {
+    if (host_cable_rates_.empty() || system_.fabric.nodes_per_leaf) return {};
+    return median_of(host_cable_rates_) / std::max(1.0, system_.fabric.oversubscription);
+  }
+
   void mend_slow_trunks() {
     const auto lower_end = [&](const SwitchGraph::Trunk& trunk) {
       return levels_[trunk.a.index] <= levels_[trunk.b.index] ? trunk.a.index : trunk.b.index;
@@ -174,14 +184,20 @@ class FabricMender {
     std::map<int, std::vector<double>> by_level;
     for (const SwitchGraph::Trunk& trunk : found_.trunks)
       by_level[levels_[lower_end(trunk)]].push_back(trunk.rate.gbits());
-    std::map<int, double> usual;
-    for (const auto& [level, rates] : by_level) usual[level] = quantile_of(rates, 0.5);
+    std::map<int, Bandwidth> usual;
+    for (const auto& [level, rates] : by_level) usual[level] = Bandwidth::from_gbits(quantile_of(rates, 0.5));
+    const Bandwidth of_hosts = ordered_trunk_rate();
     for (SwitchGraph::Trunk& trunk : graph_->trunks) {
-      const double wanted = usual.at(levels_[lower_end(trunk)]);
-      if (trunk.rate.gbits() >= wanted) continue;
+      const int level = levels_[lower_end(trunk)];
+      const Bandwidth ordered = level > 0 && of_hosts == Bandwidth() ? usual[0] : of_hosts;
+      const bool all_slow = is_below_nominal(usual[level], ordered);
+      const Bandwidth wanted = all_slow ? ordered : usual[level];
+      if (trunk.rate >= wanted * kEnoughUplink) continue;
       design_.switch_flaws[lower_end(trunk)] =
-          fmt::format("an uplink at {:g} Gb/s, where most have {:g}", trunk.rate.gbits(), wanted);
-      trunk.rate = Bandwidth::from_gbits(wanted);
+          all_slow ? fmt::format("uplinks at {:g} Gb/s instead of {:g}", trunk.rate.gbits(), wanted.gbits())
+                   : fmt::format("an uplink at {:g} Gb/s, where most have {:g}", trunk.rate.gbits(),
+                                 wanted.gbits());
+      trunk.rate = wanted;
     }
   }
 
@@ -218,7 +234,15 @@ class FabricMender {
         fmt::format("{:g} Gb/s of uplinks, where {:g} are due", found.gbits(), due.gbits());
   }
 
-  /// Each switch is held to its peers, and a leaf also to what its nodes need.
+  /// How many times its nodes a leaf was ordered for.
+  [[nodiscard]] double room_of_leaf(int index) const {
+    const auto nodes =
+        static_cast<double>(std::set(nodes_below_[index].begin(), nodes_below_[index].end()).size());
+    return nodes == 0 ? 1 : std::max(1.0, system_.fabric.nodes_per_leaf.value_or(0) / nodes);
+  }
+
+  /// Each switch is held to its peers and to the pattern of the trunks, and a leaf also to what its nodes
+  /// need.
   void mend_uplinks(int level) {
     std::map<int, Bandwidth> up;
     std::map<int, Bandwidth> down;
@@ -231,12 +255,19 @@ class FabricMender {
     std::map<int, double> factors;
     for (int index = 0; index < std::ssize(levels_); ++index) {
       if (levels_[index] != level) continue;
+      const Bandwidth of_pattern = lost_.contains(index) ? up[index] * lost_.at(index) : Bandwidth();
       const auto need = [&](Bandwidth of_nodes) {
         const Bandwidth of_peers = usual[peer_key(index)];
-        if (level > 0) return std::min(of_peers, down[index]);
-        return of_nodes > Bandwidth() ? std::max(of_peers, of_nodes / system_.fabric.oversubscription)
-                                      : of_nodes;
+        if (level > 0) return std::max(of_pattern, std::min(of_peers, down[index]));
+        if (of_nodes == Bandwidth()) return of_nodes;
+        const Bandwidth carried = of_nodes * (room_of_leaf(index) / system_.fabric.oversubscription);
+        // A leaf with just the uplinks for its nodes was planned so.
+        const bool is_tailored = up[index] > carried * kEnoughUplink && up[index] * kEnoughUplink < carried;
+        return std::max({of_peers, carried, is_tailored ? Bandwidth() : of_pattern});
       };
+      if (level == 0 && ordered_rates_[index] > Bandwidth() &&
+          up[index] * kEnoughUplink < ordered_rates_[index] / system_.fabric.oversubscription)
+        design_.has_spare_uplinks = false;
       if (const Bandwidth needed = need(cabled_rates_[index]); up[index] < needed * kEnoughUplink)
         note_thin_switch(index, up[index], needed);
       if (up[index] > Bandwidth()) factors[index] = std::max(1.0, need(ordered_rates_[index]) / up[index]);
@@ -284,6 +315,7 @@ class FabricMender {
   PortMatcher matcher_;
   const std::vector<int>& nodes_;
   std::vector<int> levels_;
+  std::map<int, double> lost_;
   CablesByNic cables_;
   /// These four are by switch.
   std::vector<int> last_ports_;
@@ -291,6 +323,7 @@ class FabricMender {
   /// What its nodes' NICs should bring: those that are cabled, and all.
   std::vector<Bandwidth> cabled_rates_;
   std::vector<Bandwidth> ordered_rates_;
+  std::vector<Bandwidth> host_cable_rates_;
   FabricDesign design_;
 };
 

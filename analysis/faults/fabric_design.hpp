@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "spec/imported_node.hpp"
 #include "spec/scenario.hpp"
 #include "spec/switch_graph.hpp"
 
@@ -23,10 +24,6 @@ struct CableFlaw {
   /// What they do to its NICs.
   std::vector<Fault> faults;
 };
-
-/// Whether a link is a step slower than it should be. Line coding alone takes up to a fifth of a nominal
-/// rate.
-inline bool is_below_nominal(Bandwidth found, Bandwidth nominal) { return found < nominal * 0.79; }
 
 /// The rate that a NIC should have, and that of its cables.
 struct CabledNic {
@@ -46,6 +43,8 @@ struct FabricDesign {
   std::map<int, CableFlaw> host_flaws;
   /// By the switch's index, what it has: "an uplink at 200 Gb/s, where most have 400".
   std::map<int, std::string> switch_flaws;
+  /// Every leaf has more than its nodes need, and nothing says how much more was ordered.
+  bool has_spare_uplinks = false;
 };
 
 /// The system's fabric must be given cable by cable. `nodes` are indices of its hosts. What the system's

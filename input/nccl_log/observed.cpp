@@ -6,6 +6,30 @@
 namespace collsim::detail {
 namespace {
 
+decltype(Observed::devices) devices_of_tree(const info::PrintedTree& tree) {
+  decltype(Observed::devices) devices;
+  // From the CPU down, each switch's column and the narrowest uplink so far.
+  std::vector<std::pair<std::size_t, Bandwidth>> switches;
+  DeviceLinks* last = nullptr;
+  for (const info::TreeLine& line : tree.lines) {
+    if (line.link == "NVL" && last != nullptr && line.name.type != "CPU")
+      last->add_nvlink(line.name.type == "NVS", line.speed);
+    if (line.link == "NET" && last != nullptr) last->ports += line.speed;
+    if (line.link != "PCI" && !line.link.empty()) continue;
+    while (!switches.empty() && switches.back().first >= line.column) switches.pop_back();
+    const Bandwidth above = switches.empty() ? Bandwidth() : switches.back().second;
+    const Bandwidth pcie = line.is_unlimited() ? Bandwidth() : line.speed;
+    last = nullptr;
+    if (line.is_gpu() || line.name.type == "NIC") {
+      last = &devices[{line.name.system.value_or(0), line.name.id}];
+      *last = {line.is_gpu(), pcie, above};
+    } else if (!line.link.empty()) {
+      switches.emplace_back(line.column, switches.empty() ? pcie : std::min(above, line.speed));
+    }
+  }
+  return devices;
+}
+
 class ObservedTally {
  public:
   ObservedTally() = default;
@@ -24,7 +48,7 @@ class ObservedTally {
   }
 
   void add(const info::Membership& member) {
-    if (member.tree && member.tree->state == info::PrintedTree::State::Whole) add_gpu_links(*member.tree);
+    if (member.tree && member.tree->state == info::PrintedTree::State::Whole) add_devices(*member.tree);
     if (member.ranks < facts_.ranks) return;
     if (member.ranks > facts_.ranks) {
       facts_.ranks = member.ranks;
@@ -45,20 +69,13 @@ class ObservedTally {
  private:
   using Votes = std::map<std::string, int>;
 
-  /// Of NVLinks only those to NVSwitches count, since a tree lacks the peers that the job left out.
-  void add_gpu_links(const info::PrintedTree& tree) {
-    std::map<std::uint64_t, Bandwidth> to_switches;
-    const info::TreeLine* gpu = nullptr;
-    for (const info::TreeLine& line : tree.lines) {
-      // The tree of an NVLink domain also has other hosts' GPUs.
-      if (line.name.system.value_or(0) != 0 && line.is_gpu()) return;
-      if (line.is_gpu()) gpu = &line;
-      if (gpu != nullptr && line.name.type == "NVS") to_switches[gpu->name.id] += line.speed;
+  /// A tree may have lost a line to other output, so a device keeps the best that any shows.
+  void add_devices(const info::PrintedTree& tree) {
+    for (const auto& [place, links] : devices_of_tree(tree)) {
+      DeviceLinks& known = facts_.devices.try_emplace(place, links).first->second;
+      for (const auto link : {&DeviceLinks::nvswitch, &DeviceLinks::peer, &DeviceLinks::ports})
+        known.*link = std::max(known.*link, links.*link);
     }
-    for (const info::TreeLine& line : tree.lines) {
-      if (line.is_gpu()) facts_.gpu_links["PCI"].try_emplace(line.name.id, line.speed);
-    }
-    if (!to_switches.empty()) facts_.gpu_links["NVL"].merge(to_switches);
   }
 
   static std::optional<std::string> commonest(const Votes& votes) {
@@ -92,6 +109,11 @@ std::vector<std::string_view> mended_hosts(const std::vector<info::Process>& pro
 }
 
 }  // namespace
+
+void DeviceLinks::add_nvlink(bool to_switch, Bandwidth rate) {
+  if (to_switch) nvswitch += rate;
+  if (!to_switch && (peer == Bandwidth() || rate < peer)) peer = rate;
+}
 
 std::optional<std::string_view> Observed::gdr() const {
   if (connections == 0) return uses_network() && network == "Socket" ? std::optional("none") : std::nullopt;

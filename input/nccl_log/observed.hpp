@@ -11,6 +11,21 @@
 
 namespace collsim::detail {
 
+/// The links of a GPU or a NIC in NCCL's tree, at NCCL's figures. Those that it lacks are zero.
+struct DeviceLinks {
+  bool is_gpu = false;
+  Bandwidth pcie;
+  /// The narrowest uplink of the switches above it.
+  Bandwidth above;
+  /// Of a GPU: all its NVLinks to NVSwitches, and those to the peer that has the fewest.
+  Bandwidth nvswitch;
+  Bandwidth peer;
+  /// Of a NIC: all its ports.
+  Bandwidth ports;
+
+  void add_nvlink(bool to_switch, Bandwidth rate);
+};
+
 /// What is absent is not in the logs.
 struct Observed {
   /// "2.20.5".
@@ -29,8 +44,9 @@ struct Observed {
   std::map<std::string, Bandwidth> nics;
   /// Of a host: as in info::Process.
   std::map<int, info::Cores> cores;
-  /// Of a host: by the kind of link ("PCI", "NVL") and the GPU's bus id, the rate in NCCL's tree.
-  std::map<std::string, std::map<std::uint64_t, Bandwidth>> gpu_links;
+  /// Of a host: by the system and the bus id. The tree of an NVLink domain has a system for each of its
+  /// hosts.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, DeviceLinks> devices;
   std::map<std::string, std::string> env;
 
   [[nodiscard]] bool uses_network() const { return connections > 0 || nodes > 1; }

@@ -32,6 +32,8 @@ struct TreeLine {
   std::vector<std::string> details;
 
   [[nodiscard]] bool is_gpu() const;
+  /// NCCL's figure for a link that is local or unknown.
+  [[nodiscard]] bool is_unlimited() const { return speed >= Bandwidth::from_gbytes(5000); }
 };
 
 struct PrintedGraph {

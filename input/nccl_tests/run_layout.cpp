@@ -192,11 +192,16 @@ void take_hosts_of_run(const MeasuredRun& run, Scenario& scenario) {
   }
   if (unknown.empty()) {
     scenario.hosts = hosts;
-  } else {
-    scenario.notes.warn("logged-hosts-unknown",
-                        fmt::format("the fabric has no host {}, so that run is simulated on other hosts",
-                                    some_names(unknown)));
+    return;
   }
+  const bool has_room = std::ssize(job_hosts(scenario)) == scenario.nodes;
+  scenario.notes.warn("logged-hosts-unknown",
+                      fmt::format("the fabric has no host {}, so that run is simulated on {}",
+                                  some_names(unknown), has_room ? "other hosts" : "a planned fabric"));
+  if (has_room) return;
+  scenario.hosts = hosts;
+  scenario.fabric.graph.reset();
+  std::erase_if(scenario.faults, [](const Fault& fault) { return !fault.fabric_switch.empty(); });
 }
 
 }  // namespace

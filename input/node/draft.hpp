@@ -67,6 +67,8 @@ struct NodeDraft {
   bool looks_virtual = false;
   /// By bus id, where the file tells.
   std::map<std::string, TrainedLink> trained_links;
+  /// By bus id, the rate that a card's ports should reach together, where the file names its chip.
+  std::map<std::string, Bandwidth> card_rates;
   /// The settings that the user gave beside the file, by their keys. They are meant, and so no flaws.
   std::set<std::string_view> stated_keys;
   Notes notes;

@@ -37,6 +37,7 @@ class FlawFinder {
     if (is_found("sockets")) {
       if (!draft_.pcie) mend_links();
       mend_nics();
+      if (!draft_.nic_speed) mend_port_rates();
     }
     mend_nvlinks();
     mend_settings();
@@ -161,6 +162,27 @@ class FlawFinder {
           add_nic(*top, usual, fastest, next_number++);
       }
     }
+  }
+
+  /// Where even the fastest cards run below their chips, and below what their links carry.
+  void mend_port_rates() {
+    const auto rate_of_card = [](const Item& item) {
+      Bandwidth rate;
+      for (const NetPort& port : item.ports) rate += port.port > 0 ? port.speed : Bandwidth();
+      return rate;
+    };
+    Bandwidth fastest;
+    for_each_item(node_, [&](const Item& item) { fastest = std::max(fastest, rate_of_card(item)); });
+    for_each_item(node_, [&](Item& item) {
+      const auto chip = draft_.card_rates.find(item.bus_id);
+      if (chip == draft_.card_rates.end() || fastest == Bandwidth() || rate_of_card(item) < fastest) return;
+      const Bandwidth due = std::min(chip->second, nic_speed_for(item.link));
+      if (!is_below_nominal(fastest, due)) return;
+      add("all-nics-port-rate", label_of_item(item),
+          fmt::format("{:g} Gb/s on a chip for {:g}; if that was ordered, state node.nic_speed",
+                      fastest.gbits(), due.gbits()));
+      for (NetPort& port : item.ports) port.speed = port.speed * (due / fastest);
+    });
   }
 
   void add_nic(Item& top, Item& usual, Bandwidth speed, int number) {

@@ -170,6 +170,18 @@ GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board) {
   return entry;
 }
 
+Bandwidth top_rate_of_nic(std::string_view chip) {
+  static const auto entries = built_in_list("parts/nics.json", "chips");
+  const auto fits = [&](const JsonValue& mark) {
+    return chip.find(mark.as_string()) != std::string_view::npos;
+  };
+  for (const JsonValue& entry : entries) {
+    if (fits(entry.at("name")) || std::ranges::any_of(entry.at("pci_devices").items(), fits))
+      return Bandwidth::from_gbits(entry.at("gbits").as_number(1, 1e4));
+  }
+  return {};
+}
+
 const CpuPart& cpu_named(std::string_view name) {
   for (const auto& part : cpu_catalogue()) {
     if (fold_name(part.name) == fold_name(name)) return part;

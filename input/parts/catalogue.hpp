@@ -46,6 +46,10 @@ const GpuEntry* find_gpu_by_pci_device(int device);
 /// The part that stands in for an unknown GPU. It has NVLinks if `nvlinks` is above 0.
 GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board);
 
+/// The fastest port of a network chip, by its ids ("15b3:1021") or lspci's description. Zero if it is
+/// unknown.
+Bandwidth top_rate_of_nic(std::string_view chip);
+
 /// Throws Error for an unknown name.
 const CpuPart& cpu_named(std::string_view name);
 enum class CpuVendor { Intel, Amd };

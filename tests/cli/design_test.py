@@ -1,6 +1,7 @@
 """Verdicts and pass marks follow what was ordered, whatever a dump, a listing or a log shows."""
 
 import json
+import re
 from dataclasses import replace
 
 from bench.fat_tree_dump import Cable, fat_tree, ibnetdiscover, is_switch
@@ -13,6 +14,28 @@ NODE["sockets"] = [[{"switch": [f"gpu{n}", f"nic{n}"]} for n in range(4)]]
 SYSTEM = json.dumps({"node": NODE})
 CABLES = fat_tree(8, rails=4, radix=8)
 HOSTS = [f"gpu{number:04}" for number in range(1, 9)]
+# Three of sixteen nodes below each leaf, whose ports from 17 up lead to four spines.
+HALF_EMPTY = [cable for cable in fat_tree(3, rails=4, radix=32) if not is_switch(cable.lower)] + [
+    Cable(f"leaf{leaf}", 17 + n, f"spine{n // 4}", 1 + 4 * leaf + n % 4)
+    for leaf in range(4)
+    for n in range(16)
+]
+
+
+def tree_lines(host, **third):
+    """NCCL's tree of NODE, with other figures at its third switch."""
+    lines = ["=== System : maxBw 48.0 totalBw 370.8 ===", "CPU/0-0 (1/1/2)"]
+    for n in range(4):
+        rate = {"switch": 48, "gpu": 48, "nvlink": 370.8, "nic": 48, "port": 50} | (third if n == 2 else {})
+        lines += [
+            f"+ PCI[{rate['switch']}] - PCI/0-{n + 1}0000 (1000c03010000000)",
+            f"    + PCI[{rate['gpu']}] - GPU/0-{n + 1}1000 ({n})",
+            f"        + NVL[{rate['nvlink']}] - NVS/0-0" if rate["nvlink"] else "",
+            f"    + PCI[{rate['nic']}] - NIC/0-{n + 1}2000",
+            f"        + NET[{rate['port']}] - NET/0-{n} ({n}/1/{rate['port']})",
+        ]
+    lines += ["+ PCI[12.0] - NIC/0-90000", "    + NET[12.5] - NET/0-4 (4/1/12.5)", "======"]
+    return [f"{host}:1:1 [0] NCCL INFO {line}" for line in lines if line]
 
 
 def slowed(cables, chosen):
@@ -47,7 +70,7 @@ class DesignTest(ProgramTest):
             ([each for each in CABLES if each.lower != "gpu0002 mlx5_1"], "has 3 of 4 cables", ["gpu0002"]),
             ([each for each in CABLES if "mlx5_1" not in each.lower], "have 3 of 4 cables", []),
             (slowed(CABLES, lambda cable: cable.upper == "leaf1"), "have 1 cable at 200", []),
-            (slowed(CABLES, lambda cable: is_switch(cable.lower)), "800 Gb/s of uplinks, where 1600", []),
+            (slowed(CABLES, lambda cable: is_switch(cable.lower)), "uplinks at 200 Gb/s instead of 400", []),
         ):
             with self.subTest(words):
                 self.assert_falls_short(self.judged(SYSTEM, log, *self.dump(cables)), words, suspects)
@@ -70,11 +93,66 @@ class DesignTest(ProgramTest):
         result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables))
         self.assert_falls_short(result, "leaf2 has 2800 Gb/s of uplinks, where 3200")
 
-    def test_slower_trunks_that_carry_the_load_get_a_warning(self):
-        dump = self.dump(slowed(fat_tree(3, rails=4, radix=16), lambda cable: is_switch(cable.lower)))
+    def test_slower_trunks_fail_however_empty_the_fabric_unless_they_were_ordered(self):
+        dump = self.dump(slowed(HALF_EMPTY, lambda cable: is_switch(cable.lower)))
+        log = self.sound_log()
+        self.assert_falls_short(self.judged(SYSTEM, log, *dump), "uplinks at 200 Gb/s instead of 400")
+        full = self.judged(SYSTEM, log, *dump, "--set", "/fabric/nodes_per_leaf=16")
+        self.assert_falls_short(full, "3200 Gb/s of uplinks, where 6400")
+        for order in ("oversubscription=2", "nodes_per_leaf=8"):
+            self.assertEqual(
+                self.judged(SYSTEM, log, *dump, "--set", f"/fabric/{order}")["verdict"], "healthy"
+            )
+
+    def test_lost_trunks_fail_where_the_rest_carry_the_load(self):
+        log = self.sound_log()
+        for lost, words in (
+            (lambda cable: cable.upper == "spine1", "4800 Gb/s of uplinks, where 6400"),
+            (
+                lambda cable: cable.lower_port == 22 and cable.lower != "leaf0",
+                "6000 Gb/s of uplinks, where 6400",
+            ),
+            (lambda cable: cable.lower_port == 22, "6000 Gb/s of uplinks, where 6400"),
+        ):
+            dump = self.dump([cable for cable in HALF_EMPTY if not lost(cable)])
+            self.assert_falls_short(self.judged(SYSTEM, log, *dump), words)
+
+    def test_a_loss_that_leaves_no_gap_is_listed_until_the_leaves_size_is_stated(self):
+        dump = self.dump([cable for cable in HALF_EMPTY if cable.upper != "spine3"])
         result = self.judged(SYSTEM, self.sound_log(), *dump)
         self.assertEqual(result["verdict"], "healthy")
-        self.assertIn("no cable between switches runs above 200 Gb/s", " ".join(result["warnings"]))
+        self.assertIn("state fabric.nodes_per_leaf", result["undetected"][-1])
+        result = self.judged(SYSTEM, self.sound_log(), *dump, "--set", "/fabric/nodes_per_leaf=16")
+        self.assert_falls_short(result, "4800 Gb/s of uplinks, where 6400")
+
+    def test_a_site_s_habits_of_cabling_are_no_loss(self):
+        def moved(cable):
+            return replace(cable, lower_port=cable.lower_port + 4) if cable.upper == "spine3" else cable
+
+        for habit, cables in {
+            "as planned": HALF_EMPTY,
+            "a gap in the ports": [moved(cable) for cable in HALF_EMPTY],
+            "a gap in the names": [
+                replace(each, upper=each.upper.replace("e3", "e4")) for each in HALF_EMPTY
+            ],
+            "uneven bundles": [cable for cable in HALF_EMPTY if cable.lower_port != 32],
+            "a storage switch": [*HALF_EMPTY, Cable("leaf0", 40, "store", 1)],
+        }.items():
+            result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables))
+            self.assertEqual(result["verdict"], "healthy", habit)
+
+    def test_a_host_that_the_dump_lacks_is_a_finding(self):
+        cables = fat_tree(2, rails=4, radix=8)
+        dump = self.dump([cable for cable in cables if not cable.lower.startswith("gpu0002")])
+        result = self.judged(SYSTEM, self.sound_log(), *dump)
+        self.assert_falls_short(result, "no cable of gpu0002", ["gpu0002"])
+        self.assertEqual(result["runs"][0]["verdict"], "healthy")
+
+    def test_a_flaw_of_all_nodes_fails_runs_that_name_their_hosts_otherwise(self):
+        renamed = [replace(cable, lower=cable.lower.replace("gpu", "node")) for cable in CABLES]
+        self.assertEqual(self.judged(SYSTEM, self.sound_log(), *self.dump(renamed))["verdict"], "healthy")
+        dump = self.dump(slowed(renamed, lambda cable: True))
+        self.assert_falls_short(self.judged(SYSTEM, self.sound_log(), *dump), "4 cables at 200 Gb/s")
 
     def test_cables_swapped_between_rails_name_their_hosts(self):
         for one, other, hosts in (
@@ -198,12 +276,45 @@ class DesignTest(ProgramTest):
         ):
             self.assert_falls_short(self.judged(SYSTEM, on_all(*messages)), words)
 
-    def test_a_narrow_link_in_a_run_s_own_tree_names_its_host(self):
-        tree = ["=== System : maxBw 48.0 totalBw 360.0 ===", "CPU/0-0 (1/1/2)"]
-        tree += [f"+ PCI[{24 if n == 2 else 48}.0] - GPU/0-{n + 1}0000 ({n})" for n in range(4)]
-        log = self.sound_log(*(f"gpu0001:1:1 [0] NCCL INFO {line}" for line in [*tree, "======"]))
-        self.assert_falls_short(
-            self.judged(SYSTEM, log), "24 GB/s of PCIe at the GPU 0000:30:00.0", ["gpu0001"]
+    def test_a_short_link_in_a_run_s_own_tree_fails_on_one_host_and_on_all(self):
+        sound = tree_lines(HOSTS[1])
+        self.assertEqual(
+            self.judged(SYSTEM, self.sound_log(*tree_lines(HOSTS[0]), *sound))["verdict"], "healthy"
+        )
+        for flaw, words in (
+            ({"gpu": 24}, "24 GB/s of PCIe at the GPU 0000:31:00.0, where 48"),
+            ({"nic": 24}, "24 GB/s of PCIe at the NIC 0000:32:00.0, where 48"),
+            ({"switch": 12}, "12 GB/s of PCIe at a switch above the GPU 0000:31:00.0"),
+            ({"nvlink": 350.2}, "350.2 GB/s of NVLink at the GPU 0000:31:00.0, where 18 links"),
+            ({"nvlink": 0}, "0 GB/s of NVLink at the GPU 0000:31:00.0"),
+            ({"port": 25}, "25 GB/s of network at the NIC 0000:32:00.0, where 50"),
+        ):
+            with self.subTest(words):
+                first = tree_lines(HOSTS[0], **flaw)
+                self.assert_falls_short(self.judged(SYSTEM, self.sound_log(*first, *sound)), words, HOSTS[:1])
+                both = self.sound_log(*first, *tree_lines(HOSTS[1], **flaw))
+                self.assert_falls_short(self.judged(SYSTEM, both), words)
+
+    def test_links_that_are_all_slow_fail_unless_they_were_ordered_or_made_up(self):
+        lines = [line.replace("[48]", "[24]") for host in HOSTS[:2] for line in tree_lines(host)]
+        self.assert_falls_short(self.judged(SYSTEM, self.sound_log(*lines)), "24 GB/s of PCIe at the NICs")
+        ordered = self.judged(SYSTEM, self.sound_log(*lines), "--set", "/node/pcie=gen4x16")
+        self.assertEqual(ordered["verdict"], "healthy")
+        flat = [line for line in lines if "- PCI/" not in line and "90000" not in line and "0-4 " not in line]
+        self.assertEqual(self.judged(SYSTEM, self.sound_log(*flat))["verdict"], "healthy")
+        flat[2] = flat[2].replace("[24]", "[12]")
+        self.assert_falls_short(self.judged(SYSTEM, self.sound_log(*flat)), "where 24 are due", HOSTS[:1])
+
+    def test_an_imported_node_s_ports_are_held_to_their_chip(self):
+        text = self.output("export", SYSTEM, "--set", "/node/nic_speed=200Gb/s", "--to", "nccl-xml")
+        chip = 'class="0x020700" vendor="0x15b3" device="0x1021"'
+        xml = self.file_with("node.xml", re.sub(r'class="0x020700"( vendor="\w+")?', chip, text))
+        self.assert_falls_short(self.judged(xml, self.sound_log()), "200 Gb/s on a chip for 400")
+        self.assertEqual(
+            self.marks(xml, "--nodes", 2), self.marks(xml, "--nodes", 2, "--set", "/node/nic_speed=400Gb/s")
+        )
+        self.assertEqual(
+            self.judged(xml, self.sound_log(), "--set", "/node/nic_speed=200Gb/s")["verdict"], "healthy"
         )
 
     def test_the_plan_loads_the_spine_and_proves_sharp(self):

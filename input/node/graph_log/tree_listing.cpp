@@ -14,8 +14,6 @@
 namespace collsim::detail::info {
 namespace {
 
-/// NCCL's figure for a link that is local or unknown.
-constexpr Bandwidth kUnlimited = Bandwidth::from_gbytes(5000);
 constexpr std::uint64_t kBusIdMask = 0xfffffffff;
 
 /// NCCL counts 12 GB/s for gen3 x16, and shows only the product of speed and width.
@@ -123,7 +121,7 @@ class TreeLister {
       add_gpu(line, pci_id, item);
     } else if (line.name.type == "NIC") {
       item.kind = Item::Kind::Nic;
-      if (line.speed >= kUnlimited) item = {.kind = Item::Kind::Nic, .link = kOpenLink, .is_virtual = true};
+      if (line.is_unlimited()) item = {.kind = Item::Kind::Nic, .link = kOpenLink, .is_virtual = true};
     } else {
       item.kind = Item::Kind::Switch;
       item.pci_id = pci_id;

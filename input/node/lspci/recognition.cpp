@@ -183,20 +183,12 @@ FabricSpec::Kind fabric_of(const Function& port) {
 }
 
 Bandwidth top_speed(const Function& port) {
-  constexpr std::array<NamedNumber, 9> kChips = {{{" Lx", 25},
-                                                  {"ConnectX-3", 56},
-                                                  {"ConnectX-4", 100},
-                                                  {"ConnectX-5", 100},
-                                                  {"ConnectX-6 Dx", 100},
-                                                  {"ConnectX-6", 200},
-                                                  {"ConnectX-7", 400},
-                                                  {"ConnectX-8", 800},
-                                                  {"Elastic Fabric", 100}}};
   if (const int named = gigabits_named(port.product)) return Bandwidth::from_gbits(named);
-  const int chip = std::max(number_named(port.description, kChips), gigabits_named(port.description));
-  if (port.capable.generation == 0 || port.capable.lanes == 0) return Bandwidth::from_gbits(chip);
+  const Bandwidth chip =
+      std::max(top_rate_of_nic(port.description), Bandwidth::from_gbits(gigabits_named(port.description)));
+  if (port.capable.generation == 0 || port.capable.lanes == 0) return chip;
   const Bandwidth carried = nic_speed_for({port.capable.generation, port.capable.lanes});
-  return chip == 0 ? carried : std::min(carried, Bandwidth::from_gbits(chip));
+  return chip == Bandwidth() ? carried : std::min(carried, chip);
 }
 
 std::optional<CpuPart> cpu_of(const Functions& functions) {

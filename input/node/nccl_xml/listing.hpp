@@ -46,6 +46,8 @@ struct XmlListing {
   std::map<std::int64_t, XmlGpu> gpus;
   /// What the NICs' PCI classes and ids point to.
   std::optional<FabricSpec::Kind> fabric;
+  /// As in NodeDraft.
+  std::map<std::string, Bandwidth> card_rates;
   bool has_unknown_links = false;
   Notes notes;
 };

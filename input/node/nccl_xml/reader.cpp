@@ -242,6 +242,7 @@ NodeDraft draft_of_listing(XmlListing listing, const std::string& origin) {
                   .place = origin,
                   .cpu = nearest_cpu(listing.cpu_ids),
                   .fabric = listing.fabric,
+                  .card_rates = listing.card_rates,
                   .notes = listing.notes};
   std::map<std::int64_t, int> numbers;
   std::size_t ports = 0;

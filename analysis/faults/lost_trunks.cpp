@@ -1,0 +1,137 @@
+#include "analysis/faults/lost_trunks.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/statistics.hpp"
+#include "core/text.hpp"
+#include "spec/hosts.hpp"
+
+namespace collsim::detail {
+namespace {
+
+/// 12 for "spine12" and for "big/S12".
+std::optional<std::int64_t> last_number_in(std::string_view name) {
+  name = name.substr(0, name.find_last_of("0123456789") + 1);
+  return parse_integer(name.substr(name.find_last_not_of("0123456789") + 1));
+}
+
+class TrunkPattern {
+ public:
+  TrunkPattern(const SwitchGraph& graph, const std::vector<int>& levels)
+      : graph_(graph), up_(levels.size()), down_(levels.size()), ports_(levels.size()) {
+    for (const SwitchGraph::Trunk& trunk : graph.trunks) {
+      for (const auto& [own, far] : {std::pair(trunk.a, trunk.b), std::pair(trunk.b, trunk.a)}) {
+        ports_[own.index].insert(own.port);
+        if (levels[own.index] >= levels[far.index]) continue;
+        up_[own.index][far.index].push_back(own.port);
+        down_[far.index].insert(own.index);
+      }
+    }
+    for (const SwitchGraph::Host& host : graph.hosts) {
+      for (const SwitchGraph::HostCable& cable : host.cables) ports_[cable.to.index].insert(cable.to.port);
+    }
+    for (const std::string& name : graph.switches)
+      numbered_.emplace(shape_of_name(name), last_number_in(name));
+  }
+
+  std::map<int, double> find() && {
+    std::vector<bool> seen(up_.size());
+    for (int first = 0; first < std::ssize(up_); ++first) {
+      if (seen[first] || up_[first].empty()) continue;
+      std::vector<int> group = {first};
+      std::set<int> spines;
+      seen[first] = true;
+      for (std::size_t next = 0; next < group.size(); ++next) {
+        for (const auto& [spine, ports] : up_[group[next]]) {
+          if (!spines.insert(spine).second) continue;
+          std::ranges::copy_if(down_[spine], std::back_inserter(group),
+                               [&](int leaf) { return !seen[leaf]; });
+          for (const int leaf : down_[spine]) seen[leaf] = true;
+        }
+      }
+      // A switch that few of them reach serves something else, such as storage.
+      std::erase_if(spines, [&](int spine) { return 2 * down_[spine].size() < group.size(); });
+      if (group.size() > 1 && !spines.empty()) check_group(group, spines);
+    }
+    return std::move(lost_);
+  }
+
+ private:
+  struct Uplinks {
+    int cables = 0;
+    /// Empty ports between the first of them and the last.
+    int holes = 0;
+    /// It has as many to each spine.
+    bool even = false;
+  };
+
+  Uplinks uplinks_of(int leaf, const std::set<int>& spines, std::vector<double>& bundles) const {
+    std::set<int> ports;
+    std::set<std::size_t> widths;
+    for (const int spine : spines) {
+      const auto bundle = up_[leaf].find(spine);
+      const std::size_t before = ports.size();
+      if (bundle != up_[leaf].end()) ports.insert(bundle->second.begin(), bundle->second.end());
+      widths.insert(ports.size() - before);
+      bundles.push_back(static_cast<double>(ports.size() - before));
+    }
+    if (ports.empty()) return {};
+    const auto used = std::distance(ports_[leaf].find(*ports.begin()), ports_[leaf].find(*ports.rbegin()));
+    return {static_cast<int>(ports.size()), *ports.rbegin() - *ports.begin() - static_cast<int>(used),
+            widths.size() == 1};
+  }
+
+  /// The numbers between those in the spines' names that no switch has.
+  [[nodiscard]] int skipped_numbers(const std::set<int>& spines) const {
+    const std::string shape = shape_of_name(graph_.switches[*spines.begin()]);
+    std::set<std::int64_t> numbers;
+    for (const int spine : spines) {
+      const auto number = last_number_in(graph_.switches[spine]);
+      if (!number || shape_of_name(graph_.switches[spine]) != shape) return 0;
+      numbers.insert(*number);
+    }
+    // Names that skip much follow some other plan, such as the racks'.
+    if (2 * (*numbers.rbegin() - *numbers.begin() + 1) > 3 * std::ssize(numbers)) return 0;
+    int skipped = 0;
+    for (std::int64_t number = *numbers.begin(); number < *numbers.rbegin(); ++number)
+      skipped += numbered_.contains({shape, number}) ? 0 : 1;
+    return skipped;
+  }
+
+  void check_group(const std::vector<int>& group, const std::set<int>& spines) {
+    std::vector<double> bundles;
+    std::vector<Uplinks> all;
+    all.reserve(group.size());
+    for (const int leaf : group) all.push_back(uplinks_of(leaf, spines, bundles));
+    const auto width = static_cast<int>(quantile_of(bundles, 0.5));
+    if (width == 0) return;
+    // Either a gap in the names or one in every leaf's ports may be a habit of the site. Both are a spine.
+    const int gone =
+        std::min(skipped_numbers(spines), std::ranges::min(all, {}, &Uplinks::holes).holes / width);
+    const int due = width * (static_cast<int>(spines.size()) + gone);
+    const bool alike = std::ranges::count(all, all[0].cables, &Uplinks::cables) == std::ssize(all);
+    for (std::size_t at = 0; at < group.size(); ++at) {
+      const auto [cables, holes, even] = all[at];
+      // A leaf for few nodes may get fewer cables, and uplinks need not divide evenly among the spines.
+      const bool may_be_planned = 2 * cables <= due || (even && gone == 0) || (alike && holes == 0);
+      if (cables < due && !may_be_planned) lost_[group[at]] = static_cast<double>(due) / cables;
+    }
+  }
+
+  const SwitchGraph& graph_;
+  /// These three are by switch: its ports to each switch above, the switches below, and all its cabled ports.
+  std::vector<std::map<int, std::vector<int>>> up_;
+  std::vector<std::set<int>> down_;
+  std::vector<std::set<int>> ports_;
+  std::set<std::pair<std::string, std::optional<std::int64_t>>> numbered_;
+  std::map<int, double> lost_;
+};
+
+}  // namespace
+
+std::map<int, double> lost_trunks(const SwitchGraph& graph, const std::vector<int>& levels) {
+  return TrunkPattern(graph, levels).find();
+}
+
+}  // namespace collsim::detail
