@@ -57,7 +57,7 @@ void predict_equal_runs(const EqualRuns& equal, const std::vector<MeasuredRun>& 
 }
 
 void predict_runs(const Scenario& system, const std::vector<MeasuredRun>& measured, const CabledHosts& cabled,
-                  Predictor& predictor, Comparison& result, SharedNotes& notes) {
+                  Predictor& predictor, Comparison& result, Notes& general, SharedNotes& notes) {
   std::optional<std::string> first_error;
   const auto give_up = [&](std::size_t index, const std::string& why) {
     result.runs[index].reason = why;
@@ -78,8 +78,10 @@ void predict_runs(const Scenario& system, const std::vector<MeasuredRun>& measur
                            .states_release = run.launch.nccl.has_value(),
                            .wrong_values = run.wrong_values});
     try {
-      Scenario scenario = scenario_for_run(run, system);
-      notes.add(run.file, scenario.notes);
+      Notes placed;
+      Scenario scenario = scenario_for_run(run, system, placed);
+      general.merge(scenario.notes);
+      notes.add(run.file, placed);
       EqualRuns& equal = tests[identity_without_hosts(scenario) + cabled.cabling_key(job_hosts(scenario))];
       if (!equal.scenario) equal.scenario = std::make_shared<Scenario>(std::move(scenario));
       equal.members.push_back(index);
@@ -238,8 +240,9 @@ const ComparedRow& ComparedRun::telling_row() const {
 
 Notes judge_runs(const Design& design, const std::vector<MeasuredRun>& measured, Predictor& predictor,
                  Comparison& result) {
+  Notes general;
   SharedNotes notes;
-  predict_runs(design.system, measured, design.cabled, predictor, result, notes);
+  predict_runs(design.system, measured, design.cabled, predictor, result, general, notes);
   for (std::size_t index = 0; index < measured.size(); ++index) {
     ComparedRun& run = result.runs[index];
     Notes own;
@@ -256,7 +259,8 @@ Notes judge_runs(const Design& design, const std::vector<MeasuredRun>& measured,
     run.verdict = Verdict::Degraded;
     run.reason = "nccl-tests found wrong values; " + run.reason;
   }
-  return notes.each_once();
+  general.merge(notes.each_once());
+  return general;
 }
 
 }  // namespace collsim::detail

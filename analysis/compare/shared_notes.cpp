@@ -8,22 +8,18 @@ namespace collsim::detail {
 
 void SharedNotes::add(const std::string& file, const Notes& notes) {
   for (const Note& note : notes.all()) {
-    if (note.text.starts_with(file + ":")) {
-      by_code_[note.code].files.insert(file);
-      by_code_[note.code].notes.add(note);
-    } else {
-      general_.add(note);
-    }
+    by_code_[note.code].files.insert(file);
+    by_code_[note.code].notes.add(note);
   }
 }
 
 Notes SharedNotes::each_once() const {
-  Notes all = general_;
+  Notes all;
   for (const auto& [code, kind] : by_code_) {
     constexpr std::size_t kMostOfOneLog = 8;
     const std::size_t texts = kind.notes.all().size();
     const bool one_log = kind.files.size() == 1;
-    if (one_log && texts <= kMostOfOneLog) {
+    if (texts <= (one_log ? kMostOfOneLog : 1)) {
       all.merge(kind.notes);
       continue;
     }

@@ -9,11 +9,11 @@
 
 namespace collsim::detail {
 
-/// The notes of many logs, so that what they share is said once.
+/// The notes on places in many logs, so that what they share is said once.
 class SharedNotes {
  public:
   void add(const std::string& file, const Notes& notes);
-  /// Notes of one code that start with a log's name are folded into the first, if several logs have one
+  /// Notes of one code are folded into the first, if several logs have one
   /// or one log has many.
   [[nodiscard]] Notes each_once() const;
 
@@ -22,7 +22,6 @@ class SharedNotes {
     Notes notes;
     std::set<std::string> files;
   };
-  Notes general_;
   std::map<std::string, Kind, std::less<>> by_code_;
 };
 

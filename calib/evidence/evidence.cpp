@@ -88,8 +88,7 @@ class EvidenceReader {
       for (const Note& note : notes[i].assumptions) evidence_.notes.add(note);
       for (const auto& [kind, code, text, minor] : notes[i].warnings) {
         if (!raised.insert(text).second) continue;
-        const bool placed = notes.size() == 1 || text.starts_with(curves_[i].source);
-        evidence_.notes.warn(code, placed ? text : curves_[i].id + ": " + text);
+        evidence_.notes.warn(code, notes.size() == 1 ? text : curves_[i].id + ": " + text);
       }
     }
   }
@@ -181,7 +180,7 @@ class EvidenceReader {
       curves_.push_back({.id = run.place(),
                          .site = std::string(kLocalSite),
                          .source = file.name,
-                         .scenario = scenario_for_run(run, *system_),
+                         .scenario = scenario_for_run(run, *system_, evidence_.notes),
                          .rows = run.rows});
     }
   }

@@ -116,5 +116,7 @@ std::vector<MeasuredRun> parse_nccl_log(std::string_view text, const std::string
 /// listed in the notes, which also get the run's own. Throws Error if the run has no rows, does not fit the
 /// system, or leaves something open that `base` does not settle; the message then names the flag to give.
 Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base);
+/// The same, but the notes that name the run's place go to `placed`.
+Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base, Notes& placed);
 
 }  // namespace collsim::detail

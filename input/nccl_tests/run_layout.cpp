@@ -74,7 +74,7 @@ RunShape shape_from_factor(const PossibleCollective& fit, RunShape given) {
                   ranks, given.per_node));
 }
 
-RunShape shape_of_run(const MeasuredRun& run, PossibleCollective fit, Scenario& scenario) {
+RunShape shape_of_run(const MeasuredRun& run, PossibleCollective fit, Scenario& scenario, Notes& placed) {
   const RunShape given{scenario.nodes, scenario.job.ranks_per_node()};
   if (run.nodes) {
     // NCCL counts an NVLink domain as one node.
@@ -88,7 +88,7 @@ RunShape shape_of_run(const MeasuredRun& run, PossibleCollective fit, Scenario& 
   const bool no_gaps = listed > 0 && run.ranks.back().rank + 1 == std::ssize(run.ranks);
   if (no_gaps && (listed >= fit.fewest_ranks || has_several_groups(run))) {
     if (listed > fit.most_ranks) {
-      scenario.notes.warn(
+      placed.warn(
           "rank-count-differs",
           fmt::format("{}: its busbw column does not fit the {} ranks that it lists", run.place(), listed));
     }
@@ -101,7 +101,7 @@ RunShape shape_of_run(const MeasuredRun& run, PossibleCollective fit, Scenario& 
     fit.fewest_ranks = fit.most_ranks = run.ranks.back().rank + 1;
   }
   const RunShape shape = shape_from_factor(fit, {given.nodes, per_node_of_cut_list(run, scenario.job)});
-  scenario.notes.assume(
+  placed.assume(
       "rank-count",
       fmt::format("{}: the log does not list all its ranks; {} of them on each of {} node(s) fit its "
                   "columns (--nodes and --devices say otherwise)",
@@ -221,13 +221,13 @@ bool has_dealt_ranks(const MeasuredRun& run) {
   return false;
 }
 
-void apply_layout(const MeasuredRun& run, const PossibleCollective& fit, Scenario& scenario) {
+void apply_layout(const MeasuredRun& run, const PossibleCollective& fit, Scenario& scenario, Notes& placed) {
   if (!run.ranks.empty()) {
     std::erase_if(scenario.job.env,
                   [](const auto& entry) { return entry.first.starts_with("NCCL_TESTS_SPLIT"); });
     if (has_several_groups(run)) scenario.job.env["NCCL_TESTS_SPLIT"] = split_of_groups(run);
   }
-  RunShape shape = shape_of_run(run, fit, scenario);
+  RunShape shape = shape_of_run(run, fit, scenario, placed);
   const int per_gpu = scenario.job.ranks_per_gpu;
   const int room = static_cast<int>(gpu_numbers(scenario.node).size()) * per_gpu / shape.per_node;
   if (const int together = std::min(run.side_by_side, room); together > 1) {

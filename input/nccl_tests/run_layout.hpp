@@ -9,7 +9,7 @@ namespace collsim::detail::logs {
 int listed_communicator_size(const MeasuredRun& run);
 
 /// Sets the scenario's nodes, devices and communicator split. Throws Error with the cause.
-void apply_layout(const MeasuredRun& run, const PossibleCollective& fit, Scenario& scenario);
+void apply_layout(const MeasuredRun& run, const PossibleCollective& fit, Scenario& scenario, Notes& placed);
 
 /// Whether its list of ranks comes back to a host.
 bool has_dealt_ranks(const MeasuredRun& run);

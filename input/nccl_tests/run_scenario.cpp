@@ -15,16 +15,14 @@
 namespace collsim::detail {
 namespace {
 
-PossibleCollective collective_of_run(const MeasuredRun& run, Scenario& scenario) {
+PossibleCollective collective_of_run(const MeasuredRun& run, Collective given, Notes& placed) {
   if (run.possible.empty() && !run.program.empty()) {
     throw Error(fmt::format("{} is not a collective that can be simulated", quote(run.program)));
   }
-  const Collective given = scenario.job.collective;
   if (run.possible.empty()) {
-    scenario.notes.warn(
-        "collective-unclear",
-        fmt::format("{}: its columns fit no collective; {} was taken (--collective says otherwise)",
-                    run.place(), name_of(given)));
+    placed.warn("collective-unclear",
+                fmt::format("{}: its columns fit no collective; {} was taken (--collective says otherwise)",
+                            run.place(), name_of(given)));
     return {given};
   }
   const int listed = logs::listed_communicator_size(run);
@@ -42,9 +40,9 @@ PossibleCollective collective_of_run(const MeasuredRun& run, Scenario& scenario)
     throw Error(fmt::format("the log does not name its test, and its columns fit {}; give --collective",
                             join(names, " and ")));
   }
-  scenario.notes.assume("collective",
-                        fmt::format("{}: its columns fit {}; {} was taken (--collective says otherwise)",
-                                    run.place(), join(names, " and "), name_of(given)));
+  placed.assume("collective",
+                fmt::format("{}: its columns fit {}; {} was taken (--collective says otherwise)", run.place(),
+                            join(names, " and "), name_of(given)));
   return *chosen;
 }
 
@@ -141,7 +139,7 @@ void take_slowest_gpu(const std::vector<const GpuEntry*>& models, Scenario& scen
 }
 
 /// False unless the run has several models.
-bool apply_mixed_gpus(const MeasuredRun& run, Scenario& scenario) {
+bool apply_mixed_gpus(const MeasuredRun& run, Scenario& scenario, Notes& placed) {
   constexpr std::size_t kMostNamed = 4;
   std::map<std::string_view, const LoggedRank*> first_ranks;
   for (const LoggedRank& rank : run.ranks) {
@@ -162,7 +160,7 @@ bool apply_mixed_gpus(const MeasuredRun& run, Scenario& scenario) {
   }
   if (models.size() < 2) return false;
   if (!known.empty()) take_slowest_gpu(known, scenario);
-  scenario.notes.warn(
+  placed.warn(
       "gpu-models-mixed",
       fmt::format(
           "{}: the job mixes GPU models: {}. It goes at the pace of the slowest, so all are simulated as {}",
@@ -173,6 +171,14 @@ bool apply_mixed_gpus(const MeasuredRun& run, Scenario& scenario) {
 }  // namespace
 
 Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base) {
+  Notes placed;
+  Scenario scenario = scenario_for_run(run, base, placed);
+  scenario.notes.merge(placed);
+  return scenario;
+}
+
+Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base, Notes& placed) {
+  placed.merge(run.notes);
   if (run.copies > 1) {
     throw Error(run.place(), fmt::format("{} copies of the test ran at once, each by itself: {}", run.copies,
                                          logs::kWithoutMpiAdvice));
@@ -181,13 +187,12 @@ Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base) {
   Scenario scenario = base;
   forget_default_release(scenario.notes);
   if (run.launch.blocking.has_value()) note_timed_barrier(false, scenario.notes);
-  scenario.notes.merge(run.notes);
   try {
     if (!run.ranks.empty()) refuse_amd_gpu(run.ranks[0].gpu);
     apply_logged_variables(run, scenario);
-    const PossibleCollective fit = collective_of_run(run, scenario);
+    const PossibleCollective fit = collective_of_run(run, scenario.job.collective, placed);
     scenario.job.collective = fit.collective;
-    logs::apply_layout(run, fit, scenario);
+    logs::apply_layout(run, fit, scenario, placed);
     apply_logged_launch(run, scenario.job);
     if (logs::has_dealt_ranks(run)) refuse_if_rank_order_counts(scenario.job, "its list of ranks");
     if (scenario.job.root >= std::int64_t{scenario.nodes} * scenario.job.ranks_per_node()) {
@@ -197,7 +202,7 @@ Scenario scenario_for_run(const MeasuredRun& run, const Scenario& base) {
   } catch (const Error& error) {
     throw Error(run.place(), error.what());
   }
-  if (!apply_mixed_gpus(run, scenario)) warn_of_other_gpu(run, scenario);
+  if (!apply_mixed_gpus(run, scenario, placed)) warn_of_other_gpu(run, scenario);
   if (!run.launch.nccl) {
     scenario.notes.assume(
         "release", fmt::format("a log that does not give NCCL's version is of 2.{} (--nccl says otherwise)",
