@@ -99,7 +99,7 @@ CpuPart likely_cpu(const NodeSpec& node, const GpuEntry& gpu) {
     if (item.kind == Item::Kind::Numa) ++domains;
     if (item.kind == Item::Kind::Gpu) generation = std::max(generation, item.link.generation);
   });
-  if (gpu.c2c) return cpu_named("nvidia-grace");
+  if (gpu.c2c) return typical_cpu(CpuVendor::Nvidia);
   // EPYC servers are usually split into several NUMA domains per socket.
   return typical_cpu(domains > 2 ? CpuVendor::Amd : CpuVendor::Intel, generation);
 }

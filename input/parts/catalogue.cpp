@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <tuple>
 
@@ -17,10 +18,6 @@ namespace collsim::detail {
 namespace {
 
 constexpr std::string_view kPresetFolder = "presets/";
-
-std::vector<JsonValue> built_in_list(const std::string& file, std::string_view key) {
-  return JsonValue::parse(embedded_files().at(file), file).at(key).items();
-}
 
 void read_gpu_fields(const JsonValue& value, GpuPart& part) {
   const std::vector<std::string> families = gpu_family_names();
@@ -107,7 +104,7 @@ GpuEntry gpu_named(std::string_view name, const std::vector<GpuSign>& signs) {
 const std::vector<GpuEntry>& gpu_catalogue() {
   static const auto entries = [] {
     std::vector<GpuEntry> result;
-    for (const auto& family : built_in_list("parts/gpus.json", "families")) {
+    for (const auto& family : part_data("gpus", "families").items()) {
       for (const auto& value : family.at("parts").items()) result.push_back(built_in_gpu(family, value));
     }
     return result;
@@ -118,7 +115,7 @@ const std::vector<GpuEntry>& gpu_catalogue() {
 const std::vector<CpuPart>& cpu_catalogue() {
   static const auto parts = [] {
     std::vector<CpuPart> result;
-    for (const auto& design : built_in_list("parts/cpus.json", "designs")) {
+    for (const auto& design : part_data("cpus", "designs").items()) {
       for (const auto& value : design.at("parts").items()) result.push_back(built_in_cpu(value));
     }
     return result;
@@ -170,8 +167,17 @@ GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board) {
   return entry;
 }
 
+const GpuEntry& oldest_gpu_with(int sm, int pcie_generation, int nvlinks, bool c2c) {
+  return *std::ranges::min_element(gpu_catalogue(), {}, [&](const GpuEntry& gpu) {
+    const bool has_all =
+        gpu.part.sm >= sm && gpu.pcie.generation >= pcie_generation && gpu.part.nvlinks >= nvlinks;
+    return std::tuple(gpu.board == GpuEntry::Board::None || gpu.c2c != c2c, !has_all,
+                      has_all ? gpu.part.sm : -gpu.part.sm);
+  });
+}
+
 Bandwidth top_rate_of_nic(std::string_view chip) {
-  static const auto entries = built_in_list("parts/nics.json", "chips");
+  static const auto entries = part_data("nics", "chips").items();
   const auto fits = [&](const JsonValue& mark) {
     return chip.find(mark.as_string()) != std::string_view::npos;
   };
@@ -190,9 +196,8 @@ const CpuPart& cpu_named(std::string_view name) {
 }
 
 const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation) {
-  static const JsonValue typical =
-      JsonValue::parse(embedded_files().at("parts/cpus.json"), "cpus.json").at("typical");
-  const auto parts = typical.at(vendor == CpuVendor::Amd ? "amd" : "intel").items();
+  constexpr std::array kVendors = {"intel", "amd", "nvidia"};
+  const auto parts = part_data("cpus", "typical").at(kVendors.at(static_cast<std::size_t>(vendor))).items();
   constexpr int kOldestPcie = 3;
   return cpu_named(
       parts[std::clamp(pcie_generation - kOldestPcie, 0, static_cast<int>(parts.size()) - 1)].as_string());

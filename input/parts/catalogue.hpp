@@ -46,15 +46,18 @@ const GpuEntry* find_gpu_by_pci_device(int device);
 /// The part that stands in for an unknown GPU. It has NVLinks if `nvlinks` is above 0.
 GpuEntry nearest_gpu(int sm, int nvlinks, bool on_board);
 
+/// The oldest part on a board that has so much: `sm`, PCIe generation and NVLinks. Else the newest.
+const GpuEntry& oldest_gpu_with(int sm, int pcie_generation, int nvlinks, bool c2c);
+
 /// The fastest port of a network chip, by its ids ("15b3:1021") or lspci's description. Zero if it is
 /// unknown.
 Bandwidth top_rate_of_nic(std::string_view chip);
 
 /// Throws Error for an unknown name.
 const CpuPart& cpu_named(std::string_view name);
-enum class CpuVendor { Intel, Amd };
+enum class CpuVendor { Intel, Amd, Nvidia };
 /// The vendor's usual server CPU with PCIe of that generation.
-const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation);
+const CpuPart& typical_cpu(CpuVendor vendor, int pcie_generation = 0);
 /// The part nearest to a CPU of NCCL's XML; empty for an unknown vendor.
 std::optional<CpuPart> nearest_cpu(const CpuPart& ids);
 

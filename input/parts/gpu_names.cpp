@@ -24,9 +24,19 @@ std::vector<std::string> product_words(std::string_view name) {
 
 }  // namespace
 
+JsonValue part_data(const std::string& file, std::string_view key) {
+  static const auto documents = [] {
+    std::map<std::string_view, JsonValue> parsed;
+    for (const auto& [path, text] : embedded_files()) {
+      if (path.starts_with("parts/")) parsed.emplace(path, JsonValue::parse(text, std::string(path)));
+    }
+    return parsed;
+  }();
+  return documents.at(fmt::format("parts/{}.json", file)).at(key);
+}
+
 std::optional<JsonValue> stand_in_for_product(std::string_view name) {
-  static const auto entries =
-      JsonValue::parse(embedded_files().at("parts/gpu-names.json"), "gpu-names.json").at("stand_ins").items();
+  static const auto entries = part_data("gpu-names", "stand_ins").items();
   // Parts are spelt in lower case and without spaces; products never are.
   if (to_lower(name) == name && name.find(' ') == std::string_view::npos) return std::nullopt;
   const std::vector<std::string> given = product_words(name);

@@ -10,6 +10,9 @@
 
 namespace collsim::detail {
 
+/// A member of a file in data/parts/: `part_data("cpus", "designs")`.
+JsonValue part_data(const std::string& file, std::string_view key);
+
 /// The entry of parts/gpu-names.json for a name as nvidia-smi prints it: a "base" and changes to it.
 /// Empty for other text, such as a mistyped part.
 std::optional<JsonValue> stand_in_for_product(std::string_view name);

@@ -118,7 +118,7 @@ class GraphLogReader {
     }
     const auto& bundles = draft_.nvlink.bundles;
     const bool on_board = bundles.size() * 2 > numbers_.size();
-    draft_.detected_gpu = c2c ? *find_gpu(likely_sm >= 100 ? "gb200" : "gh200")
+    draft_.detected_gpu = c2c ? oldest_gpu_with(likely_sm, 0, 0, true)
                               : nearest_gpu(likely_sm, most_nvlinks(bundles), on_board);
     draft_.gpu_generation_guessed = true;
     draft_.detection.warn(

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
 
+#include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/nccl_log/message.hpp"
+#include "input/parts/gpu_names.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail::info {
@@ -29,8 +30,13 @@ struct NvlinkFigure {
   double gbytes;
   int sm;
 };
-constexpr std::array<NvlinkFigure, 8> kNvlinkFigures = {
-    {{40.1, 100}, {20.6, 90}, {20, 0}, {40, 100}, {22, 0}, {21, 0}, {12, 86}, {18, 60}}};
+
+std::vector<NvlinkFigure> nvlink_figures() {
+  return mapped(part_data("gpu-names", "logged_nvlinks").items(), [](const JsonValue& entry) {
+    const auto sm = entry.find("sm");
+    return NvlinkFigure{entry.at("GBps").as_number(1, 1e3), sm ? sm->as_int(kSmRange) : 0};
+  });
+}
 
 class TreeLister {
  public:
@@ -264,20 +270,19 @@ class TreeLister {
   }
 
   void count_nvlinks(int sm) {
-    const int by_pcie = gpu_generation_ >= 5 ? 90 : (gpu_generation_ == 4 ? 80 : 70);
-    result_.likely_sm = by_pcie;
+    result_.likely_sm = oldest_gpu_with(0, gpu_generation_, 0, false).part.sm;
     if (nvlinks_.empty()) return;
-    const auto fits = [&](const NvlinkFigure& figure) { return most_links(figure) > 0; };
-    const auto* figure = std::ranges::find_if(kNvlinkFigures, [&](const NvlinkFigure& each) {
-      return sm > 0 && each.sm == std::min(sm, 100) && fits(each);
+    std::vector<NvlinkFigure> figures = nvlink_figures();
+    std::erase_if(figures, [&](const NvlinkFigure& figure) { return most_links(figure) == 0; });
+    // Within a generation, later GPUs have the figure of the first.
+    const auto figure = std::ranges::max_element(figures, {}, [&](const NvlinkFigure& each) {
+      return sm > 0 && each.sm / 10 == sm / 10 && each.sm <= sm;
     });
-    if (figure == kNvlinkFigures.end()) figure = std::ranges::find_if(kNvlinkFigures, fits);
-    if (figure == kNvlinkFigures.end())
+    if (figure == figures.end())
       throw Error(place(*nvlinks_[0].line),
                   "the NVLinks' GB/s are no multiples of NCCL's figure for any known GPU");
-    const int links = most_links(*figure);
     result_.likely_sm =
-        figure->sm > 0 ? figure->sm : std::max(by_pcie, links > 12 ? 90 : (links > 6 ? 80 : 70));
+        figure->sm > 0 ? figure->sm : oldest_gpu_with(0, gpu_generation_, most_links(*figure), false).part.sm;
     for (const auto& [line, gpu] : nvlinks_) {
       XmlNvlink link{.target_text = bus_id_text(bus_id_of(*line)),
                      .count = static_cast<int>(std::lround(line->speed.gbytes() / figure->gbytes)),
@@ -295,15 +300,12 @@ class TreeLister {
   void name_cpu() {
     CpuPart& cpu = result_.listing.cpu_ids;
     if (cpu_id(0) == kArmArch) {
-      cpu = cpu_named("nvidia-grace");
+      cpu = typical_cpu(CpuVendor::Nvidia);
     } else if (cpu_id(0) == kX86Arch && cpu_id(1) == kAmdVendor) {
       cpu = typical_cpu(CpuVendor::Amd, root_generation_);
     } else if (cpu_id(0) == kX86Arch && cpu_id(1) == kIntelVendor) {
-      // Model 2 is Skylake and whatever later ones the release does not know.
-      const std::map<int, std::string_view> named = {
-          {1, "intel-broadwell"}, {3, "intel-sapphire-rapids"}, {4, "intel-emerald-rapids"}};
-      cpu = named.contains(cpu_id(2)) ? cpu_named(named.at(cpu_id(2)))
-                                      : typical_cpu(CpuVendor::Intel, root_generation_);
+      const auto named = part_data("cpus", "logged_intel").find(std::to_string(cpu_id(2)));
+      cpu = named ? cpu_named(named->as_string()) : typical_cpu(CpuVendor::Intel, root_generation_);
     }
   }
 

@@ -7,6 +7,8 @@
 
 #include "core/text.hpp"
 #include "input/node/draft.hpp"
+#include "input/parts/gpu_names.hpp"
+#include "spec/limits.hpp"
 
 namespace collsim::detail::lspci {
 namespace {
@@ -149,17 +151,9 @@ const GpuEntry* known_gpu(const Function& gpu) {
 }
 
 int likely_sm(const Function& gpu) {
-  constexpr std::array<NamedNumber, 10> kChips = {{{" GP10", 60},
-                                                   {" GV10", 70},
-                                                   {" TU1", 75},
-                                                   {" GA100", 80},
-                                                   {" GA10", 86},
-                                                   {" AD10", 89},
-                                                   {" GH100", 90},
-                                                   {" GB10", 100},
-                                                   {" GB11", 103},
-                                                   {" GB20", 120}}};
-  if (const int sm = number_named(gpu.description, kChips)) return sm;
+  for (const auto& [chip, sm] : part_data("gpu-names", "chips").members()) {
+    if (contains(gpu.description, chip)) return sm.as_int(kSmRange);
+  }
   // NVIDIA numbers its chips in rising order.
   const int device = ids_in(gpu.description).device;
   std::pair<int, int> nearest(0x180, 0);
@@ -192,28 +186,21 @@ Bandwidth top_speed(const Function& port) {
 }
 
 std::optional<CpuPart> cpu_of(const Functions& functions) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kNamed = {
-      {{"Milan", "amd-milan"},
-       {"Turin", "amd-turin"},
-       {"Xeon E5 v3", "intel-broadwell"},
-       {"Xeon E5 v4", "intel-broadwell"}}};
+  for (const auto& [mark, part] : part_data("cpus", "lspci_marks").members()) {
+    for (const auto& [bus_id, function] : functions) {
+      if (contains(function.description, mark)) return cpu_named(part.as_string());
+    }
+  }
   int vendor = 0;
   int generation = 0;
   for (const auto& [bus_id, function] : functions) {
-    for (const auto& [mark, part] : kNamed) {
-      if (contains(function.description, mark)) return cpu_named(part);
-    }
     if (function.role != Function::Role::RootPort || function.capable.generation <= generation) continue;
     vendor = vendor_of(function);
     generation = function.capable.generation;
   }
-  // Without sudo no port shows its generation, but an EPYC still shows. Rome's parts are named Starship.
-  if (vendor == 0 && epyc_sockets(functions) > 0) {
-    vendor = kAmd;
-    const auto is_rome = [](const auto& entry) { return contains(entry.second.description, "Starship"); };
-    generation = std::ranges::any_of(functions, is_rome) ? 4 : 5;
-  }
-  if (vendor == kNvidia) return cpu_named("nvidia-grace");
+  // Without sudo no port shows its generation, but an EPYC still shows. The older ones have a mark.
+  if (vendor == 0 && epyc_sockets(functions) > 0) return typical_cpu(CpuVendor::Amd, 5);
+  if (vendor == kNvidia) return typical_cpu(CpuVendor::Nvidia);
   if (vendor != kAmd && vendor != kIntel) return std::nullopt;
   return typical_cpu(vendor == kAmd ? CpuVendor::Amd : CpuVendor::Intel, generation);
 }

@@ -252,7 +252,7 @@ NodeDraft read_topo_matrix(std::string_view text, const std::string& origin) {
   NodeDraft draft{
       .source = NodeDraft::Source::Matrix, .place = origin, .looks_virtual = shows_one_host_bridge(table)};
   MatrixTree tree(table);
-  const auto cpu = tree.is_superchip() ? std::optional(cpu_named("nvidia-grace")) : std::nullopt;
+  const auto cpu = tree.is_superchip() ? std::optional(typical_cpu(CpuVendor::Nvidia)) : std::nullopt;
   draft.sockets = group_into_sockets(tree.domains(draft.notes), {}, cpu, draft.notes);
   if (table.has_p2p_table) {
     draft.notes.assume(
