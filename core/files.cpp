@@ -14,9 +14,9 @@
 #include <set>
 #include <system_error>
 
-#include "core/binary_formats.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/unread_formats.hpp"
 
 namespace collsim::detail {
 namespace {

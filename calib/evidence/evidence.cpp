@@ -12,10 +12,10 @@
 #include "core/files.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
+#include "core/unread_formats.hpp"
 #include "input/link_tools/probe_curves.hpp"
 #include "input/link_tools/rdma_memory.hpp"
 #include "input/text/output_prefix.hpp"
-#include "input/text/unread_formats.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "core/unread_formats.hpp"
 #include "input/fabric/formats.hpp"
 #include "input/text/scan.hpp"
-#include "input/text/unread_formats.hpp"
 #include "spec/validate.hpp"
 #include "spec/validate_fabric.hpp"
 

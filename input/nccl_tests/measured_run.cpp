@@ -8,8 +8,8 @@
 #include "core/error.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "core/unread_formats.hpp"
 #include "input/nccl_tests/logged_test.hpp"
-#include "input/text/unread_formats.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "core/binary_formats.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "core/unread_formats.hpp"
 #include "input/text/json/inline.hpp"
-#include "input/text/unread_formats.hpp"
 #include "input/workloads/traces/gzip_file.hpp"
 #include "input/workloads/traces/reader.hpp"
 #include "input/workloads/workload.hpp"

@@ -9,10 +9,10 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "core/unread_formats.hpp"
 #include "input/parts/gpu_names.hpp"
 #include "input/text/json/text.hpp"
 #include "input/text/scan.hpp"
-#include "input/text/unread_formats.hpp"
 #include "spec/device_number.hpp"
 #include "spec/limits.hpp"
 

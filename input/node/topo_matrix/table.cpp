@@ -7,8 +7,8 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/unread_formats.hpp"
 #include "input/node/topo_matrix/words.hpp"
-#include "input/text/unread_formats.hpp"
 #include "spec/device_number.hpp"
 #include "spec/limits.hpp"
 

@@ -8,8 +8,8 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/unread_formats.hpp"
 #include "input/text/json/text.hpp"
-#include "input/text/unread_formats.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
