@@ -73,8 +73,7 @@ Simulator Predictor::simulator(const Scenario& scenario) {
 }
 
 Simulator Predictor::screening_simulator(const Scenario& scenario) {
-  return simulator(scenario).with_options(
-      {.engine = Engine::Fast, .parameters = options_.parameters, .search_cache = options_.search_cache});
+  return simulator(scenario).with_options(side_options(options_));
 }
 
 std::vector<Row> Predictor::try_sweep(const Scenario& scenario, const std::vector<Bytes>& sizes,
@@ -83,12 +82,12 @@ std::vector<Row> Predictor::try_sweep(const Scenario& scenario, const std::vecto
   const std::lock_guard lock(found.mutex);
   if (const auto known = found.sweeps.find({sizes, engine}); known != found.sweeps.end())
     return known->second;
-  const Options quiet{
-      .engine = engine, .parameters = options_.parameters, .search_cache = options_.search_cache};
   std::vector<Row> rows;
   try {
     validate(scenario);
-    rows = found.planned(scenario, options_).with_options(quiet).sweep(scenario.job.collective, sizes);
+    rows = found.planned(scenario, options_)
+               .with_options(side_options(options_, engine))
+               .sweep(scenario.job.collective, sizes);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::BadInput) throw;
   }

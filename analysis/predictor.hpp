@@ -15,6 +15,11 @@ inline Engine confirming_engine(const Options& options) {
   return options.engine == Engine::Fast ? Engine::Fast : Engine::Auto;
 }
 
+/// For a simulation on the side: on one thread, and without progress of its own.
+inline Options side_options(const Options& options, Engine engine = Engine::Fast) {
+  return {.engine = engine, .parameters = options.parameters, .search_cache = options.search_cache};
+}
+
 /// A scenario and a variant of it, timed by one engine, so that the engines' difference is not taken for
 /// theirs.
 struct RowPair {

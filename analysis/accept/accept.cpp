@@ -186,9 +186,7 @@ void drop_costly_variables(const std::set<std::string>& logged, Scenario& system
 }
 
 void warn_of_flaws(const Scenario& found, const Design& design, Notes& notes) {
-  std::vector<std::string> hosts = job_hosts(found);
-  if (const FabricHosts all = fabric_hosts(found); found.hosts.empty() && hosts.size() == all.nodes.size())
-    hosts.insert(hosts.end(), all.stranded.begin(), all.stranded.end());
+  const std::vector<std::string> hosts = with_stranded_hosts(found, job_hosts(found));
   if (const std::vector<std::string> flaws = design.cabled.flaws_in_words(hosts); !flaws.empty()) {
     notes.warn(
         "cabling-flawed",

@@ -17,11 +17,8 @@ std::vector<std::string> hosts_of_campaign(const Scenario& design, const Compari
     const bool unnamed = run.scenario && run.hosts.empty();
     std::ranges::copy(unnamed ? job_hosts(*run.scenario) : run.hosts, std::inserter(hosts, hosts.end()));
   }
-  // A test of the whole cluster must answer for the hosts that are too broken to join it.
-  const FabricHosts all = fabric_hosts(design);
-  if (result.pass_marks && design.hosts.empty() && hosts.size() >= all.nodes.size())
-    hosts.insert(all.stranded.begin(), all.stranded.end());
-  return {hosts.begin(), hosts.end()};
+  const std::vector<std::string> ran(hosts.begin(), hosts.end());
+  return result.pass_marks ? with_stranded_hosts(design, ran) : ran;
 }
 
 /// A host that is named like its partners should be in their dump. Where the dump names them all otherwise,

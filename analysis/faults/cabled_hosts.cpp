@@ -65,6 +65,14 @@ std::set<int> switches_above(const SwitchGraph& graph, std::vector<int> leaves) 
 
 }  // namespace
 
+std::vector<std::string> with_stranded_hosts(const Scenario& system, std::vector<std::string> hosts) {
+  const FabricHosts all = fabric_hosts(system);
+  if (!system.hosts.empty() || hosts.size() < all.nodes.size()) return hosts;
+  std::ranges::copy_if(all.stranded, std::back_inserter(hosts),
+                       [&](const std::string& host) { return std::ranges::count(hosts, host) == 0; });
+  return hosts;
+}
+
 CabledHosts::CabledHosts(const Scenario& system, const Hosts& hosts)
     : found_(system.fabric.graph ? system.fabric.graph : std::make_shared<SwitchGraph>()),
       index_(*found_),

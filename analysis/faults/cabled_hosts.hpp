@@ -10,6 +10,9 @@
 
 namespace collsim::detail {
 
+/// A test of the whole cluster must also answer for the hosts that are too broken to join it.
+std::vector<std::string> with_stranded_hosts(const Scenario& system, std::vector<std::string> hosts);
+
 /// Without such a file, no host has leaves or flaws.
 class CabledHosts {
  public:

@@ -23,8 +23,7 @@ std::optional<SimulatedLoss> simulated_loss(const FaultEdit& edit, const FaultPl
 }
 
 std::vector<FaultFamily> fault_catalog(TestPoint test, Predictor& predictor) {
-  const Options fast{.engine = Engine::Fast, .parameters = predictor.options().parameters};
-  const Simulator simulator = predictor.simulator(*test.scenario).with_options(fast);
+  const Simulator simulator = predictor.screening_simulator(*test.scenario);
   return fault_catalog(simulator, NodeLoad(simulator, {test.scenario->job.collective, test.size}));
 }
 

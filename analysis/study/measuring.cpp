@@ -8,6 +8,7 @@
 
 #include "analysis/batch.hpp"
 #include "analysis/note_weights.hpp"
+#include "analysis/predictor.hpp"
 #include "analysis/step/model/model_step.hpp"
 #include "analysis/step/step_interval.hpp"
 #include "predict/interval/error_model.hpp"
@@ -103,9 +104,7 @@ void DesignTimer::add_step_variables(const Workload& workload, const StepResult&
   const bool overlaps =
       std::ranges::any_of(step.timing.ops, [](const StepTiming::Op& op) { return op.overlap > 0; });
   const bool waits_for_calls = step.timing.exposed > step.timing.step * 0.02;
-  const Simulator simulator(
-      scenario_,
-      {.engine = Engine::Fast, .parameters = options_.parameters, .search_cache = options_.search_cache});
+  const Simulator simulator(scenario_, side_options(options_));
   for (const Collective collective : {Collective::AllReduce, Collective::AllToAll}) {
     if (collective == Collective::AllToAll &&
         std::ranges::count(step.calls.ops, collective, &StepCalls::Op::collective) == 0)

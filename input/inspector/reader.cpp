@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/error.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "input/text/json/logged.hpp"
 #include "input/text/output_prefix.hpp"
 #include "input/text/scan.hpp"
 #include "spec/limits.hpp"
@@ -50,7 +50,7 @@ class InspectedJob::RecordReader {
 
   /// False if it is no whole record.
   bool read(std::string_view text, int line) {
-    record_ = nlohmann::json::parse(text, nullptr, false);
+    record_ = LogJson::parse(text, nullptr, false);
     const auto ranks = number("header", "n_ranks", 1, kMaxGpus);
     const auto rank = number("header", "rank", 0, ranks.value_or(0) - 1);
     const auto nodes = number("header", "nnodes", 1, ranks.value_or(0));
@@ -87,32 +87,20 @@ class InspectedJob::RecordReader {
  private:
   static constexpr std::int64_t kMostMicroseconds = 1'000'000'000'000;
 
-  [[nodiscard]] const nlohmann::json* member(const char* section, const char* key) const {
-    const auto holder = record_.find(section);
-    if (holder == record_.end()) return nullptr;
-    const auto value = holder->find(key);
-    return value == holder->end() ? nullptr : &*value;
-  }
-
   [[nodiscard]] std::optional<std::int64_t> number(const char* section, const char* key, std::int64_t least,
                                                    std::int64_t most) const {
-    const nlohmann::json* value = member(section, key);
-    if (value == nullptr) return std::nullopt;
-    // A log collector may have put the numbers in quotes.
-    const double amount =
-        value->is_number() ? value->get<double>() : parse_number(word(section, key)).value_or(-1);
+    const double amount = logged_real(logged_member(record_, section), key).value_or(-1);
     if (amount < static_cast<double>(least) || amount >= static_cast<double>(most) + 1) return std::nullopt;
     return static_cast<std::int64_t>(amount);
   }
 
   [[nodiscard]] std::string word(const char* section, const char* key) const {
-    const nlohmann::json* value = member(section, key);
-    return value != nullptr && value->is_string() ? value->get<std::string>() : "";
+    return logged_text(logged_member(logged_member(record_, section), key));
   }
 
   const std::string& origin_;
   InspectedJob& job_;
-  nlohmann::json record_;
+  LogJson record_;
 };
 
 bool is_inspector_log(std::string_view text) {

@@ -1,16 +1,13 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/nccl_log/variables.hpp"
 #include "input/nccl_tests/header_lines.hpp"
+#include "input/text/json/logged.hpp"
 
 namespace collsim::detail::logs {
 namespace {
-
-using LogJson = nlohmann::json;
 
 /// The members and results that are whole. A run that was killed leaves its file unclosed.
 LogJson whole_members(std::string_view text, const std::string& origin, Notes& notes) {
@@ -33,19 +30,6 @@ LogJson whole_members(std::string_view text, const std::string& origin, Notes& n
                                       error.what()));
   }
   return kept;
-}
-
-const LogJson& logged_member(const LogJson& object, const char* key) {
-  static const LogJson absent;
-  return object.contains(key) ? object[key] : absent;
-}
-
-std::string logged_text(const LogJson& value) { return value.is_string() ? value.get<std::string>() : ""; }
-
-/// nccl-tests writes some numbers as strings.
-std::optional<double> logged_real(const LogJson& object, const char* key) {
-  const LogJson& value = logged_member(object, key);
-  return value.is_number() ? value.get<double>() : parse_number(trim(logged_text(value)));
 }
 
 std::optional<int> logged_count(const LogJson& object, const char* key, int least, int most = kMaxGpus) {

@@ -117,9 +117,7 @@ void put_in_gpu(const GpuEntry& gpu, NodeSpec& node) {
   std::erase_if(node.nvlinks, [](const NvlinkBundle& bundle) { return bundle.count == 0; });
   if (node.nvlinks.empty()) node.domain_nodes = 1;
   for_each_item(node, [&](Item& item) {
-    if (item.kind != Item::Kind::Gpu || item.link.c2c) return;
-    item.link = {std::min(item.link.generation, gpu.pcie.generation),
-                 std::min(item.link.lanes, gpu.pcie.lanes)};
+    if (item.kind == Item::Kind::Gpu && !item.link.c2c) item.link = gpu.share_of(item.link);
   });
   node.p2p = node.p2p && gpu.part.p2p;
   node.gdr = node.gdr && gpu.part.gdr;

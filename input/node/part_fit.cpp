@@ -20,8 +20,7 @@ void warn_of_misfit(const NodeDraft& draft, std::string_view code, const std::st
 void fit_uplinks(NodeDraft& draft, const GpuEntry& gpu, Notes& notes) {
   for_each_item(draft, [&](Item& item) {
     if (item.kind != Item::Kind::Gpu) return;
-    const Uplink possible{std::min(item.link.generation, gpu.pcie.generation),
-                          std::min(item.link.lanes, gpu.pcie.lanes)};
+    const Uplink possible = gpu.share_of(item.link);
     if (item.link.c2c ? gpu.c2c : item.link == possible) return;
     warn_of_misfit(draft, "gpu-link-differs", fmt::format("a GPU's link as {}", name_of(item.link)),
                    fmt::format("{} has {}", gpu.part.name, name_of(gpu.pcie)), draft.gpu.has_value(), notes);

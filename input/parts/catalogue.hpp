@@ -1,6 +1,7 @@
 // The built-in parts and presets, and parts that a scenario derives from them.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -30,6 +31,11 @@ struct GpuEntry {
   std::string chosen_for;
   /// Only its sm and its links are known.
   bool guessed = false;
+
+  /// As much of a PCIe link as this part can use.
+  [[nodiscard]] Uplink share_of(Uplink link) const {
+    return {std::min(link.generation, pcie.generation), std::min(link.lanes, pcie.lanes)};
+  }
 };
 
 /// Whether a part agrees with one thing that the input shows of its GPUs.
