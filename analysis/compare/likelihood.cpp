@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "planner/releases/defects.hpp"
 #include "predict/interval/error_model.hpp"

@@ -6,7 +6,6 @@
 #include "analysis/explain/changes.hpp"
 #include "analysis/explain/devices.hpp"
 #include "analysis/variables/site_variables.hpp"
-#include "core/text.hpp"
 #include "planner/releases/defects.hpp"
 #include "planner/releases/release.hpp"
 #include "planner/settings.hpp"

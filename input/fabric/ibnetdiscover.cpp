@@ -1,5 +1,4 @@
 // ibnetdiscover's two layouts: a block per device, and with -p a line per port.
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

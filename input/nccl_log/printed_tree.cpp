@@ -1,7 +1,5 @@
 #include "input/nccl_log/printed_tree.hpp"
 
-#include <algorithm>
-
 #include "core/text.hpp"
 #include "input/nccl_log/message.hpp"
 

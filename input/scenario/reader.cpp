@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "core/text.hpp"
 #include "input/node/flaws.hpp"
 #include "input/scenario/advertised.hpp"

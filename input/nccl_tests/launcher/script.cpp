@@ -7,7 +7,6 @@
 #include <span>
 
 #include "core/error.hpp"
-#include "core/text.hpp"
 #include "input/nccl_tests/launcher/commands.hpp"
 #include "input/nccl_tests/launcher/option_values.hpp"
 #include "input/text/scan.hpp"
