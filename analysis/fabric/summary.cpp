@@ -7,7 +7,10 @@
 #include <map>
 #include <set>
 
+#include "analysis/faults/lost_trunks.hpp"
 #include "core/files.hpp"
+#include "core/mapped.hpp"
+#include "core/text.hpp"
 #include "input/fabric/reader.hpp"
 #include "input/scenario/node_reader.hpp"
 #include "spec/cables.hpp"
@@ -101,6 +104,22 @@ void warn_of_islands(const BundleGraph& bundles, FabricSummary& summary) {
                                  some_names(firsts)));
 }
 
+/// Those of thin leaves are in the table.
+void warn_of_lost_trunks(FabricSummary& summary) {
+  const SwitchGraph& graph = *summary.cabling.graph;
+  std::map<int, double> lost = lost_trunks(graph, summary.cabling.levels);
+  for (const FabricSummary::Leaf& leaf : summary.leaves) {
+    if (leaf.thin) lost.erase(leaf.index);
+  }
+  std::vector<std::string> names =
+      mapped(lost, [&](const auto& entry) { return graph.switches[entry.first]; });
+  if (names.empty()) return;
+  std::ranges::sort(names, natural_less);
+  summary.notes.warn(
+      "trunks-lost",
+      fmt::format("the pattern of the cables shows lost uplinks, or a lost spine, at {}", in_words(names)));
+}
+
 FabricSummary summarize_cabling(Cabling cabling, Notes notes, int planes) {
   FabricSummary summary{.cabling = std::move(cabling), .notes = std::move(notes)};
   const SwitchGraph& graph = *summary.cabling.graph;
@@ -110,6 +129,7 @@ FabricSummary summarize_cabling(Cabling cabling, Notes notes, int planes) {
   summary.leaves = leaves_of(summary.cabling, bundles);
   summary.slow_links = slow_links_of(graph);
   if (planes == 1) warn_of_islands(bundles, summary);
+  if (!graph.placement_only && !summary.cabling.radix) warn_of_lost_trunks(summary);
   return summary;
 }
 

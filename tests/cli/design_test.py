@@ -116,6 +116,7 @@ class DesignTest(ProgramTest):
         ):
             dump = self.dump([cable for cable in HALF_EMPTY if not lost(cable)])
             self.assert_falls_short(self.judged(SYSTEM, log, *dump), words)
+            self.assertIn("lost uplinks", " ".join(self.result("fabric", dump[1])["warnings"]))
 
     def test_a_loss_that_leaves_no_gap_is_listed_until_the_leaves_size_is_stated(self):
         dump = self.dump([cable for cable in HALF_EMPTY if cable.upper != "spine3"])
