@@ -113,8 +113,8 @@ void weigh_variables(const Design& design, const MeasuredRun& measured, const Co
   }
 }
 
-void follow_logged_choices(const MeasuredRun& measured, Predictor& predictor, ComparedRun& run,
-                           Notes& notes) {
+void follow_logged_choices(const MeasuredRun& measured, Predictor& predictor, ComparedRun& run, Notes& notes,
+                           Notes& general) {
   const LoggedDecisions& logged = measured.decisions;
   if (logged.rings.empty() && logged.choices.empty()) return;
   const Row expected = run.telling_row().predicted;
@@ -122,7 +122,7 @@ void follow_logged_choices(const MeasuredRun& measured, Predictor& predictor, Co
   if (const std::string order = logged_ring_order(logged, predictor.simulator(base)); !order.empty()) {
     base.job.env[std::string(kRingOrderKey)] = order;
     predict_again(base, all_rows_of(run), predictor, run);
-    notes.assume("as-logged", "the rings run in the order that NCCL logged");
+    general.assume("as-logged", "the rings run in the order that NCCL logged");
   }
   std::map<LoggedChoice, std::vector<ComparedRow*>> differing;
   for (ComparedRow& row : run.rows) {
@@ -136,7 +136,7 @@ void follow_logged_choices(const MeasuredRun& measured, Predictor& predictor, Co
     forced.job.env["NCCL_ALGO"] = name_of(choice.algorithm);
     forced.job.env["NCCL_PROTO"] = name_of(choice.protocol);
     if (predict_again(forced, rows, predictor, run)) {
-      notes.assume("as-logged", "each size uses the algorithm and protocol that NCCL logged for it");
+      general.assume("as-logged", "each size uses the algorithm and protocol that NCCL logged for it");
     } else {
       notes.warn(
           "logged-choice-impossible",

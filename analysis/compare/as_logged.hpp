@@ -13,6 +13,7 @@ void weigh_variables(const Design& design, const MeasuredRun& measured, const Co
 
 /// Predicts each row with the algorithm, the protocol and the rings that NCCL logged. It does not follow
 /// NCCL away from NVLS or SHARP where the log shows that the machine lacks them.
-void follow_logged_choices(const MeasuredRun& measured, Predictor& predictor, ComparedRun& run, Notes& notes);
+void follow_logged_choices(const MeasuredRun& measured, Predictor& predictor, ComparedRun& run, Notes& notes,
+                           Notes& general);
 
 }  // namespace collsim::detail

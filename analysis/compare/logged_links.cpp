@@ -180,8 +180,6 @@ class LinkChecker {
 }  // namespace
 
 std::vector<ShortLink> short_links(const Scenario& design, const Observed& seen, const Observed& job) {
-  // Stated faults may account for anything.
-  if (seen.devices.empty() || !design.faults.empty()) return {};
   return LinkChecker(design, seen, job).check();
 }
 

@@ -66,6 +66,14 @@ class SignReader {
     result_.signs.push_back({code, host});
   }
 
+  /// Whether the system states a fault that NCCL may show on one of these hosts.
+  [[nodiscard]] bool has_stated_fault(const HostIndex& hosts) const {
+    return std::ranges::any_of(system_.faults, [&](const Fault& fault) {
+      return (fault.down || fault.speed || fault.link || fault.nvlinks) &&
+             (fault.host.empty() || hosts.find(fault.host));
+    });
+  }
+
   void compare_transports() {
     const Observed* usual = usual_host(hosts_, [](const Observed& seen) {
       return seen.network && seen.uses_network() ? std::optional(std::pair(uses_rdma(seen), *seen.network))
@@ -137,8 +145,9 @@ class SignReader {
 
   void check_usual_nics(const Observed& usual) {
     using enum FabricSpec::Kind;
-    // Other plugins group or hide their devices. Stated faults may account for anything.
-    if ((system_.fabric.kind != InfiniBand && system_.fabric.kind != Roce) || !system_.faults.empty()) return;
+    // Other plugins group or hide their devices.
+    if (system_.fabric.kind != InfiniBand && system_.fabric.kind != Roce) return;
+    if (has_stated_fault(HostIndex(mapped(hosts_, [](const auto& entry) { return entry.first; })))) return;
     const std::vector<Bandwidth> ordered = ordered_nics(usual);
     std::vector<Bandwidth> found = mapped(usual.nics, [](const auto& nic) { return nic.second; });
     std::ranges::sort(found, std::greater<>());
@@ -166,6 +175,7 @@ class SignReader {
       if (seen.devices.empty()) continue;
       ++with_tree;
       of_domain = of_domain || seen.devices.begin()->first.first != seen.devices.rbegin()->first.first;
+      if (has_stated_fault(HostIndex(std::vector{host}))) continue;
       for (const auto& [code, text] : short_links(system_, seen, job_))
         hosts_by_flaw[{code, text}].push_back(host);
     }

@@ -249,7 +249,7 @@ Notes judge_runs(const Design& design, const std::vector<MeasuredRun>& measured,
     if (mark_judged_rows(run)) {
       weigh_variables(design, measured[index], result, predictor, run, own);
       // A pass mark is the contract's, whatever NCCL chose.
-      if (!result.pass_marks) follow_logged_choices(measured[index], predictor, run, own);
+      if (!result.pass_marks) follow_logged_choices(measured[index], predictor, run, own, general);
       judge_run(measured[index], run, result, own);
     } else if (!run.rows.empty()) {
       run.reason = "it moved no bytes";

@@ -15,6 +15,7 @@
 #include "input/scenario/node_reader.hpp"
 #include "spec/cables.hpp"
 #include "spec/hosts.hpp"
+#include "spec/imported_node.hpp"
 #include "spec/validate.hpp"
 #include "topology/fabric/graph/bundles.hpp"
 #include "topology/fabric/graph/levels.hpp"
@@ -104,9 +105,15 @@ void warn_of_islands(const BundleGraph& bundles, FabricSummary& summary) {
                                  some_names(firsts)));
 }
 
-/// Those of thin leaves are in the table.
-void warn_of_lost_trunks(FabricSummary& summary) {
+/// The tables have only thin leaves, and links that are slower than most.
+void warn_of_trunks(FabricSummary& summary) {
   const SwitchGraph& graph = *summary.cabling.graph;
+  if (const UsualRates usual = usual_rates(graph);
+      !graph.trunks.empty() && is_below_nominal(usual.trunk, usual.host)) {
+    summary.notes.warn("slower-trunks", fmt::format("most cables between switches run at {:g} Gb/s, where "
+                                                    "the hosts' have {:g}; check that against the order",
+                                                    usual.trunk.gbits(), usual.host.gbits()));
+  }
   std::map<int, double> lost = lost_trunks(graph, summary.cabling.levels);
   for (const FabricSummary::Leaf& leaf : summary.leaves) {
     if (leaf.thin) lost.erase(leaf.index);
@@ -129,7 +136,7 @@ FabricSummary summarize_cabling(Cabling cabling, Notes notes, int planes) {
   summary.leaves = leaves_of(summary.cabling, bundles);
   summary.slow_links = slow_links_of(graph);
   if (planes == 1) warn_of_islands(bundles, summary);
-  if (!graph.placement_only && !summary.cabling.radix) warn_of_lost_trunks(summary);
+  if (!graph.placement_only && !summary.cabling.radix) warn_of_trunks(summary);
   return summary;
 }
 

@@ -97,6 +97,7 @@ class DesignTest(ProgramTest):
         dump = self.dump(slowed(HALF_EMPTY, lambda cable: is_switch(cable.lower)))
         log = self.sound_log()
         self.assert_falls_short(self.judged(SYSTEM, log, *dump), "uplinks at 200 Gb/s instead of 400")
+        self.assertIn("switches run at 200 Gb/s", " ".join(self.result("fabric", dump[1])["warnings"]))
         full = self.judged(SYSTEM, log, *dump, "--set", "/fabric/nodes_per_leaf=16")
         self.assert_falls_short(full, "3200 Gb/s of uplinks, where 6400")
         for order in ("oversubscription=2", "nodes_per_leaf=8"):
@@ -295,6 +296,13 @@ class DesignTest(ProgramTest):
                 self.assert_falls_short(self.judged(SYSTEM, self.sound_log(*first, *sound)), words, HOSTS[:1])
                 both = self.sound_log(*first, *tree_lines(HOSTS[1], **flaw))
                 self.assert_falls_short(self.judged(SYSTEM, both), words)
+
+    def test_a_stated_fault_excuses_only_its_own_host(self):
+        log = self.sound_log(*tree_lines(HOSTS[0], nic=24), *tree_lines(HOSTS[1]))
+        for host, verdict in ((HOSTS[0], "healthy"), (HOSTS[1], "degraded")):
+            faults = json.dumps([{"host": host, "device": "nic2", "link": "gen5x8"}])
+            result = self.judged(SYSTEM, log, "--hosts", ",".join(HOSTS[:2]), "--set", f"/faults={faults}")
+            self.assertEqual(result["verdict"], verdict)
 
     def test_links_that_are_all_slow_fail_unless_they_were_ordered_or_made_up(self):
         lines = [line.replace("[48]", "[24]") for host in HOSTS[:2] for line in tree_lines(host)]
