@@ -96,7 +96,10 @@ void SystemFlags::declare_program(Flags& flags) {
   flags.argument("PROGRAM", "The nccl-tests program, such as all_gather_perf; sets the collective", take,
                  Flags::Need::Optional);
   flags.option(std::string(kLauncherOption), "LINE", "An mpirun or srun line; or paste it whole after SYSTEM",
-               [this](const std::string& line) { nccl_tests_.set_launcher(parse_launcher_line(line)); });
+               [this](const std::string& line) {
+                 if (trim(line).empty()) throw Error("the line is empty");
+                 nccl_tests_.set_launcher(parse_launcher_line(line));
+               });
 }
 
 void SystemFlags::declare_nccl_tests(Flags& flags) {

@@ -63,6 +63,9 @@ class LauncherTest(ProgramTest):
         warnings = self.result(*SIMULATE, f"mpirun -np 8 -x NCCL_ALGO {PROGRAM}")["warnings"]
         self.assertIn("--env NCCL_ALGO=VALUE", warnings[0])
 
+    def test_an_empty_line_is_not_taken_for_the_default_job(self):
+        self.assert_refused([*SIMULATE, "--launcher", " "], "--launcher", "empty")
+
     def test_what_cannot_be_placed_is_refused(self):
         for line, cause in (
             (f"mpirun -np 12 {PROGRAM}", "12 processes do not make equal nodes of 8"),
