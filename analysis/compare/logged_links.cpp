@@ -148,10 +148,12 @@ class LinkChecker {
 
   void check_nics(Devices nics) {
     if (ordered_.nics.empty() || seen_.network == "Socket") return;
-    // The tree also has the NICs for storage, and that of a job on one node shows no ports to tell them by.
+    // The tree also has the NICs for storage, and that of a job on one node may show no others.
     std::ranges::stable_sort(nics, std::greater<>(),
                              [](const Device& nic) { return std::pair(nic.second.ports, nic.second.pcie); });
-    if (nics.empty() || (nics[0].second.ports == Bandwidth() && nics.size() < ordered_.nics.size())) return;
+    if (nics.empty()) return;
+    const bool are_used = job_.uses_network() && nics[0].second.ports > Bandwidth();
+    if (!are_used && nics.size() < ordered_.nics.size()) return;
     nics.resize(std::min(nics.size(), ordered_.nics.size()));
     const Bandwidth ports = ordered_.nics[0].ports;
     const auto due = [&](LinkMember link) {
