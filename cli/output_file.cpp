@@ -91,7 +91,7 @@ std::string sealed(std::string text, FileKind kind) {
 }
 
 void OutputFiles::declare(Flags& flags) {
-  flags.toggle("--force", "Also replace a file that collsim did not write, unless it is an input",
+  flags.toggle("--force", "Also replace a file that was edited or is not collsim's, unless it is an input",
                [this] { force_ = true; });
 }
 
