@@ -24,6 +24,8 @@ struct ImportedNode {
   /// Without the flaws.
   NodeSpec designed;
   std::vector<NodeFlaw> flaws;
+  /// Says what looks like a flaw, but may have been ordered so. Empty if nothing does.
+  std::string doubt;
   /// The keys of `job.env` that the log gave, and the user did not.
   std::set<std::string> logged_variables;
 };

@@ -8,8 +8,10 @@
 #include "analysis/faults/catalog.hpp"
 #include "analysis/faults/fabric_design.hpp"
 #include "core/text.hpp"
+#include "input/parts/catalogue.hpp"
 #include "input/text/scan.hpp"
 #include "planner/filters.hpp"
+#include "spec/nvlinks.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -20,10 +22,6 @@ using LinkMember = Bandwidth DeviceLinks::*;
 constexpr double kLeastNvlinkShare = 0.75;
 /// And that for the PCIe link that a port needs is this share of the port's: 48 GB/s for 400 Gb/s.
 constexpr double kPcieShareOfPort = 0.96;
-
-Bandwidth pcie_figure_of(Uplink link) {
-  return Bandwidth::from_gbytes(link.c2c ? 0 : std::ldexp(12.0 * link.lanes / 16, link.generation - 3));
-}
 
 /// The GPUs and the fabric's NICs, as NCCL would print them at least.
 class OrderedLinks {
@@ -43,9 +41,17 @@ class OrderedLinks {
   std::vector<DeviceLinks> nics;
 
  private:
+  /// A GPU may be older than its slot.
+  [[nodiscard]] Bandwidth pcie_figure_of(const Item& item) const {
+    if (item.is_virtual || item.link.c2c) return {};
+    const GpuEntry* gpu = item.kind == Item::Kind::Gpu ? find_gpu(node_.gpu.base) : nullptr;
+    const Uplink link = gpu == nullptr ? item.link : gpu->share_of(item.link);
+    return Bandwidth::from_gbytes(std::ldexp(12.0 * link.lanes / 16, link.generation - 3));
+  }
+
   void add(const std::vector<Item>& items, Bandwidth above) {
     for (const Item& item : items) {
-      DeviceLinks links{.pcie = item.is_virtual ? Bandwidth() : pcie_figure_of(item.link), .above = above};
+      DeviceLinks links{.pcie = pcie_figure_of(item), .above = above};
       const bool is_narrowest =
           item.kind == Item::Kind::Switch && (above == Bandwidth() || links.pcie < above);
       add(item.children, is_narrowest ? links.pcie : above);
@@ -55,11 +61,7 @@ class OrderedLinks {
       }
       if (links.ports > Bandwidth()) nics.push_back(links);
       if (item.kind != Item::Kind::Gpu) continue;
-      for (const NvlinkBundle& bundle : node_.nvlinks) {
-        if (bundle.gpu != item.number && bundle.peer != item.number) continue;
-        links.add_nvlink(bundle.peer == NvlinkBundle::kSwitch,
-                         node_.gpu.nvlink_rate * (kLeastNvlinkShare * bundle.count));
-      }
+      links.nvlinks = node_.gpu.nvlink_rate * (kLeastNvlinkShare * nvlinks_of(node_.nvlinks, item.number));
       gpus.push_back(links);
     }
   }
@@ -84,12 +86,9 @@ class LinkChecker {
     for (auto& [system, devices] : by_system) {
       whose_ = by_system.size() > 1 ? fmt::format(" of host {} in the NVLink domain", system) : "";
       auto& [gpus, nics] = devices;
-      // A virtual machine makes up its PCIe links, so they can only be held to each other.
-      const auto has_switch = [](const DeviceLinks& gpu) { return gpu.above > Bandwidth(); };
-      is_made_up_ = !design_.advertised && (job_.env.contains("NCCL_TOPO_FILE") ||
-                                            (std::ranges::any_of(ordered_.gpus, has_switch) &&
-                                             std::ranges::none_of(gpus, has_switch, &Device::second)));
+      is_made_up_ = is_virtual(gpus);
       check_gpus(gpus);
+      check_nvlinks(gpus);
       check_nics(nics);
     }
     return std::move(found_);
@@ -99,15 +98,25 @@ class LinkChecker {
   using Device = std::pair<std::uint64_t, DeviceLinks>;
   using Devices = std::vector<Device>;
 
-  /// The least that the design has. Where it has the same everywhere, also the best that the host has.
-  [[nodiscard]] static Bandwidth due_of(LinkMember link, const std::vector<DeviceLinks>& ordered,
-                                        const Devices& devices, bool is_made_up) {
-    if (ordered.empty()) return {};
+  /// A topology file, emulated switches, or none where the design has them.
+  [[nodiscard]] bool is_virtual(const Devices& gpus) const {
+    if (design_.advertised) return false;
+    const auto has_switch = [](const DeviceLinks& gpu) { return gpu.above > Bandwidth(); };
+    return job_.env.contains("NCCL_TOPO_FILE") ||
+           std::ranges::any_of(gpus, &DeviceLinks::is_virtual, &Device::second) ||
+           (std::ranges::any_of(ordered_.gpus, has_switch) &&
+            std::ranges::none_of(gpus, has_switch, &Device::second));
+  }
+
+  /// The least that the design has. Figures that are made up can only be held to each other.
+  [[nodiscard]] Bandwidth due_of(LinkMember link, const std::vector<DeviceLinks>& ordered,
+                                 const Devices& devices) const {
     const auto [least, most] = std::ranges::minmax(ordered, {}, link);
-    Bandwidth due = is_made_up ? Bandwidth() : least.*link;
-    if (least.*link != most.*link || least.*link == Bandwidth()) return due;
-    for (const auto& [id, links] : devices) due = std::max(due, links.*link);
-    return due;
+    if (!is_made_up_) return least.*link;
+    if (least.*link != most.*link) return {};
+    Bandwidth best;
+    for (const auto& [id, links] : devices) best = std::max(best, links.*link);
+    return std::min(best, least.*link);
   }
 
   template <typename IsShort>
@@ -115,8 +124,7 @@ class LinkChecker {
                   const std::string& due, const IsShort& is_short) {
     std::map<Bandwidth, std::vector<std::string>> by_rate;
     for (const auto& [id, links] : devices) {
-      if (is_short(links.*link))
-        by_rate[links.*link].push_back(scan::bus_id_text(static_cast<std::int64_t>(id)));
+      if (is_short(links)) by_rate[links.*link].push_back(scan::bus_id_text(static_cast<std::int64_t>(id)));
     }
     for (const auto& [rate, ids] : by_rate) {
       found_.push_back({code, fmt::format("had {:g} GB/s of {}{} {}{}, where {}", rate.gbytes(), what,
@@ -127,37 +135,45 @@ class LinkChecker {
   void hold_to(Bandwidth due, std::string_view code, std::string_view what, LinkMember link,
                const Devices& devices) {
     name_short(code, what, link, devices, fmt::format("{:g} are due", due.gbytes()),
-               [&](Bandwidth rate) { return rate > Bandwidth() && is_below_nominal(rate, due); });
+               [&](const DeviceLinks& links) {
+                 return links.*link > Bandwidth() && is_below_nominal(links.*link, due);
+               });
   }
 
   void check_gpus(const Devices& gpus) {
-    const auto due = [&](LinkMember link) { return due_of(link, ordered_.gpus, gpus, is_made_up_); };
+    const auto due = [&](LinkMember link) { return due_of(link, ordered_.gpus, gpus); };
     hold_to(due(&DeviceLinks::pcie), kGpuLinkCode, "PCIe at the GPU", &DeviceLinks::pcie, gpus);
     hold_to(due(&DeviceLinks::above), kGpuLinkCode, "PCIe at a switch above the GPU", &DeviceLinks::above,
             gpus);
-    for (const LinkMember link : {&DeviceLinks::nvswitch, &DeviceLinks::peer}) {
-      const Bandwidth least = std::ranges::min(ordered_.gpus, {}, link).*link;
-      if (least == Bandwidth()) continue;
-      // A tree lacks the peers that the job left out, so only a whole node must show NVLinks between GPUs.
-      const bool must_show = gpus.size() >= (link == &DeviceLinks::peer ? ordered_.gpus.size() : 2);
-      const double links = least / (design_.node.gpu.nvlink_rate * kLeastNvlinkShare);
-      name_short(kNvlinksCode, "NVLink at the GPU", link, gpus, fmt::format("{:.0f} links are due", links),
-                 [&](Bandwidth rate) { return rate < least && (must_show || rate > Bandwidth()); });
-    }
+  }
+
+  void check_nvlinks(const Devices& gpus) {
+    const Bandwidth least = std::ranges::min(ordered_.gpus, {}, &DeviceLinks::nvlinks).nvlinks;
+    if (least == Bandwidth()) return;
+    const bool has_switches =
+        std::ranges::count(design_.node.nvlinks, NvlinkBundle::kSwitch, &NvlinkBundle::peer) > 0;
+    const auto is_short = [&](const DeviceLinks& gpu) {
+      // A virtual machine with one GPU gets no NVLinks.
+      const bool shows_all = has_switches ? gpu.gpus_in_tree > 1 || gpu.nvlinks > Bandwidth()
+                                          : gpu.gpus_in_tree >= std::ssize(ordered_.gpus);
+      return shows_all && gpu.nvlinks < least;
+    };
+    const double links = least / (design_.node.gpu.nvlink_rate * kLeastNvlinkShare);
+    name_short(kNvlinksCode, "NVLink at the GPU", &DeviceLinks::nvlinks, gpus,
+               fmt::format("{:.0f} links are due", links), is_short);
   }
 
   void check_nics(Devices nics) {
-    if (ordered_.nics.empty() || seen_.network == "Socket") return;
+    if (nics.empty() || ordered_.nics.empty() || seen_.network == "Socket") return;
     // The tree also has the NICs for storage, and that of a job on one node may show no others.
     std::ranges::stable_sort(nics, std::greater<>(),
                              [](const Device& nic) { return std::pair(nic.second.ports, nic.second.pcie); });
-    if (nics.empty()) return;
     const bool are_used = job_.uses_network() && nics[0].second.ports > Bandwidth();
     if (!are_used && nics.size() < ordered_.nics.size()) return;
     nics.resize(std::min(nics.size(), ordered_.nics.size()));
     const Bandwidth ports = ordered_.nics[0].ports;
     const auto due = [&](LinkMember link) {
-      return std::min(due_of(link, ordered_.nics, nics, is_made_up_), ports * kPcieShareOfPort);
+      return std::min(due_of(link, ordered_.nics, nics), ports * kPcieShareOfPort);
     };
     hold_to(due(&DeviceLinks::pcie), kNicLinkCode, "PCIe at the NIC", &DeviceLinks::pcie, nics);
     hold_to(due(&DeviceLinks::above), kNicLinkCode, "PCIe at a switch above the NIC", &DeviceLinks::above,

@@ -69,8 +69,15 @@ class SignReader {
   /// Whether the system states a fault that NCCL may show on one of these hosts.
   [[nodiscard]] bool has_stated_fault(const HostIndex& hosts) const {
     return std::ranges::any_of(system_.faults, [&](const Fault& fault) {
-      return (fault.down || fault.speed || fault.link || fault.nvlinks) &&
-             (fault.host.empty() || hosts.find(fault.host));
+      if (!fault.down && !fault.speed && !fault.link && !fault.nvlinks) return false;
+      if (!fault.fabric_switch.empty()) return false;
+      if (!fault.host.empty()) return hosts.find(fault.host).has_value();
+      // A node's number is its place in a run.
+      const auto may_be_one = [&](const ComparedRun& run) {
+        return fault.node < std::ssize(run.hosts) ? hosts.find(run.hosts[*fault.node]).has_value()
+                                                  : run.hosts.empty();
+      };
+      return !fault.node || runs_.empty() || std::ranges::any_of(runs_, may_be_one);
     });
   }
 

@@ -39,11 +39,14 @@ void check_hosts_against_dump(const Design& design, std::vector<std::string>& ho
     return design.cabled.flaw(node) || !design.cabled.thin_leaves({node}).empty();
   };
   if (shapes.empty() && std::ranges::all_of(nodes, suffers)) hosts = nodes;
-  // An adapter without a name may be any host's.
-  if (std::ranges::count(graph->hosts, "", &SwitchGraph::Host::name) > 0) return;
+  const auto is_named_otherwise = [&](const std::string& host) { return !shapes.contains(shape(host)); };
+  // An adapter without a name may be any host's, and one that is named otherwise may have an old name.
+  if (std::ranges::count(graph->hosts, "", &SwitchGraph::Host::name) > 0 ||
+      std::ranges::any_of(nodes, is_named_otherwise))
+    return;
   std::vector<std::string> missing = hosts;
   std::erase_if(missing,
-                [&](const std::string& host) { return index.find(host) || !shapes.contains(shape(host)); });
+                [&](const std::string& host) { return index.find(host) || is_named_otherwise(host); });
   if (missing.empty()) return;
   for (const std::string& host : missing) logged.lacking.push_back({host, "no cable in the fabric's file"});
   logged.add_shortfall("host-not-cabled",
@@ -127,8 +130,8 @@ void add_design_signs(const Design& design, const Comparison& result, LoggedSign
   }
   const auto is_networked = [](const ComparedRun& run) { return run.scenario && run.scenario->nodes > 1; };
   for (const NodeFlaw& flaw : design.imported.flaws) {
-    const bool is_of_network = flaw.code == kGdrOffCode || flaw.code == kAllPortsRateCode;
-    if (is_of_network && design.system.nodes == 1 && std::ranges::none_of(result.runs, is_networked))
+    if (flaw.code == kGdrOffCode && design.system.nodes == 1 &&
+        std::ranges::none_of(result.runs, is_networked))
       continue;
     logged.signs.push_back({flaw.code, ""});
     logged.add_shortfall("node-flaw", fmt::format("The system's own file shows a flaw: {}.", flaw.text));

@@ -44,6 +44,7 @@ Scenario with_designed_node(Scenario system) {
   for (const char* code : {"narrow-pcie-link", "acs-on", "logged-gdr"}) {
     if (!system.imported->flaws.empty()) system.notes.withdraw(code);
   }
+  if (!system.imported->doubt.empty()) system.notes.warn("ports-below-chip", system.imported->doubt);
   system.imported.reset();
   leave_out_other_networks(system);
   return system;

@@ -14,6 +14,7 @@
 #include "spec/hosts.hpp"
 #include "spec/limits.hpp"
 #include "spec/port_matching.hpp"
+#include "topology/fabric/graph/bundles.hpp"
 #include "topology/fabric/graph/levels.hpp"
 
 namespace collsim::detail {
@@ -62,9 +63,10 @@ class FabricMender {
     find_host_flaws();
     mend_stray_cables();
     for (const int node : nodes_) mend_host(node);
-    mend_slow_trunks();
-    design_.has_spare_uplinks = !found_.trunks.empty() && !system_.fabric.nodes_per_leaf;
-    for (int level = 0; level <= std::ranges::max(levels_); ++level) mend_uplinks(level);
+    const int levels = levels_in_use();
+    mend_slow_trunks(levels);
+    design_.has_spare_uplinks = levels > 0 && !found_.trunks.empty() && !system_.fabric.nodes_per_leaf;
+    for (int level = 0; level < levels; ++level) mend_uplinks(level);
     join_cut_off_leaves();
     design_.graph = graph_;
     return std::move(design_);
@@ -170,26 +172,47 @@ class FabricMender {
     graph_->hosts[host].inactive.clear();
   }
 
-  /// Trunks have the rate of the hosts' cables, as in a planned fabric, unless slower ones make the stated
-  /// oversubscription. With `nodes_per_leaf` the design says what they must carry, and any rate will do.
-  [[nodiscard]] Bandwidth ordered_trunk_rate() const {
-    if (host_cable_rates_.empty() || system_.fabric.nodes_per_leaf) return {};
-    return median_of(host_cable_rates_) / std::max(1.0, system_.fabric.oversubscription);
+  [[nodiscard]] int lower_end(const SwitchGraph::Trunk& trunk) const {
+    return levels_[trunk.a.index] <= levels_[trunk.b.index] ? trunk.a.index : trunk.b.index;
   }
 
-  void mend_slow_trunks() {
-    const auto lower_end = [&](const SwitchGraph::Trunk& trunk) {
-      return levels_[trunk.a.index] <= levels_[trunk.b.index] ? trunk.a.index : trunk.b.index;
-    };
+  /// The levels whose uplinks it takes to join the nodes. Trunks above those lead to storage or to spares.
+  [[nodiscard]] int levels_in_use() const {
+    const int all = std::ranges::max(levels_) + 1;
+    std::vector<SwitchGraph::Trunk> trunks;
+    for (int level = 0; level < all; ++level) {
+      const std::vector<int> islands = BundleGraph(levels_.size(), trunks).islands();
+      std::set<int> with_nodes;
+      for (std::size_t index = 0; index < islands.size(); ++index) {
+        if (ordered_rates_[index] > Bandwidth()) with_nodes.insert(islands[index]);
+      }
+      if (std::ssize(with_nodes) <= system_.fabric.planes) return level;
+      std::ranges::copy_if(found_.trunks, std::back_inserter(trunks), [&](const SwitchGraph::Trunk& trunk) {
+        return levels_[lower_end(trunk)] == level;
+      });
+    }
+    return all;
+  }
+
+  /// Trunks have the rate of the hosts' cables, as in a planned fabric, unless slower ones make the stated
+  /// oversubscription. With `nodes_per_leaf` the design says what a leaf's must carry, and their rate will
+  /// do.
+  [[nodiscard]] Bandwidth ordered_trunk_rate(Bandwidth of_leaves) const {
+    const Bandwidth of_hosts = median_of(host_cable_rates_) / std::max(1.0, system_.fabric.oversubscription);
+    return system_.fabric.nodes_per_leaf ? std::min(of_hosts, of_leaves) : of_hosts;
+  }
+
+  void mend_slow_trunks(int levels) {
+    if (levels == 0) return;
     std::map<int, std::vector<double>> by_level;
     for (const SwitchGraph::Trunk& trunk : found_.trunks)
       by_level[levels_[lower_end(trunk)]].push_back(trunk.rate.gbits());
     std::map<int, Bandwidth> usual;
     for (const auto& [level, rates] : by_level) usual[level] = Bandwidth::from_gbits(quantile_of(rates, 0.5));
-    const Bandwidth of_hosts = ordered_trunk_rate();
+    const Bandwidth ordered = ordered_trunk_rate(usual[0]);
     for (SwitchGraph::Trunk& trunk : graph_->trunks) {
       const int level = levels_[lower_end(trunk)];
-      const Bandwidth ordered = level > 0 && of_hosts == Bandwidth() ? usual[0] : of_hosts;
+      if (level >= levels) continue;
       const bool all_slow = is_below_nominal(usual[level], ordered);
       const Bandwidth wanted = all_slow ? ordered : usual[level];
       if (trunk.rate >= wanted * kEnoughUplink) continue;

@@ -50,8 +50,7 @@ class TrunkPattern {
           for (const int leaf : down_[spine]) seen[leaf] = true;
         }
       }
-      // A switch that few of them reach serves something else, such as storage.
-      std::erase_if(spines, [&](int spine) { return 2 * down_[spine].size() < group.size(); });
+      keep_spines(group, spines);
       if (group.size() > 1 && !spines.empty()) check_group(group, spines);
     }
     return std::move(lost_);
@@ -65,6 +64,19 @@ class TrunkPattern {
     /// It has as many to each spine.
     bool even = false;
   };
+
+  /// A switch that few of the group reach serves something else, such as storage, unless it is named as only
+  /// the spines are.
+  void keep_spines(const std::vector<int>& group, std::set<int>& above) const {
+    const auto shape = [&](int index) { return shape_of_name(graph_.switches[index]); };
+    const auto few_reach = [&](int index) { return 2 * down_[index].size() < group.size(); };
+    std::set<std::string> shapes;
+    for (const int index : above) {
+      if (!few_reach(index)) shapes.insert(shape(index));
+    }
+    shapes.erase(shape(group[0]));
+    std::erase_if(above, [&](int index) { return few_reach(index) && !shapes.contains(shape(index)); });
+  }
 
   Uplinks uplinks_of(int leaf, const std::set<int>& spines, std::vector<double>& bundles) const {
     std::set<int> ports;
@@ -106,16 +118,22 @@ class TrunkPattern {
     for (const int leaf : group) all.push_back(uplinks_of(leaf, spines, bundles));
     const auto width = static_cast<int>(quantile_of(bundles, 0.5));
     if (width == 0) return;
-    // Either a gap in the names or one in every leaf's ports may be a habit of the site. Both are a spine.
-    const int gone =
-        std::min(skipped_numbers(spines), std::ranges::min(all, {}, &Uplinks::holes).holes / width);
-    const int due = width * (static_cast<int>(spines.size()) + gone);
-    const bool alike = std::ranges::count(all, all[0].cables, &Uplinks::cables) == std::ssize(all);
+    // A gap in the names or in the ports may be a habit of the site, and uplinks need not divide evenly among
+    // the spines. So what even the best leaves lack is lost only if it just fills a gap in their ports.
+    const int most = std::ranges::max(all, {}, &Uplinks::cables).cables;
+    const auto fills_a_gap = [&](int cables) {
+      return std::ranges::any_of(
+          all, [&](const Uplinks& leaf) { return leaf.cables == most && leaf.holes == cables - most; });
+    };
+    const int of_spines = width * static_cast<int>(spines.size());
+    const int with_gone = of_spines + width * skipped_numbers(spines);
+    const bool lacks_spine = with_gone > of_spines && fills_a_gap(with_gone);
+    const int due = lacks_spine ? with_gone : fills_a_gap(of_spines) ? of_spines : std::min(most, of_spines);
     for (std::size_t at = 0; at < group.size(); ++at) {
-      const auto [cables, holes, even] = all[at];
-      // A leaf for few nodes may get fewer cables, and uplinks need not divide evenly among the spines.
-      const bool may_be_planned = 2 * cables <= due || (even && gone == 0) || (alike && holes == 0);
-      if (cables < due && !may_be_planned) lost_[group[at]] = static_cast<double>(due) / cables;
+      const Uplinks& leaf = all[at];
+      // A leaf for few nodes may get fewer cables.
+      const bool may_be_planned = 2 * leaf.cables <= due || (leaf.even && !lacks_spine);
+      if (leaf.cables < due && !may_be_planned) lost_[group[at]] = static_cast<double>(due) / leaf.cables;
     }
   }
 

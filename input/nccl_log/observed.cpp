@@ -1,32 +1,48 @@
 #include "input/nccl_log/observed.hpp"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 namespace collsim::detail {
 namespace {
 
+bool is_emulated_switch(const info::TreeLine& line) {
+  // By vendor and device: QEMU's two, Amazon's, VMware's, and that of a topology file.
+  constexpr std::array kEmulated = {"104c8232", "1b36", "1d0f", "15ad", "ffff"};
+  const auto is = [&](std::string_view id) {
+    return !line.details.empty() && line.details[0].starts_with(id);
+  };
+  // Google's machines claim a PEX 8796 at speeds that this gen3 chip does not have.
+  return std::ranges::any_of(kEmulated, is) || (is("10b58796") && line.speed > Bandwidth::from_gbytes(12));
+}
+
 decltype(Observed::devices) devices_of_tree(const info::PrintedTree& tree) {
   decltype(Observed::devices) devices;
-  // From the CPU down, each switch's column and the narrowest uplink so far.
-  std::vector<std::pair<std::size_t, Bandwidth>> switches;
+  std::map<std::uint64_t, int> gpus_by_system;
+  // From the CPU down, each switch's column and what the devices below it inherit.
+  std::vector<std::pair<std::size_t, DeviceLinks>> switches;
   DeviceLinks* last = nullptr;
   for (const info::TreeLine& line : tree.lines) {
-    if (line.link == "NVL" && last != nullptr && line.name.type != "CPU")
-      last->add_nvlink(line.name.type == "NVS", line.speed);
+    if (line.link == "NVL" && last != nullptr && line.name.type != "CPU") last->nvlinks += line.speed;
     if (line.link == "NET" && last != nullptr) last->ports += line.speed;
     if (line.link != "PCI" && !line.link.empty()) continue;
     while (!switches.empty() && switches.back().first >= line.column) switches.pop_back();
-    const Bandwidth above = switches.empty() ? Bandwidth() : switches.back().second;
-    const Bandwidth pcie = line.is_unlimited() ? Bandwidth() : line.speed;
+    DeviceLinks links = switches.empty() ? DeviceLinks() : switches.back().second;
+    links.is_gpu = line.is_gpu();
+    links.pcie = line.is_unlimited() ? Bandwidth() : line.speed;
     last = nullptr;
-    if (line.is_gpu() || line.name.type == "NIC") {
-      last = &devices[{line.name.system.value_or(0), line.name.id}];
-      *last = {line.is_gpu(), pcie, above};
+    if (links.is_gpu || line.name.type == "NIC") {
+      const std::uint64_t system = line.name.system.value_or(0);
+      last = &(devices[{system, line.name.id}] = links);
+      gpus_by_system[system] += links.is_gpu ? 1 : 0;
     } else if (!line.link.empty()) {
-      switches.emplace_back(line.column, switches.empty() ? pcie : std::min(above, line.speed));
+      links.above = switches.empty() ? links.pcie : std::min(links.above, line.speed);
+      links.is_virtual = links.is_virtual || is_emulated_switch(line);
+      switches.emplace_back(line.column, links);
     }
   }
+  for (auto& [place, links] : devices) links.gpus_in_tree = gpus_by_system[place.first];
   return devices;
 }
 
@@ -73,8 +89,9 @@ class ObservedTally {
   void add_devices(const info::PrintedTree& tree) {
     for (const auto& [place, links] : devices_of_tree(tree)) {
       DeviceLinks& known = facts_.devices.try_emplace(place, links).first->second;
-      for (const auto link : {&DeviceLinks::nvswitch, &DeviceLinks::peer, &DeviceLinks::ports})
-        known.*link = std::max(known.*link, links.*link);
+      known.nvlinks = std::max(known.nvlinks, links.nvlinks);
+      known.ports = std::max(known.ports, links.ports);
+      known.gpus_in_tree = std::max(known.gpus_in_tree, links.gpus_in_tree);
     }
   }
 
@@ -109,11 +126,6 @@ std::vector<std::string_view> mended_hosts(const std::vector<info::Process>& pro
 }
 
 }  // namespace
-
-void DeviceLinks::add_nvlink(bool to_switch, Bandwidth rate) {
-  if (to_switch) nvswitch += rate;
-  if (!to_switch && (peer == Bandwidth() || rate < peer)) peer = rate;
-}
 
 std::optional<std::string_view> Observed::gdr() const {
   if (connections == 0) return uses_network() && network == "Socket" ? std::optional("none") : std::nullopt;

@@ -17,13 +17,13 @@ struct DeviceLinks {
   Bandwidth pcie;
   /// The narrowest uplink of the switches above it.
   Bandwidth above;
-  /// Of a GPU: all its NVLinks to NVSwitches, and those to the peer that has the fewest.
-  Bandwidth nvswitch;
-  Bandwidth peer;
-  /// Of a NIC: all its ports.
+  /// All the NVLinks of a GPU, and all the ports of a NIC.
+  Bandwidth nvlinks;
   Bandwidth ports;
-
-  void add_nvlink(bool to_switch, Bandwidth rate);
+  /// Its host's GPUs in the largest tree that shows it. A tree lacks the others, and the NVLinks to them.
+  int gpus_in_tree = 0;
+  /// A hypervisor made up a switch above it, and with that the figures of its PCIe links.
+  bool is_virtual = false;
 };
 
 /// What is absent is not in the logs.

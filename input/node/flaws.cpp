@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <utility>
+
 #include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "spec/acs.hpp"
@@ -37,11 +37,10 @@ class FlawFinder {
     if (is_found("sockets")) {
       if (!draft_.pcie) mend_links();
       mend_nics();
-      if (!draft_.nic_speed) mend_port_rates();
     }
     mend_nvlinks();
     mend_settings();
-    ImportedNode result{.designed = std::move(node_)};
+    ImportedNode result{.designed = node_, .doubt = doubt_of_port_rates()};
     for (const auto& [flaw, devices] : flaws_) {
       result.flaws.push_back({flaw.first, fmt::format("{} {} {}", in_words(devices),
                                                       devices.size() == 1 ? "has" : "have", flaw.second)});
@@ -164,25 +163,26 @@ class FlawFinder {
     }
   }
 
-  /// Where even the fastest cards run below their chips, and below what their links carry.
-  void mend_port_rates() {
-    const auto rate_of_card = [](const Item& item) {
+  /// Each chip is also sold on slower cards, and cabled to older switches. So it is no flaw if even the
+  /// fastest ports are below their chip.
+  [[nodiscard]] std::string doubt_of_port_rates() const {
+    if (draft_.nic_speed || !is_found("sockets")) return {};
+    Bandwidth fastest;
+    Bandwidth possible;
+    for_each_item(node_, [&](const Item& item) {
       Bandwidth rate;
       for (const NetPort& port : item.ports) rate += port.port > 0 ? port.speed : Bandwidth();
-      return rate;
-    };
-    Bandwidth fastest;
-    for_each_item(node_, [&](const Item& item) { fastest = std::max(fastest, rate_of_card(item)); });
-    for_each_item(node_, [&](Item& item) {
+      if (rate <= fastest) return;
+      fastest = rate;
       const auto chip = draft_.card_rates.find(item.bus_id);
-      if (chip == draft_.card_rates.end() || fastest == Bandwidth() || rate_of_card(item) < fastest) return;
-      const Bandwidth due = std::min(chip->second, nic_speed_for(item.link));
-      if (!is_below_nominal(fastest, due)) return;
-      add("all-nics-port-rate", label_of_item(item),
-          fmt::format("{:g} Gb/s on a chip for {:g}; if that was ordered, state node.nic_speed",
-                      fastest.gbits(), due.gbits()));
-      for (NetPort& port : item.ports) port.speed = port.speed * (due / fastest);
+      possible = chip == draft_.card_rates.end() ? rate : std::min(chip->second, nic_speed_for(item.link));
     });
+    if (!is_below_nominal(fastest, possible)) return {};
+    return fmt::format(
+        "the NICs of {} run at {:g} Gb/s on a chip for {:g}, and that is taken as ordered; if it was not, "
+        "state "
+        "node.nic_speed",
+        draft_.place, fastest.gbits(), possible.gbits());
   }
 
   void add_nic(Item& top, Item& usual, Bandwidth speed, int number) {

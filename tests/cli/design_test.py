@@ -113,11 +113,18 @@ class DesignTest(ProgramTest):
                 lambda cable: cable.lower_port == 22 and cable.lower != "leaf0",
                 "6000 Gb/s of uplinks, where 6400",
             ),
+            (lambda cable: cable.upper == "spine3" and cable.lower != "leaf0", "leaf3 have 4800 Gb/s"),
             (lambda cable: cable.lower_port == 22, "6000 Gb/s of uplinks, where 6400"),
         ):
             dump = self.dump([cable for cable in HALF_EMPTY if not lost(cable)])
             self.assert_falls_short(self.judged(SYSTEM, log, *dump), words)
             self.assertIn("lost uplinks", " ".join(self.result("fabric", dump[1])["warnings"]))
+
+    def test_a_cable_lost_from_uneven_bundles_is_its_own_leaf_s_flaw(self):
+        lost = {("leaf1", 22), *((f"leaf{leaf}", 32) for leaf in range(4))}
+        dump = self.dump([each for each in HALF_EMPTY if (each.lower, each.lower_port) not in lost])
+        result = self.judged(SYSTEM, self.sound_log(), *dump)
+        self.assert_falls_short(result, ": leaf1 has 5600 Gb/s of uplinks, where 6000 are due.")
 
     def test_a_loss_that_leaves_no_gap_is_listed_until_the_leaves_size_is_stated(self):
         dump = self.dump([cable for cable in HALF_EMPTY if cable.upper != "spine3"])
@@ -131,13 +138,27 @@ class DesignTest(ProgramTest):
         def moved(cable):
             return replace(cable, lower_port=cable.lower_port + 4) if cable.upper == "spine3" else cable
 
+        def spread(cables):
+            return [
+                replace(each, lower_port=2 * each.lower_port) if is_switch(each.lower) else each
+                for each in cables
+            ]
+
+        renamed = [replace(each, upper=each.upper.replace("e3", "e4")) for each in HALF_EMPTY]
+        uneven = [cable for cable in HALF_EMPTY if cable.lower_port != 32]
         for habit, cables in {
             "as planned": HALF_EMPTY,
             "a gap in the ports": [moved(cable) for cable in HALF_EMPTY],
-            "a gap in the names": [
-                replace(each, upper=each.upper.replace("e3", "e4")) for each in HALF_EMPTY
+            "a gap in the names": renamed,
+            "that, and every other port": spread(renamed),
+            "uneven bundles": uneven,
+            "those, and every other port": spread(uneven),
+            "a slower spare switch": [*HALF_EMPTY, Cable("spine0", 40, "spare", 1, "4xHDR")],
+            "one switch for all nodes": [
+                *(replace(each, upper="leaf0", upper_port=n) for n, each in enumerate(CABLES[:12], 1)),
+                *(Cable(f"oss{n} mlx5_0", 1, "store", n) for n in range(1, 9)),
+                Cable("leaf0", 40, "store", 40, "4xHDR"),
             ],
-            "uneven bundles": [cable for cable in HALF_EMPTY if cable.lower_port != 32],
             "a storage switch": [*HALF_EMPTY, Cable("leaf0", 40, "store", 1)],
         }.items():
             result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables))
@@ -149,6 +170,8 @@ class DesignTest(ProgramTest):
         result = self.judged(SYSTEM, self.sound_log(), *dump)
         self.assert_falls_short(result, "no cable of gpu0002", ["gpu0002"])
         self.assertEqual(result["runs"][0]["verdict"], "healthy")
+        dump = self.dump([replace(each, lower=each.lower.replace("gpu0002", "old-name")) for each in cables])
+        self.assertEqual(self.judged(SYSTEM, self.sound_log(), *dump)["verdict"], "healthy")
 
     def test_a_flaw_of_all_nodes_fails_runs_that_name_their_hosts_otherwise(self):
         renamed = [replace(cable, lower=cable.lower.replace("gpu", "node")) for cable in CABLES]
@@ -299,10 +322,13 @@ class DesignTest(ProgramTest):
 
     def test_a_stated_fault_excuses_only_its_own_host(self):
         log = self.sound_log(*tree_lines(HOSTS[0], nic=24), *tree_lines(HOSTS[1]))
-        for host, verdict in ((HOSTS[0], "healthy"), (HOSTS[1], "degraded")):
-            faults = json.dumps([{"host": host, "device": "nic2", "link": "gen5x8"}])
-            result = self.judged(SYSTEM, log, "--hosts", ",".join(HOSTS[:2]), "--set", f"/faults={faults}")
-            self.assertEqual(result["verdict"], verdict)
+        for node, verdict in enumerate(("healthy", "degraded")):
+            for place in ({"host": HOSTS[node]}, {"node": node}):
+                faults = json.dumps([place | {"device": "nic2", "link": "gen5x8"}])
+                result = self.judged(
+                    SYSTEM, log, "--hosts", ",".join(HOSTS[:2]), "--set", f"/faults={faults}"
+                )
+                self.assertEqual(result["verdict"], verdict, place)
 
     def test_links_that_are_all_slow_fail_unless_they_were_ordered_or_made_up(self):
         lines = [line.replace("[48]", "[24]") for host in HOSTS[:2] for line in tree_lines(host)]
@@ -314,17 +340,48 @@ class DesignTest(ProgramTest):
         flat[2] = flat[2].replace("[24]", "[12]")
         self.assert_falls_short(self.judged(SYSTEM, self.sound_log(*flat)), "where 24 are due", HOSTS[:1])
 
-    def test_an_imported_node_s_ports_are_held_to_their_chip(self):
+    def test_a_link_that_was_ordered_is_no_flaw_beside_a_better_one(self):
+        lines = [line.replace("[48]", "[24]") for line in tree_lines(HOSTS[0], gpu=48.0, switch=48.0)]
+        result = self.judged(SYSTEM, self.sound_log(*lines), "--set", "/node/pcie=gen4x16")
+        self.assertEqual(result["verdict"], "healthy")
+
+    def test_a_virtual_machine_s_switches_make_up_their_links(self):
+        for chip, rate, verdict in (
+            ("104c8232", 0.2, "healthy"),
+            ("10b58796", 24, "healthy"),
+            ("10b58796", 12, "degraded"),
+        ):
+            lines = [
+                line.replace("1000c030", chip).replace("[48]", f"[{rate}]") for line in tree_lines(HOSTS[0])
+            ]
+            self.assertEqual(self.judged(SYSTEM, self.sound_log(*lines))["verdict"], verdict, chip)
+
+    def test_nvlinks_between_gpus_are_judged_only_in_a_tree_of_them_all(self):
+        node = {"gpu": "a100-pcie-80gb", "pcie": "gen5x16", "sockets": [["gpu0", "gpu1"]]}
+        system = json.dumps({"node": node | {"nvlink": {"kind": "bridge", "groups": [[0, 1]]}}})
+
+        def verdict(*trees, nvlink=0):
+            lines = []
+            for process, gpus in enumerate(trees, 1):
+                tree = ["=== System : maxBw 24.0 totalBw 24.0 ===", "CPU/0-0 (1/1/2)"]
+                for gpu in gpus:
+                    tree.append(f"+ PCI[24.0] - GPU/0-{gpu + 1}000 ({gpu})")
+                    tree += [f"    + NVL[{nvlink}] - GPU/0-{2 - gpu}000"] if nvlink else []
+                lines += [f"a:{process}:{process} [0] NCCL INFO {line}\n" for line in (*tree, "======")]
+            return self.judged(system, self.file_with("nccl.log", "".join(lines)))["verdict"]
+
+        self.assertEqual([verdict([0, 1], nvlink=240), verdict([0], [1])], ["inconclusive"] * 2)
+        self.assertEqual([verdict([0, 1], nvlink=160), verdict([0, 1])], ["degraded"] * 2)
+
+    def test_ports_that_are_all_below_their_chip_may_be_slower_cards(self):
         text = self.output("export", SYSTEM, "--set", "/node/nic_speed=200Gb/s", "--to", "nccl-xml")
         chip = 'class="0x020700" vendor="0x15b3" device="0x1021"'
         xml = self.file_with("node.xml", re.sub(r'class="0x020700"( vendor="\w+")?', chip, text))
-        self.assert_falls_short(self.judged(xml, self.sound_log()), "200 Gb/s on a chip for 400")
-        self.assertEqual(
-            self.marks(xml, "--nodes", 2), self.marks(xml, "--nodes", 2, "--set", "/node/nic_speed=400Gb/s")
-        )
-        self.assertEqual(
-            self.judged(xml, self.sound_log(), "--set", "/node/nic_speed=200Gb/s")["verdict"], "healthy"
-        )
+        result = self.judged(xml, self.sound_log())
+        self.assertEqual(result["verdict"], "healthy")
+        self.assertIn("200 Gb/s on a chip for 400", " ".join(result["warnings"]))
+        stated = self.judged(xml, self.sound_log(), "--set", "/node/nic_speed=200Gb/s")
+        self.assertNotIn("on a chip", " ".join(stated["warnings"]))
 
     def test_the_plan_loads_the_spine_and_proves_sharp(self):
         plan = self.result("accept", "dgx-a100", "--nodes", 20, "--sharp", *FAST)
