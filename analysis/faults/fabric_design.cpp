@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "analysis/faults/catalog.hpp"
@@ -148,6 +149,8 @@ class FabricMender {
   void mend_host(int host) {
     const auto flaw = design_.host_flaws.find(host);
     const bool flawed = flaw != design_.host_flaws.end();
+    // Planes come in powers of two, and a dump does not show one that is dead.
+    const std::size_t planes = std::bit_ceil(static_cast<std::size_t>(system_.fabric.planes));
     HostCables all;
     for (std::size_t nic = 0; nic < matcher_.ports().size(); ++nic) {
       const NetPort& port = matcher_.ports()[nic];
@@ -156,14 +159,18 @@ class FabricMender {
       const bool is_missing = is_short && cables_[host][nic].empty();
       HostCables cables = is_missing ? place_for(host, nic) : cables_[host][nic];
       const Bandwidth rate = rate_of_cables(cables);
+      const bool lacks_plane = is_short && cables.size() < planes;
       for (SwitchGraph::HostCable& cable : cables) {
         cable.adapter = device;
         if (is_missing) cable.to = next_port(cable.to.index);
+        const Bandwidth found = cable.rate;
         if (is_short) cable.rate = cable.rate * (port.speed / rate);
         const Bandwidth used = cable.rate * (is_short ? 1 : std::min(1.0, port.speed / rate));
         ordered_rates_[cable.to.index] += used;
-        host_cable_rates_.push_back(used);
-        if (!is_missing) cabled_rates_[cable.to.index] += used;
+        // The other cables stand in for that of a lost plane, but their leaves were not ordered for it.
+        const Bandwidth own = lacks_plane ? found : used;
+        host_cable_rates_.push_back(own);
+        if (!is_missing) cabled_rates_[cable.to.index] += own;
         all.push_back(cable);
       }
     }

@@ -164,6 +164,24 @@ class DesignTest(ProgramTest):
             result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables))
             self.assertEqual(result["verdict"], "healthy", habit)
 
+    def test_a_lost_plane_is_no_flaw_of_the_other_planes_leaves(self):
+        cables = [
+            replace(
+                cable,
+                lower=f"{cable.lower}p{plane}" if is_switch(cable.lower) else cable.lower,
+                lower_port=cable.lower_port if is_switch(cable.lower) else plane,
+                upper=f"{cable.upper}p{plane}",
+                rate="4xHDR",
+            )
+            for cable in CABLES
+            for plane in (1, 2)
+        ]
+        log, planes = self.sound_log(), ["--set", "/fabric/planes=2"]
+        self.assertEqual(self.judged(SYSTEM, log, *self.dump(cables), *planes)["verdict"], "healthy")
+        dump = self.dump([each for each in cables if (each.lower, each.lower_port) != ("gpu0002 mlx5_1", 2)])
+        result = self.judged(SYSTEM, log, *dump, *planes)
+        self.assert_falls_short(result, "gpu0002 has 1 cable at 200 Gb/s instead of 400.", ["gpu0002"])
+
     def test_a_host_that_the_dump_lacks_is_a_finding(self):
         cables = fat_tree(2, rails=4, radix=8)
         dump = self.dump([cable for cable in cables if not cable.lower.startswith("gpu0002")])
