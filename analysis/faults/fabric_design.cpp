@@ -202,8 +202,7 @@ class FabricMender {
   }
 
   /// Trunks have the rate of the hosts' cables, as in a planned fabric, unless slower ones make the stated
-  /// oversubscription. With `nodes_per_leaf` the design says what a leaf's must carry, and their rate will
-  /// do.
+  /// oversubscription. `nodes_per_leaf` says what a leaf's must carry, so then their own rate will do.
   [[nodiscard]] Bandwidth ordered_trunk_rate(Bandwidth of_leaves) const {
     const Bandwidth of_hosts = median_of(host_cable_rates_) / std::max(1.0, system_.fabric.oversubscription);
     return system_.fabric.nodes_per_leaf ? std::min(of_hosts, of_leaves) : of_hosts;

@@ -13,7 +13,7 @@ bool is_emulated_switch(const info::TreeLine& line) {
   const auto is = [&](std::string_view id) {
     return !line.details.empty() && line.details[0].starts_with(id);
   };
-  // Google's machines claim a PEX 8796 at speeds that this gen3 chip does not have.
+  // A real PEX 8796 is a gen3 chip, so a faster one is made up too.
   return std::ranges::any_of(kEmulated, is) || (is("10b58796") && line.speed > Bandwidth::from_gbytes(12));
 }
 

@@ -179,9 +179,7 @@ class FlawFinder {
     });
     if (!is_below_nominal(fastest, possible)) return {};
     return fmt::format(
-        "the NICs of {} run at {:g} Gb/s on a chip for {:g}, and that is taken as ordered; if it was not, "
-        "state "
-        "node.nic_speed",
+        "the NICs of {} run at {:g} Gb/s on a chip for {:g}; if that was not ordered, state node.nic_speed",
         draft_.place, fastest.gbits(), possible.gbits());
   }
 
