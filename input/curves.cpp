@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "core/parameters.hpp"
 #include "input/scenario/reader.hpp"
 #include "spec/limits.hpp"
 
@@ -32,6 +35,18 @@ JsonValue curve_scenario(const JsonValue& curve, const JsonValue& file) {
       changes.push_back({"/" + key, value.dump(), value.place()});
   }
   return shared->with(changes);
+}
+
+std::map<std::string, double> emulated_parameters(const JsonValue& profile) {
+  std::map<std::string, double> values;
+  const std::vector<Parameter> table = Parameters().all();
+  for (const auto& [name, value] : profile.at("parameters").members()) {
+    const auto known = std::ranges::find(table, name, &Parameter::name);
+    if (known == table.end())
+      value.fail("there is no such parameter; `collsim calibrate --list` shows them all");
+    values[name] = value.as_number(kShortestCurveUs, std::min(known->maximum, kLongestCurveUs));
+  }
+  return values;
 }
 
 }  // namespace
@@ -73,6 +88,7 @@ std::vector<MeasuredCurve> read_curves(const JsonValue& file, const std::filesys
                       .source = curve_label(curve, file, "source", file.place()),
                       .scenario = read_scenario(curve_scenario(curve, file), folder)});
     read_curve_rows(curve, curves.back());
+    if (const auto profile = curve.find("profile")) curves.back().emulated = emulated_parameters(*profile);
   }
   return curves;
 }

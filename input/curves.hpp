@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct MeasuredCurve {
   std::vector<MeasuredRow> rows;
   /// NCCL's own estimate for each row, where it has one.
   std::vector<std::optional<Duration>> nccl_estimates;
+  /// The values of parameters that describe an emulated network. They hold for this curve alone.
+  std::map<std::string, double> emulated;
 };
 
 /// Sets the rows and the estimates from the keys of `curve`.

@@ -32,7 +32,7 @@ if(NOT COLLSIM_FUZZ)
 endif()
 
 # The part of the probe that needs no CUDA.
-set(probe_sources samples.cpp nccl/child_process.cpp nccl/runs.cpp nccl/suite.cpp)
+set(probe_sources samples.cpp nccl/child_process.cpp nccl/runs.cpp nccl/suite.cpp nccl/wire.cpp)
 list(TRANSFORM probe_sources PREPEND ${PROJECT_SOURCE_DIR}/calib/probe/)
 target_sources(test_calib PRIVATE ${probe_sources})
 target_include_directories(test_calib PRIVATE ${PROJECT_SOURCE_DIR}/calib/probe)

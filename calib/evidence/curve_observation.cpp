@@ -50,14 +50,16 @@ Observation observe_curve(const MeasuredCurve& curve, const Options& options, No
   Observation observation{
       .name = curve.id, .site = curve.site, .source = curve.source, .points = curve_points(curve)};
   observation.collective = curve.scenario.job.collective;
-  observation.stays_in_fit = curve.scenario.job.ranks_per_gpu > 1;
+  observation.stays_in_fit = curve.scenario.job.ranks_per_gpu > 1 || !curve.emulated.empty();
   if (observation.points.empty()) throw Error(curve.id, "there is no row with a size above 0");
   const Simulator planned = plan_curve(curve, options);
-  notes.merge(planned.notes());
-  observation.predict = [planned, points = observation.points, exact = options.engine](
-                            const Parameters& parameters, Fidelity fidelity,
-                            const std::vector<std::size_t>& which) {
+  // What an emulated system assumes is not the user's to check.
+  if (curve.emulated.empty()) notes.merge(planned.notes());
+  observation.predict = [planned, points = observation.points, exact = options.engine,
+                         emulated = curve.emulated](Parameters parameters, Fidelity fidelity,
+                                                    const std::vector<std::size_t>& which) {
     const auto sizes = mapped(which, [&](std::size_t index) { return points[index].size; });
+    for (const auto& [name, value] : emulated) parameters.set(name, value);
     const Simulator simulator =
         planned.with_options({.engine = fidelity == Fidelity::Exact ? exact : Engine::Fast,
                               .parameters = parameters,
@@ -66,8 +68,9 @@ Observation observe_curve(const MeasuredCurve& curve, const Options& options, No
     std::vector<Prediction> predictions;
     for (const Row& row : simulator.sweep(collective, sizes)) {
       predictions.push_back({row.time, regime_of(row.choice), row.errors, row.interval});
-      // No measurement narrows the luck of the next run's hashes.
-      std::erase_if(predictions.back().errors, [](const ErrorTerm& term) { return term.path == kHashPath; });
+      // No measurement narrows the luck of the next run's hashes, and an emulated network narrows nothing.
+      std::erase_if(predictions.back().errors,
+                    [&](const ErrorTerm& term) { return term.path == kHashPath || !emulated.empty(); });
     }
     return predictions;
   };

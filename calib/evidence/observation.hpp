@@ -49,8 +49,8 @@ struct Observation {
   /// One prediction for each of these indices into `points`. May be called from several threads.
   std::function<std::vector<Prediction>(const Parameters&, Fidelity, const std::vector<std::size_t>&)>
       predict;
-  /// A curve of ranks that share one GPU shows the kernels, and is no machine whose error says anything about
-  /// the next. It is never left out of a fit.
+  /// A curve of ranks or nodes that share one GPU shows NCCL itself, and is no machine whose error says
+  /// anything about the next. It is never left out of a fit.
   bool stays_in_fit = false;
   /// Of a curve.
   Collective collective = Collective::AllReduce;

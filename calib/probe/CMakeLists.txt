@@ -19,7 +19,8 @@ message(STATUS "collsim-probe will be built with CUDA ${CUDAToolkit_VERSION}")
 add_executable(collsim-probe
   fifo_kernels.cu hop_kernels.cu transfer_kernels.cu
   fifo_suite.cpp identity.cpp main.cpp rig.cpp samples.cpp suites.cpp
-  nccl/child_process.cpp nccl/collectives.cpp nccl/library.cpp nccl/runs.cpp nccl/suite.cpp nccl/worker.cpp)
+  nccl/child_process.cpp nccl/collectives.cpp nccl/library.cpp nccl/runs.cpp nccl/suite.cpp
+  nccl/wire.cpp nccl/wire_plugin.cpp nccl/worker.cpp)
 set_target_properties(collsim-probe PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17 UNITY_BUILD OFF)
 target_include_directories(collsim-probe PRIVATE .)
 target_compile_options(collsim-probe PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
@@ -28,5 +29,6 @@ if(NOT CMAKE_CUDA_ARCHITECTURES)
   target_compile_options(collsim-probe PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-arch=all-major>)
 endif()
 target_link_libraries(collsim-probe PRIVATE CUDA::cudart_static Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(collsim-probe PRIVATE -static-libstdc++ -static-libgcc)
+target_link_options(collsim-probe PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.list)
 install(TARGETS collsim-probe OPTIONAL)

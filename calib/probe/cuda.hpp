@@ -13,7 +13,10 @@
 namespace probe {
 
 inline void check(cudaError_t status, const char* call) {
-  if (status != cudaSuccess) throw std::runtime_error(std::string(call) + ": " + cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  // Otherwise the next launch would be blamed for it.
+  static_cast<void>(cudaGetLastError());
+  throw std::runtime_error(std::string(call) + ": " + cudaGetErrorString(status));
 }
 
 /// Releases a handle. A failure here can only repeat an error that was already thrown.

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <optional>
@@ -69,14 +70,17 @@ Samples run_own_kernels(int gpus) {
   for (int gpu = 0; gpu < gpus; ++gpu) {
     const std::string name = "GPU " + std::to_string(gpu) + " (" + known[gpu].name + ")";
     announce(name + " to host memory");
-    measure_host_link(rig, gpu, samples);
+    // A fault between two GPUs can leave one of them unusable for the rest of this process.
+    skip_on_failure(name + " to host memory", samples, [&] { measure_host_link(rig, gpu, samples); });
     announce(name + (gpus == 1 ? " to itself, for want of a peer" : " to its peers"));
     for (int peer = 0; peer < gpus; ++peer) {
-      if (peer != gpu || gpus == 1) measure_pair(rig, gpu, peer, samples);
+      if (peer == gpu && gpus > 1) continue;
+      skip_on_failure("GPU " + std::to_string(gpu) + " to GPU " + std::to_string(peer), samples,
+                      [&] { measure_pair(rig, gpu, peer, samples); });
     }
   }
   announce("several transfers at once");
-  measure_sharing(rig, samples);
+  skip_on_failure("the test of transfers at once", samples, [&] { measure_sharing(rig, samples); });
   return samples;
 }
 
@@ -87,8 +91,7 @@ Samples measure_hardware(int gpus) {
   Samples samples = run_own_kernels(gpus);
   sched_setaffinity(0, sizeof(cores), &cores);
   for (int gpu = 0; gpu < gpus; ++gpu) {
-    PROBE_CHECK(cudaSetDevice(gpu));
-    PROBE_CHECK(cudaDeviceReset());
+    if (cudaSetDevice(gpu) == cudaSuccess) static_cast<void>(cudaDeviceReset());
   }
   return samples;
 }
@@ -96,6 +99,9 @@ Samples measure_hardware(int gpus) {
 NcclHost nccl_host(const Identity& identity, int version) {
   NcclHost host{version, static_cast<int>(identity.gpus.size()), identity.gpus[0].multiprocessors,
                 identity.gpus[0].sm, true};
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof(cores), &cores);
+  host.cores = CPU_COUNT(&cores);
   for (int peer = 1; peer < host.gpus; ++peer) host.nvlink = host.nvlink && link_between(0, peer) == "nvlink";
   return host;
 }
@@ -170,15 +176,19 @@ Status run(const std::vector<std::string>& arguments) {
     why_no_nccl = error.what() + std::string("; ") + kHowToNameNccl;
   }
 
+  // Loading a kernel waits for those that run, and a hop's first kernel waits for its second.
+  setenv("CUDA_MODULE_LOADING", "EAGER", 1);
   int gpus = 0;
   const cudaError_t status = cudaGetDeviceCount(&gpus);
   if (status != cudaSuccess || gpus == 0) {
     return fail(kNoGpu, std::string("no usable NVIDIA GPU or driver (") + cudaGetErrorString(status) + ")");
   }
+  const NcclHost host = nccl_host(identify(gpus), nccl ? nccl->version() : 0);
   Samples samples = measure_hardware(gpus);
+  // Ranks on GPUs of their own need not load all of NCCL's kernels on each.
+  unsetenv("CUDA_MODULE_LOADING");
   if (nccl) {
-    measure_nccl(nccl_host(samples.identity, nccl->version()),
-                 {{"/proc/self/exe", kWorkerFlag, request->nccl}, end}, samples, std::cerr);
+    measure_nccl(host, {{"/proc/self/exe", kWorkerFlag, request->nccl}, end}, samples, std::cerr);
   } else {
     samples.skipped.push_back(kNcclSkipped + why_no_nccl);
   }

@@ -2,6 +2,7 @@
 
 #include <iomanip>
 #include <sstream>
+#include <stdexcept>
 
 namespace probe {
 namespace {
@@ -67,9 +68,16 @@ void write(std::ostream& out, const Series& series) {
 void write(std::ostream& out, const NcclCurve& curve) {
   const NcclRun& run = curve.run;
   write(out << R"({"id": )", curve.collective + ", " + run.name);
+  const bool wired = run.wire != WireMemory::NoWire;
+  if (wired) {
+    out << R"(, "wire": {"nodes": )" << run.ranks_per_gpu << R"(, "speed": ")" << kWireGbits
+        << R"(Gb/s", "latency_us": )" << kWireLatencyUs << R"(, "gdr": )" << std::boolalpha
+        << (run.wire == WireMemory::Gpu) << '}';
+  }
+  const int ranks_per_gpu = wired ? 1 : run.ranks_per_gpu;
   write(out << R"(, "job": {"collective": )", curve.collective);
-  out << R"(, "gpus_per_node": )" << run.gpus << R"(, "ranks_per_gpu": )" << run.ranks_per_gpu
-      << R"(, "threads_per_process": )" << run.gpus * run.ranks_per_gpu << R"(, "iterations": )"
+  out << R"(, "gpus_per_node": )" << run.gpus << R"(, "ranks_per_gpu": )" << ranks_per_gpu
+      << R"(, "threads_per_process": )" << run.gpus * ranks_per_gpu << R"(, "iterations": )"
       << kNcclIterations << R"(, "cuda_graph": )" << std::boolalpha << run.graph << R"(, "env": {)";
   const char* separator = "";
   for (const auto& [name, value] : run.variables) {
@@ -81,6 +89,16 @@ void write(std::ostream& out, const NcclCurve& curve) {
 }
 
 }  // namespace
+
+void skip_on_failure(const std::string& what, Samples& samples, const std::function<void()>& measure) {
+  const std::size_t before = samples.series.size();
+  try {
+    measure();
+  } catch (const std::runtime_error& error) {
+    samples.series.resize(before);
+    samples.skipped.push_back(what + " was skipped: " + error.what());
+  }
+}
 
 std::string to_json(const Samples& samples) {
   const Identity& identity = samples.identity;

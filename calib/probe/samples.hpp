@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -49,6 +50,9 @@ struct Samples {
   /// What could not be measured here, and why.
   std::vector<std::string> skipped;
 };
+
+/// If `measure` throws, the series that it added go, and `skipped` says that `what` failed.
+void skip_on_failure(const std::string& what, Samples& samples, const std::function<void()>& measure);
 
 std::string to_json(const Samples& samples);
 

@@ -129,7 +129,8 @@ void measure_launches(const Rig& rig, const Lane& lane, Samples& samples) {
 /// Opens peer access for as long as it lives: a PCIe GPU can have only eight peers at a time.
 class PeerAccess {
  public:
-  PeerAccess(int gpu, int peer) {
+  /// Delegates, so that the first way is closed again if the second cannot be opened.
+  PeerAccess(int gpu, int peer) : PeerAccess() {
     if (gpu == peer) return;
     for (const auto& way : {std::pair{gpu, peer}, std::pair{peer, gpu}}) {
       PROBE_CHECK(cudaSetDevice(way.first));
@@ -145,6 +146,8 @@ class PeerAccess {
   }
 
  private:
+  PeerAccess() = default;
+
   std::vector<std::pair<int, int>> opened_;
 };
 
@@ -236,7 +239,10 @@ void measure_sharing(const Rig& rig, Samples& samples) {
     record_together(rig, {host_store(first, kManyBlocks), host_store(second, kManyBlocks)}, samples);
     return;
   }
-  for (int distance = 1; distance < rig.gpus(); distance *= 2) measure_pairs_at_once(rig, distance, samples);
+  for (int distance = 1; distance < rig.gpus(); distance *= 2) {
+    skip_on_failure("the test of all pairs of GPUs " + std::to_string(distance) + " apart", samples,
+                    [&] { measure_pairs_at_once(rig, distance, samples); });
+  }
   std::vector<Transfer> everyone;
   for (int gpu = 0; gpu < rig.gpus(); ++gpu) {
     everyone.push_back(host_store(rig.lane(gpu), kManyBlocks));

@@ -58,6 +58,29 @@ std::vector<int> probed_gpu_numbers(const JsonValue& file, const NodeSpec& node)
   return numbers;
 }
 
+/// The nodes that one GPU of `host` played, and the wire between them.
+void put_on_wire(const JsonValue& wire, const NodeSpec& host, MeasuredCurve& curve) {
+  // No payload crossed PCIe, so its links are as fast as the wire needs.
+  const JsonValue one_nic = JsonValue::parse(
+      R"({"node": {"gpu": "h100-pcie", "pcie": "gen5x16", "sockets": [[{"switch": ["gpu0", "nic0"]}]]}})",
+      wire.place());
+  const auto from_wire = [&](const char* pointer, const char* key) {
+    return Override{pointer, wire.at(key).dump(), wire.at(key).place()};
+  };
+  curve.scenario =
+      read_scenario(one_nic.with({from_wire("/nodes", "nodes"), from_wire("/node/nic_speed", "speed"),
+                                  from_wire("/node/gdr", "gdr")}),
+                    {});
+  curve.scenario.node.gpu = host.gpu;
+  curve.scenario.node.cpu = host.cpu;
+  curve.scenario.notes = {};
+  // The wire has no headers, and its flush returns at once.
+  constexpr double kInstantUs = 1e-3;
+  curve.emulated = {{"infiniband.efficiency", 0.995},
+                    {"infiniband.switch_latency", wire.at("latency_us").as_number(kInstantUs, 1e6)},
+                    {"infiniband.flush_latency", kInstantUs}};
+}
+
 }  // namespace
 
 std::vector<MeasuredCurve> read_probe_curves(const JsonValue& file, const std::optional<Scenario>& system,
@@ -81,8 +104,10 @@ std::vector<MeasuredCurve> read_probe_curves(const JsonValue& file, const std::o
   for (const auto& entry : nccl->at("curves").items()) {
     const JsonValue job = entry.at("job");
     const int count = job.at("gpus_per_node").as_int(1, static_cast<int>(numbers.size()));
-    const std::vector<int> devices(numbers.begin(), numbers.begin() + count);
-    if (!std::ranges::all_of(devices, [&](int gpu) { return std::ranges::count(present, gpu) > 0; })) {
+    const auto wire = entry.find("wire");
+    const auto devices = wire ? std::vector{0} : std::vector(numbers.begin(), numbers.begin() + count);
+    if (!wire &&
+        !std::ranges::all_of(devices, [&](int gpu) { return std::ranges::count(present, gpu) > 0; })) {
       leave_out(fmt::format("NCCL's curves on {} GPUs", count), "the system does not have those GPUs");
       continue;
     }
@@ -90,10 +115,11 @@ std::vector<MeasuredCurve> read_probe_curves(const JsonValue& file, const std::o
                         .site = std::string(kLocalSite),
                         .source = file.place(),
                         .scenario = host};
+    if (wire) put_on_wire(*wire, host.node, curve);
     curve.scenario.job =
         read_job(job.with({{"/devices", fmt::format("[{}]", fmt::join(devices, ",")), job.place()},
                            {"/nccl", version.dump(), version.place()}}),
-                 host.node, curve.scenario.notes);
+                 curve.scenario.node, curve.scenario.notes);
     // The probe always sets it.
     curve.scenario.job.env.try_emplace("NCCL_GRAPH_REGISTER", "0");
     read_curve_rows(entry, curve);

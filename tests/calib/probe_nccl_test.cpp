@@ -4,6 +4,7 @@
 
 #include "calib/evidence/evidence.hpp"
 #include "calib/probe/nccl/suite.hpp"
+#include "calib/probe/nccl/wire.hpp"
 #include "input/link_tools/probe_curves.hpp"
 #include "input/scenario/load.hpp"
 #include "tests/support/catch.hpp"
@@ -15,7 +16,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr probe::NcclHost kLoneGpu{.version = 23007, .gpus = 1, .multiprocessors = 132, .sm = 90};
+constexpr probe::NcclHost kLoneGpu{
+    .version = 23007, .gpus = 1, .multiprocessors = 132, .sm = 90, .cores = 16};
 constexpr probe::NcclHost kEightGpus{
     .version = 22707, .gpus = 8, .multiprocessors = 132, .sm = 90, .nvlink = true};
 
@@ -137,7 +139,94 @@ TEST_CASE("Every run across eight GPUs becomes a curve on one node of the system
         planned_curves(kEightGpus) - 1);
   CHECK(notes.has("samples-unused"));
   CHECK(curves_on(std::nullopt, notes) == 0);
-  CHECK_THAT(notes.warnings.at(0).text, ContainsSubstring("name the SYSTEM"));
+  CHECK_THAT(notes.warnings.at(1).text, ContainsSubstring("name the SYSTEM"));
+}
+
+TEST_CASE("Emulated nodes run where NCCL and the cores allow, and their failure costs no other run") {
+  const auto emulated = [](const probe::Samples& samples) {
+    return std::ranges::count_if(
+        samples.nccl.curves, [](const auto& curve) { return curve.run.wire != probe::WireMemory::NoWire; });
+  };
+  probe::NcclHost host = kEightGpus;
+  const auto old = probed_with(host, worker_script());
+  CHECK(emulated(old) == 0);
+  CHECK_THAT(old.skipped.at(0), ContainsSubstring("need NCCL 2.30"));
+
+  host.version = 23007;
+  host.cores = 4;
+  const auto two_nodes = probed_with(host, worker_script());
+  CHECK(emulated(two_nodes) == 9);
+  CHECK_THAT(two_nodes.skipped.at(0), ContainsSubstring("4 nodes need 8 CPU cores"));
+
+  host.cores = 8;
+  const auto no_gdr = probed_with(host, "[ $3 = wire-gpu ] && echo error no GDR && exit; " + worker_script());
+  CHECK(emulated(no_gdr) == 2);
+  CHECK(no_gdr.nccl.curves.size() == old.nccl.curves.size() + 2);
+  REQUIRE(no_gdr.skipped.size() == 1);
+}
+
+TEST_CASE("A run of emulated nodes is predicted on its wire, whatever the real network is like") {
+  const EvidenceFile file{"samples", to_json(probed_with(kLoneGpu, worker_script()))};
+  const Evidence evidence =
+      gather_evidence({file}, load_scenario("dgx-h100", {{"/fabric/kind", "roce", "test"}}));
+  const auto curve = std::ranges::find(
+      evidence.observations, "all_reduce, 4 emulated nodes, 1 channel, Ring Simple", &Observation::name);
+  REQUIRE(curve != evidence.observations.end());
+  const auto predicted_with = [&](const char* name, double value) {
+    Parameters parameters;
+    parameters.set(name, value);
+    return curve->predict_all(parameters, Fidelity::Exact).front();
+  };
+  const Prediction usual = predicted_with("infiniband.switch_latency", 0.15);
+  CHECK(predicted_with("infiniband.switch_latency", 50).time == usual.time);
+  CHECK(predicted_with("infiniband.message_cost", 50).time > usual.time);
+  CHECK(usual.errors.empty());
+}
+
+TEST_CASE("A measured curve can bring the values of its emulated network") {
+  const auto evidence_with = [](const std::string& parameters) {
+    return gather_evidence(
+        {{"curve", R"({"version": 1, "scenario": {"node": {"preset": "dgx-h100"}, "nodes": 2},
+        "rows": [[8, 300]], "profile": {"parameters": {)" +
+                       parameters + "}}}"}},
+        std::nullopt);
+  };
+  const Observation curve = evidence_with(R"("infiniband.switch_latency": 100)").observations.at(0);
+  CHECK(curve.predict_all(Parameters(), Fidelity::Quick).front().time > Duration::from_us(100));
+  CHECK_THROWS_WITH(evidence_with(R"("wire.latency": 1)"), ContainsSubstring("no such parameter"));
+}
+
+TEST_CASE("On the wire a message waits for its offer and its NICs, and is acknowledged after it arrives") {
+  // A byte takes a microsecond.
+  probe::Wire wire(0.008, 10);
+  std::array<probe::WireNic, 3> nics;
+  probe::WireConnection first(wire, nics[0], nics[2]);
+  probe::WireConnection second(wire, nics[1], nics[2]);
+  const std::array<std::uint64_t, 2> source = {7, 9};
+  std::array<std::uint64_t, 2> target{};
+  CHECK(first.send(source.data(), 16, 0) == nullptr);
+  auto& message = first.offer(target.data(), 0);
+  auto& behind = second.offer(nullptr, 0);
+  CHECK(first.send(source.data(), 16, 9) == nullptr);
+  CHECK(first.send(source.data(), 16, 10) == &message);
+  CHECK(second.send(source.data(), 16, 10) == &behind);
+  CHECK_FALSE(first.receive(message, 35));
+  CHECK(target[0] == 0);
+  CHECK(first.receive(message, 36));
+  CHECK(target == source);
+  CHECK(message.acknowledged == 46);
+  CHECK(behind.arrives == 52);
+}
+
+TEST_CASE("A pair of GPUs that fails loses its own series and no others") {
+  probe::Samples samples;
+  skip_on_failure("GPU 0 to GPU 1", samples, [&] { samples.series.push_back({.peer = 1}); });
+  skip_on_failure("GPU 0 to GPU 2", samples, [&] {
+    samples.series.push_back({.peer = 2});
+    throw std::runtime_error("wrong data");
+  });
+  REQUIRE(samples.series.size() == 1);
+  CHECK(samples.skipped == std::vector<std::string>{"GPU 0 to GPU 2 was skipped: wrong data"});
 }
 
 TEST_CASE("Without a system, the wiring is NCCL's own, and GPUs are found by their bus ids") {

@@ -42,8 +42,8 @@ std::function<void()> exchange_call(const Nccl& nccl, const NcclRank& rank, std:
 
 }  // namespace
 
-NcclCall prepare_call(const Nccl& nccl, const NcclRank& rank, const std::string& collective,
-                      std::size_t bytes) {
+NcclCall prepare_call(const NcclRank& rank, const std::string& collective, std::size_t bytes) {
+  const Nccl& nccl = *rank.nccl;
   const int sum = rank.ranks * (rank.ranks + 1) / 2;
   if (collective == "all_reduce")
     return {bytes, collective_call(nccl, rank, "ncclAllReduce", bytes, kSum), bytes, {{sum}}};

@@ -15,6 +15,7 @@ struct NcclRank {
   int number = 0;
   int ranks = 0;
   int gpu = 0;
+  const Nccl* nccl = nullptr;
   void* communicator = nullptr;
   Stream stream;
   DeviceMemory input;
@@ -33,7 +34,6 @@ struct NcclCall {
 };
 
 /// Throws for an unknown collective.
-NcclCall prepare_call(const Nccl& nccl, const NcclRank& rank, const std::string& collective,
-                      std::size_t bytes);
+NcclCall prepare_call(const NcclRank& rank, const std::string& collective, std::size_t bytes);
 
 }  // namespace probe

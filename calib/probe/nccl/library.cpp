@@ -1,6 +1,8 @@
 #include "library.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
 
 #include <filesystem>
 
@@ -20,6 +22,15 @@ std::string library_file(const std::filesystem::path& path) {
 Nccl::Nccl(const std::string& path) : file_(library_file(path)), library_(dlopen(file_.c_str(), RTLD_NOW)) {
   if (library_ == nullptr) throw std::runtime_error(dlerror());
   static_cast<void>(version());
+}
+
+Nccl Nccl::another() const {
+  // The loader opens a file only once, so it gets a copy. That stays open, or the next would get its name.
+  link_map* loaded = nullptr;
+  if (dlinfo(library_, RTLD_DI_LINKMAP, &loaded) != 0) throw std::runtime_error(dlerror());
+  const std::string copy = "/proc/self/fd/" + std::to_string(memfd_create(kNcclName, 0));
+  std::filesystem::copy_file(loaded->l_name, copy, std::filesystem::copy_options::overwrite_existing);
+  return Nccl(copy);
 }
 
 int Nccl::version() const {

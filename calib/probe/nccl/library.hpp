@@ -12,6 +12,9 @@ class Nccl {
   /// NCCL.
   explicit Nccl(const std::string& path);
 
+  /// The same library once more, with its own state.
+  [[nodiscard]] Nccl another() const;
+
   /// 23007 for 2.30.7.
   [[nodiscard]] int version() const;
 

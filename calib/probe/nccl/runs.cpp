@@ -55,6 +55,30 @@ void add_forced_runs(const NcclHost& host, RunShape shape, std::vector<NcclRun>&
   }
 }
 
+/// One channel shows a block that faces the network, four a proxy that serves several, and LL the latency
+/// without Simple's fences.
+void add_wire_runs(const NcclHost& host, std::vector<NcclRun>& runs) {
+  const auto add = [&](RunShape shape, const std::string& algorithm, const std::string& protocol,
+                       std::vector<std::string> collectives) {
+    if (!wire_obstacle(host, shape.ranks).empty()) return;
+    NcclHost first_gpu = host;
+    first_gpu.gpus = 1;
+    NcclRun run = forced(free_run(first_gpu, shape), algorithm, protocol);
+    run.name.replace(0, run.name.find(','), std::to_string(shape.ranks) + " emulated nodes");
+    // In a graph the proxy would get its work through a callback, which nccl-tests does not pay by default.
+    run.graph = false;
+    // LL's flags are in its data, so its bytes must really arrive.
+    run.wire = protocol == "LL" ? WireMemory::Host : WireMemory::Gpu;
+    run.collectives = std::move(collectives);
+    runs.push_back(std::move(run));
+  };
+  add({2, 1}, "Ring", "Simple", {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "sendrecv"});
+  add({kMostWireNodes, 1}, "Ring", "Simple", {"all_reduce", "all_gather", "alltoall"});
+  add({kMostWireNodes, 1}, "Tree", "Simple", {"all_reduce"});
+  add({2, 4}, "Ring", "Simple", {"all_reduce", "all_gather"});
+  add({2, 1}, "Ring", "LL", {"all_reduce", "all_gather"});
+}
+
 std::vector<NcclRun> runs_on_one_gpu(const NcclHost& host) {
   // Blocks that wait for each other must all be running, and each takes a whole multiprocessor.
   const auto fitted = [&](int ranks, int channels) {
@@ -64,6 +88,7 @@ std::vector<NcclRun> runs_on_one_gpu(const NcclHost& host) {
   add_forced_runs(host, fitted(4, 4), runs);
   // Only two: more threads would show how they queue for the one CUDA context.
   runs.push_back(outside_graph(free_run(host, fitted(2, 4))));
+  add_wire_runs(host, runs);
   add_forced_runs(host, fitted(2, 32), runs);
   add_forced_runs(host, fitted(8, 1), runs);
   return runs;
@@ -78,6 +103,7 @@ std::vector<NcclRun> runs_across_gpus(const NcclHost& host) {
   if (host.nvlink && host.gpus > 4 && host.sm >= kFirstSmWithNvls && host.version >= kFirstNcclWithNvls) {
     runs.push_back(forced(all, "NVLS", "Simple"));
   }
+  add_wire_runs(host, runs);
   add_forced_runs(host, {host.gpus, 2}, runs);
   if (host.gpus > 2) runs.push_back(outside_graph(free_run(host, {2})));
   add_forced_runs(host, {2, 8}, runs);
@@ -85,6 +111,14 @@ std::vector<NcclRun> runs_across_gpus(const NcclHost& host) {
 }
 
 }  // namespace
+
+std::string wire_obstacle(const NcclHost& host, int nodes) {
+  if (host.version < kNcclThatSharesGpus) return "several ranks on one GPU need NCCL 2.30 or later";
+  // A node's rank and its proxy both poll.
+  if (host.cores < 2 * nodes)
+    return std::to_string(nodes) + " nodes need " + std::to_string(2 * nodes) + " CPU cores";
+  return "";
+}
 
 std::vector<NcclRun> plan_nccl_runs(const NcclHost& host) {
   if (host.gpus > 1) return runs_across_gpus(host);

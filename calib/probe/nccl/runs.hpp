@@ -12,6 +12,15 @@ inline constexpr int kNcclIterations = 50;
 /// The first release that lets ranks share a GPU.
 inline constexpr int kNcclThatSharesGpus = 23000;
 
+/// The emulated network between the nodes that one GPU plays. It is fast enough that the block and the proxy
+/// set the time.
+inline constexpr const char* kWireName = "wire";
+inline constexpr int kWireGbits = 400;
+inline constexpr int kWireLatencyUs = 2;
+
+/// Where a run over that wire has its buffers.
+enum class WireMemory { NoWire, Gpu, Host };
+
 struct NcclHost {
   /// 23007 for 2.30.7.
   int version = 0;
@@ -21,6 +30,8 @@ struct NcclHost {
   int sm = 0;
   /// Whether NVLink joins the first GPU to all others.
   bool nvlink = false;
+  /// Those that the probe may run on.
+  int cores = 0;
 };
 
 /// What one process times: NCCL reads its variables only once.
@@ -31,10 +42,16 @@ struct NcclRun {
   int gpus = 1;
   int ranks_per_gpu = 1;
   bool graph = true;
+  /// With a wire, each rank is a node of its own.
+  WireMemory wire = WireMemory::NoWire;
   /// Those that a prediction must know of.
   std::map<std::string, std::string> variables;
   std::vector<std::string> collectives;
 };
+
+/// Why the host cannot play so many nodes; empty if it can.
+std::string wire_obstacle(const NcclHost& host, int nodes);
+inline constexpr int kMostWireNodes = 4;
 
 /// The most telling come first, since time may run out. None for a lone GPU that ranks cannot share.
 std::vector<NcclRun> plan_nccl_runs(const NcclHost& host);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ostream>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -43,7 +44,17 @@ NcclHost as_nccl_will_use(NcclHost host) {
 
 Environment environment_of(const NcclRun& run) {
   Environment environment = run.variables;
-  // The ranks meet on the loopback interface, and load no plugin. Graphs run the kernels of plain calls.
+  if (run.wire != WireMemory::NoWire) {
+    // NCCL knows of no PCI address for the wire's NIC, and takes it to be far away.
+    environment.insert({{"NCCL_NET_PLUGIN", "STATIC_PLUGIN"},
+                        {"NCCL_NET", kWireName},
+                        {"NCCL_NET_GDR_LEVEL", "SYS"},
+                        {"NCCL_NET_GDR_READ", "1"},
+                        {"NCCL_RAS_ENABLE", "0"},
+                        {"NCCL_TOPO_DUMP_FILE", "/dev/null"}});
+  }
+  // The ranks meet on the loopback interface, and load no other plugin. Graphs run the kernels of plain
+  // calls.
   environment.insert({{"NCCL_SOCKET_IFNAME", "lo"},
                       {"NCCL_IB_DISABLE", "1"},
                       {"NCCL_NET_PLUGIN", "none"},
@@ -66,13 +77,18 @@ Environment environment_of(const NcclRun& run) {
   return environment;
 }
 
+const char* mode_of(const NcclRun& run) {
+  if (run.wire == WireMemory::NoWire) return run.graph ? "graph" : "plain";
+  return run.wire == WireMemory::Gpu ? "wire-gpu" : "wire-host";
+}
+
 /// One process's work on a run.
 class Attempt {
  public:
   Attempt(const NcclWorker& worker, NcclRun& run, NcclSamples& samples) : run_(run), samples_(samples) {
     std::vector<std::string> command = worker.command;
-    command.insert(command.end(), {std::to_string(run.gpus), std::to_string(run.ranks_per_gpu),
-                                   run.graph ? "graph" : "plain"});
+    command.insert(command.end(),
+                   {std::to_string(run.gpus), std::to_string(run.ranks_per_gpu), mode_of(run)});
     command.insert(command.end(), run.collectives.begin(), run.collectives.end());
     ChildProcess child(command, environment_of(run));
     Deadline deadline = Clock::now() + worker.start_limit;
@@ -144,8 +160,12 @@ void measure_nccl(const NcclHost& host, const NcclWorker& worker, Samples& sampl
   if (runs.empty()) {
     samples.skipped.push_back(kNcclSkipped + ("a lone GPU needs NCCL 2.30 or later, and this is " + version) +
                               "; " + kHowToNameNccl);
+  } else if (const std::string why = wire_obstacle(host, kMostWireNodes); !why.empty()) {
+    samples.skipped.push_back("runs of NCCL as emulated nodes were left out: " + why);
   }
   int fruitless = 0;
+  // A wire that fails says nothing about the other runs, but would fail again.
+  std::set<WireMemory> broken;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     if (fruitless == kMostFruitlessRuns || Clock::now() >= worker.end) {
       samples.skipped.push_back(
@@ -154,11 +174,18 @@ void measure_nccl(const NcclHost& host, const NcclWorker& worker, Samples& sampl
           (fruitless == kMostFruitlessRuns ? "those before them failed" : "the time was up"));
       return;
     }
+    if (broken.count(runs[i].wire) > 0) continue;
     progress << "collsim-probe: NCCL " << version << " [" << i + 1 << '/' << runs.size() << "] "
              << runs[i].name << '\n';
     const std::size_t before = samples.nccl.curves.size();
     time_run(worker, with_users_variables(runs[i]), samples, progress);
-    fruitless = samples.nccl.curves.size() == before ? fruitless + 1 : 0;
+    const bool failed = samples.nccl.curves.size() == before;
+    if (runs[i].wire == WireMemory::NoWire) {
+      fruitless = failed ? fruitless + 1 : 0;
+    } else if (failed) {
+      broken.insert(runs[i].wire);
+      samples.skipped.back() += "; further runs of its kind were left out";
+    }
   }
 }
 

@@ -3,16 +3,19 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <numeric>
 #include <thread>
 
 #include "collectives.hpp"
 #include "runs.hpp"
+#include "wire_plugin.hpp"
 
 namespace probe {
 namespace {
@@ -20,6 +23,8 @@ namespace {
 constexpr std::size_t kSmallestBytes = std::size_t{1} << 10;
 constexpr std::size_t kLargestBytes = std::size_t{256} << 20;
 constexpr std::size_t kLargestBytesOnSharedGpu = std::size_t{64} << 20;
+/// The proxy itself copies what goes through host memory, which must not show in the time.
+constexpr std::size_t kLargestBytesCopied = std::size_t{4} << 10;
 constexpr std::size_t kSizeFactor = 4;
 /// A call that takes this long is on the curve's plateau, and ends the sweep.
 constexpr double kPlateauUs = 1000;
@@ -36,6 +41,22 @@ void report(const std::string& line) {
 [[noreturn]] void give_up(const std::exception& error) {
   report(std::string("error ") + error.what());
   std::_Exit(EXIT_FAILURE);
+}
+
+/// All at once, a thread for each.
+void on_each_rank(std::vector<NcclRank>& ranks, const std::function<void(NcclRank&)>& work) {
+  std::vector<std::thread> threads;
+  for (NcclRank& rank : ranks) {
+    threads.emplace_back([&] {
+      try {
+        PROBE_CHECK(cudaSetDevice(rank.gpu));
+        work(rank);
+      } catch (const std::exception& error) {
+        give_up(error);
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
 }
 
 /// Where the ranks wait for each other. They spin, since waking a thread takes as long as several
@@ -65,9 +86,26 @@ class Meeting {
 
 struct Sweep {
   bool graph = false;
+  bool moves_payload = true;
   std::size_t largest_bytes = 0;
   std::vector<std::string> collectives;
 };
+
+NcclRank make_rank(const Nccl& nccl, void* communicator, int number, int count, int gpu, std::size_t bytes) {
+  PROBE_CHECK(cudaSetDevice(gpu));
+  NcclRank rank{number,
+                count,
+                gpu,
+                &nccl,
+                communicator,
+                make_stream(),
+                device_memory(bytes),
+                device_memory(bytes),
+                pinned_memory(sizeof(Outcome))};
+  fill_pattern(rank.input.get(), bytes, {number + 1}, rank.stream.get());
+  PROBE_CHECK(cudaDeviceSynchronize());
+  return rank;
+}
 
 std::vector<NcclRank> make_ranks(const Nccl& nccl, int gpus, int ranks_per_gpu, std::size_t bytes) {
   const int count = gpus * ranks_per_gpu;
@@ -76,13 +114,33 @@ std::vector<NcclRank> make_ranks(const Nccl& nccl, int gpus, int ranks_per_gpu, 
   std::vector<void*> communicators(count);
   nccl.function<void**, int, const int*>("ncclCommInitAll")(communicators.data(), count, devices.data());
   std::vector<NcclRank> ranks;
-  for (int number = 0; number < count; ++number) {
-    PROBE_CHECK(cudaSetDevice(devices[number]));
-    ranks.push_back({number, count, devices[number], communicators[number], make_stream(),
-                     device_memory(bytes), device_memory(bytes), pinned_memory(sizeof(Outcome))});
-    fill_pattern(ranks.back().input.get(), bytes, {number + 1}, ranks.back().stream.get());
-    PROBE_CHECK(cudaDeviceSynchronize());
-  }
+  for (int number = 0; number < count; ++number)
+    ranks.push_back(make_rank(nccl, communicators[number], number, count, devices[number], bytes));
+  return ranks;
+}
+
+/// A library learns which host it is on with its first communicator, and never asks again.
+void name_host(const Nccl& nccl, const std::string& name) {
+  setenv("NCCL_HOSTID", name.c_str(), 1);
+  void* alone = nullptr;
+  nccl.function<void**, int, const int*>("ncclCommInitAll")(&alone, 1, nullptr);
+  nccl.function<void*>("ncclCommDestroy")(alone);
+}
+
+/// One rank on the first GPU for each of `libraries`, which take each other for other hosts.
+std::vector<NcclRank> make_nodes(const std::deque<Nccl>& libraries, std::size_t bytes) {
+  const auto count = static_cast<int>(libraries.size());
+  for (int node = 0; node < count; ++node) name_host(libraries[node], "node" + std::to_string(node));
+  using UniqueId = std::array<char, 128>;
+  UniqueId id{};
+  libraries.front().function<UniqueId*>("ncclGetUniqueId")(&id);
+  std::vector<NcclRank> ranks;
+  for (int node = 0; node < count; ++node)
+    ranks.push_back(make_rank(libraries[node], nullptr, node, count, 0, bytes));
+  on_each_rank(ranks, [&](NcclRank& rank) {
+    rank.nccl->function<void**, int, UniqueId, int>("ncclCommInitRank")(&rank.communicator, count, id,
+                                                                        rank.number);
+  });
   return ranks;
 }
 
@@ -136,16 +194,15 @@ double time_call(const NcclRank& rank, const NcclCall& call, bool in_graph, Meet
   return us[(us.size() - 1) / 2];
 }
 
-void run_rank(const Nccl& nccl, const NcclRank& rank, const Sweep& sweep, Meeting& meeting) try {
-  PROBE_CHECK(cudaSetDevice(rank.gpu));
+void run_rank(const NcclRank& rank, const Sweep& sweep, Meeting& meeting) {
   for (const std::string& collective : sweep.collectives) {
     double us = 0;
     for (std::size_t bytes = kSmallestBytes; bytes <= sweep.largest_bytes && us < kPlateauUs;
          bytes *= kSizeFactor) {
-      const NcclCall call = prepare_call(nccl, rank, collective, bytes);
+      const NcclCall call = prepare_call(rank, collective, bytes);
       if (call.bytes == 0) continue;
       us = time_call(rank, call, sweep.graph, meeting);
-      if (!is_right(rank, call)) {
+      if (sweep.moves_payload && !is_right(rank, call)) {
         throw std::runtime_error("rank " + std::to_string(rank.number) + " got WRONG VALUES at " +
                                  std::to_string(call.bytes) + " bytes");
       }
@@ -154,8 +211,6 @@ void run_rank(const Nccl& nccl, const NcclRank& rank, const Sweep& sweep, Meetin
     }
     if (rank.number == 0) report("done");
   }
-} catch (const std::exception& error) {
-  give_up(error);
 }
 
 }  // namespace
@@ -165,18 +220,29 @@ void run_nccl_worker(const std::vector<std::string>& arguments) try {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   constexpr std::size_t kFirstCollective = 4;
   if (arguments.size() <= kFirstCollective) throw std::runtime_error("too few arguments");
-  const Nccl nccl(arguments[0]);
+  std::deque<Nccl> libraries = {Nccl(arguments[0])};
   const int gpus = std::max(1, std::stoi(arguments[1]));
   const int ranks_per_gpu = std::max(1, std::stoi(arguments[2]));
-  const Sweep sweep{arguments[3] == "graph",
-                    ranks_per_gpu > 1 ? kLargestBytesOnSharedGpu : kLargestBytes,
-                    {arguments.begin() + kFirstCollective, arguments.end()}};
-  const std::vector<NcclRank> ranks = make_ranks(nccl, gpus, ranks_per_gpu, sweep.largest_bytes);
+  const std::string& mode = arguments[3];
+  const bool gdr = mode == "wire-gpu";
+  const bool copied = mode == "wire-host";
+  const Sweep sweep{
+      mode == "graph",
+      !gdr,
+      copied ? kLargestBytesCopied : (ranks_per_gpu > 1 ? kLargestBytesOnSharedGpu : kLargestBytes),
+      {arguments.begin() + kFirstCollective, arguments.end()}};
+  std::vector<NcclRank> ranks;
+  if (gdr || copied) {
+    plug_in_wire(gdr);
+    for (int node = 1; node < ranks_per_gpu; ++node) libraries.push_back(libraries.front().another());
+    ranks = make_nodes(libraries, sweep.largest_bytes);
+    if (gdr && !wire_has_gpu_buffers()) throw std::runtime_error("this GPU has no GPUDirect RDMA");
+  } else {
+    ranks = make_ranks(libraries.front(), gpus, ranks_per_gpu, sweep.largest_bytes);
+  }
   report("ready");
   Meeting meeting(gpus * ranks_per_gpu);
-  std::vector<std::thread> threads;
-  for (const NcclRank& rank : ranks) threads.emplace_back([&] { run_rank(nccl, rank, sweep, meeting); });
-  for (std::thread& thread : threads) thread.join();
+  on_each_rank(ranks, [&](const NcclRank& rank) { run_rank(rank, sweep, meeting); });
   std::_Exit(EXIT_SUCCESS);
 } catch (const std::exception& error) {
   give_up(error);
