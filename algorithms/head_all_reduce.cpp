@@ -25,27 +25,34 @@ class HeadAllReduce : public Schedule {
     return std::max(warps.scatter.threads, warps.reduce.threads);
   }
 
+  [[nodiscard]] Joining joining() const override {
+    return traits_of(shape().algorithm).sharp == SharpUse::Never ? Joining::Trees : Joining::Switches;
+  }
   [[nodiscard]] int tree_of(int channel) const override {
-    return traits_of(shape().algorithm).sharp == SharpUse::Never ? channel % 2 : -1;
+    return joining() == Joining::Trees ? channel % 2 : 0;
   }
 
-  void add_tree_edges(int channel, int domain, std::vector<TreeEdge>& edges) const override {
+  void add_edges(int channel, int domain, std::vector<DomainEdge>& edges) const override {
     const int parent = nvls_tree_parent(plan(), channel, domain);
-    for (int head = 0; head < head_count() && parent >= 0; ++head)
-      edges.push_back({heads_[domain][head], heads_[parent][head]});
+    for (int head = 0; head < head_count() && parent >= 0; ++head) {
+      const Rank below = heads_[domain][head];
+      const Rank above = heads_[parent][head];
+      edges.insert(edges.end(), {{below, above}, {above, below}});
+    }
   }
 
   void add_streams(int /*round*/, int channel, Streams& streams) const override {
     // Per domain and head, what the next stage waits for.
     std::vector<StreamId> latest(heads_.size() * head_count());
-    if (tree_of(channel) >= 0) {
+    if (joining() == Joining::Trees) {
       add_trees(channel, streams, latest);
       return;
     }
+    const std::vector<int> kept = domains_on(channel);
     const HeadWarps warps = warps_of(0, {}, domains() > 1);
-    for (int domain = 0; domain < domains(); ++domain) add_reductions(domain, {}, warps, streams, latest);
-    if (domains() > 1) add_sharp(streams, latest);
-    for (int domain = 0; domain < domains(); ++domain) add_returns(domain, warps, streams, latest);
+    for (const int domain : kept) add_reductions(domain, {}, warps, streams, latest);
+    if (domains() > 1) add_sharp(kept, streams, latest);
+    for (const int domain : kept) add_returns(domain, warps, streams, latest);
   }
 
   [[nodiscard]] Chunking chunking(Bytes size, Bytes chunk) const override {
@@ -105,17 +112,17 @@ class HeadAllReduce : public Schedule {
     }
   }
 
-  void add_sharp(Streams& streams, std::vector<StreamId>& latest) const {
+  void add_sharp(const std::vector<int>& kept, Streams& streams, std::vector<StreamId>& latest) const {
     for (int head = 0; head < head_count(); ++head) {
       std::vector<Rank> rail;
       std::vector<StreamWait> waits;
-      for (int domain = 0; domain < domains(); ++domain) {
+      for (const int domain : kept) {
         rail.push_back(heads_[domain][head]);
         waits.push_back({latest[slot(domain, head)]});
       }
       const StreamId sharp =
           streams.add({.medium = Medium::Sharp, .stage = OnePart, .index = head}, rail, rail, waits);
-      for (int domain = 0; domain < domains(); ++domain) latest[slot(domain, head)] = sharp;
+      for (const int domain : kept) latest[slot(domain, head)] = sharp;
     }
   }
 

@@ -3,39 +3,44 @@
 
 #include <algorithm>
 
-#include "planner/wiring.hpp"
+#include "algorithms/ring_schedule.hpp"
 
 namespace collsim::detail {
 namespace {
 
-class OpenRing : public Schedule {
+class OpenRing : public RingSchedule {
  public:
-  using Schedule::Schedule;
+  using RingSchedule::RingSchedule;
+
+  [[nodiscard]] Joining joining() const override { return Joining::Chain; }
 
   void add_streams(int /*round*/, int channel, Streams& streams) const override {
-    std::vector<Rank> order = ring_order(plan(), channel);
-    const auto root = std::find(order.begin(), order.end(), shape().root);
+    std::vector<RingPlace> order = places(channel);
+    const auto root = std::ranges::find(order, shape().root, &RingPlace::rank);
     std::rotate(order.begin(), reduces() ? root + 1 : root, order.end());
     const auto direct_to = [&](std::size_t i) {
-      return !reduces() && i < order.size() && is_direct(channel, order[i - 1], order[i]);
+      return !reduces() && is_direct(channel, order[i].previous, order[i].rank);
+    };
+    const auto direct_from = [&](std::size_t i) {
+      return !reduces() && is_direct(channel, order[i].rank, order[i].next);
     };
     const auto arrival = [&](std::size_t i) {
       return direct_to(i) ? kInput : kReceive + (reduces() ? kInput : kOutput);
     };
     Stream stream{.threads = shape().threads,
                   .copy = kInput + kSend + (reduces() ? Copy() : kOutput),
-                  .rendezvous = direct_to(1)};
-    StreamId last = streams.add(stream, order[0], order[1]);
+                  .rendezvous = direct_from(0)};
+    StreamId last = streams.add(stream, order[0].rank, order[0].next);
     for (std::size_t i = 1; i + 1 < order.size(); ++i) {
       stream.copy = arrival(i) + kSend;
-      stream.rendezvous = direct_to(i + 1);
-      last = streams.add(stream, order[i], order[i + 1], after(last));
+      stream.rendezvous = direct_from(i);
+      last = streams.add(stream, order[i].rank, order[i].next, after(last));
     }
     const Copy into_place = kReceive + kOutput + (reduces() ? kInput : Copy());
     streams.add({.medium = Medium::Local,
                  .threads = shape().threads,
                  .copy = direct_to(order.size() - 1) ? Copy() : into_place},
-                order.back(), order.back(), after(last));
+                order.back().rank, order.back().rank, after(last));
   }
 
   [[nodiscard]] Chunking chunking(Bytes size, Bytes chunk) const override {

@@ -17,13 +17,23 @@ class Pat : public Schedule {
  public:
   using Schedule::Schedule;
 
-  void add_streams(int /*round*/, int /*channel*/, Streams& streams) const override {
+  [[nodiscard]] double flows_per_rank() const override { return 2 * levels(); }
+  [[nodiscard]] Joining joining() const override { return Joining::Peers; }
+
+  void add_edges(int /*channel*/, int domain, std::vector<DomainEdge>& edges) const override {
+    for (const Rank rank : plan().domains[domain].ranks) {
+      for (int distance = 1; distance < plan().size(); distance *= 2)
+        edges.push_back({rank, along(rank, distance), parts_over(distance)});
+    }
+  }
+
+  void add_streams(int /*round*/, int channel, Streams& streams) const override {
     const int n = plan().size();
-    std::vector<std::vector<StreamWait>> arrivals(n);
-    const int levels = std::bit_width(static_cast<unsigned>(n - 1));
-    for (int level = 0; level < levels; ++level) {
-      const int distance = 1 << (gathers() ? levels - 1 - level : level);
-      const int parts = static_cast<int>(divide_up(n - distance, 2L * distance));
+    const std::vector<Rank> ranks = ranks_on(channel);
+    std::vector<std::vector<StreamWait>> arrivals(ranks.size());
+    for (int level = 0; level < levels(); ++level) {
+      const int distance = 1 << (gathers() ? levels() - 1 - level : level);
+      const int parts = parts_over(distance);
       const Stream stream{.threads = kWorkers,
                           .copy = passing(),
                           .work = 1.0 * parts,
@@ -31,13 +41,19 @@ class Pat : public Schedule {
                           .slices = parts,
                           .index = distance};
       const StreamId first = streams.size();
-      for (Rank rank = 0; rank < n; ++rank) streams.add(stream, rank, along(rank, distance), arrivals[rank]);
-      for (Rank rank = 0; rank < n; ++rank)
-        arrivals[along(rank, distance)].push_back({first + rank, 0, kWindow});
+      for (std::size_t i = 0; i < ranks.size(); ++i)
+        streams.add(stream, ranks[i], along(ranks[i], distance), arrivals[i]);
+      for (std::size_t i = 0; i < ranks.size(); ++i) {
+        // Where the sender has no streams, the rank's own send stands for it: all ranks do the same.
+        const Rank sender = along(ranks[i], -distance);
+        const auto found = std::ranges::lower_bound(ranks, sender);
+        const std::size_t place = found != ranks.end() && *found == sender ? found - ranks.begin() : i;
+        arrivals[i].push_back({first + static_cast<StreamId>(place), 0, kWindow});
+      }
     }
     const Stream finish{
         .medium = Medium::Local, .threads = kWorkers, .copy = placing(), .beside = passing() * (n - 1)};
-    for (Rank rank = 0; rank < n; ++rank) streams.add(finish, rank, rank, arrivals[rank]);
+    for (std::size_t i = 0; i < ranks.size(); ++i) streams.add(finish, ranks[i], ranks[i], arrivals[i]);
   }
 
   /// The parts that travel together share one chunk.
@@ -63,6 +79,12 @@ class Pat : public Schedule {
 
  private:
   [[nodiscard]] bool gathers() const { return shape().collective == Collective::AllGather; }
+  [[nodiscard]] int levels() const {
+    return static_cast<int>(std::bit_width(static_cast<unsigned>(plan().size() - 1)));
+  }
+  [[nodiscard]] int parts_over(int distance) const {
+    return static_cast<int>(divide_up(plan().size() - distance, 2L * distance));
+  }
   /// Each part that is sent is first copied into the send buffer.
   static constexpr Copy passing() { return kInput + kSend; }
   /// All parts that arrive are copied into place, or added to a sum in the user's or a send buffer.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/mapped.hpp"
+
 namespace collsim::detail {
 namespace {
 
@@ -21,8 +23,11 @@ class RailCollective : public Schedule {
     return std::max(warps.own_rail.threads, warps.all_rails.threads);
   }
 
-  void add_streams(int /*round*/, int /*channel*/, Streams& streams) const override {
-    gathers() ? add_all_gather(streams) : add_reduce_scatter(streams);
+  [[nodiscard]] Joining joining() const override { return Joining::Switches; }
+
+  void add_streams(int /*round*/, int channel, Streams& streams) const override {
+    const std::vector<int> kept = domains_on(channel);
+    gathers() ? add_all_gather(kept, streams) : add_reduce_scatter(kept, streams);
   }
 
   /// A step carries a slice of every node's part, and together they fill one chunk.
@@ -117,55 +122,58 @@ class RailCollective : public Schedule {
     return warps;
   }
 
-  StreamId add_sharp(int rail, std::span<const StreamWait> waits, Streams& streams) const {
+  [[nodiscard]] std::vector<Rank> heads_of(int rail, const std::vector<int>& kept) const {
+    return mapped(kept, [&](int node) { return rails_[rail][node]; });
+  }
+
+  StreamId add_sharp(int rail, Ranks heads, std::span<const StreamWait> waits, Streams& streams) const {
     const Stream sharp{.medium = Medium::Sharp,
                        .slices = gathers() ? 1 : nodes(),
                        .returned_slices = gathers() ? nodes() : 1,
                        .stage = Middle,
                        .index = rail};
-    return streams.add(sharp, rails_[rail], rails_[rail], waits);
+    return streams.add(sharp, heads, heads, waits);
   }
 
-  void add_all_gather(Streams& streams) const {
+  void add_all_gather(const std::vector<int>& kept, Streams& streams) const {
     Warps warps = divide_block();
-    std::vector<std::vector<StreamWait>> arrivals(nodes());
+    std::vector<std::vector<StreamWait>> arrivals(kept.size());
     for (int rail = 0; rail < rail_count(); ++rail) {
+      const std::vector<Rank> heads = heads_of(rail, kept);
       std::vector<StreamWait> waits;
       if (nodes() > 1) {
-        for (const Rank rank : rails_[rail]) {
-          waits.push_back({streams.add(warps.own_part, rank, rank)});
-        }
-        waits.assign(1, {add_sharp(rail, waits, streams)});
+        waits = mapped(heads, [&](Rank head) { return StreamWait{streams.add(warps.own_part, head, head)}; });
+        waits.assign(1, {add_sharp(rail, heads, waits, streams)});
       }
       warps.own_rail.index = rail;
-      for (int node = 0; node < nodes(); ++node) {
-        arrivals[node].push_back(
-            {streams.add(warps.own_rail, Ranks{&rails_[rail][node], 1}, plan().domains[node].ranks, waits)});
+      for (std::size_t i = 0; i < kept.size(); ++i) {
+        arrivals[i].push_back(
+            {streams.add(warps.own_rail, Ranks{&heads[i], 1}, plan().domains[kept[i]].ranks, waits)});
       }
     }
-    for (int node = 0; node < nodes() && in_switch(); ++node) {
-      const Ranks ranks = plan().domains[node].ranks;
-      streams.add(warps.all_rails, ranks, ranks, arrivals[node]);
+    for (std::size_t i = 0; i < kept.size() && in_switch(); ++i) {
+      const Ranks ranks = plan().domains[kept[i]].ranks;
+      streams.add(warps.all_rails, ranks, ranks, arrivals[i]);
     }
   }
 
-  void add_reduce_scatter(Streams& streams) const {
+  void add_reduce_scatter(const std::vector<int>& kept, Streams& streams) const {
     Warps warps = divide_block();
-    std::vector<StreamId> scatters;
-    for (const Domain& domain : plan().domains) {
-      scatters.push_back(streams.add(warps.all_rails, domain.ranks, domain.ranks));
-    }
+    const std::vector<StreamId> scatters = mapped(kept, [&](int node) {
+      return streams.add(warps.all_rails, plan().domains[node].ranks, plan().domains[node].ranks);
+    });
     for (int rail = 0; rail < rail_count(); ++rail) {
+      const std::vector<Rank> heads = heads_of(rail, kept);
       std::vector<StreamWait> sums;
-      for (int node = 0; node < nodes(); ++node) {
-        const Ranks head{&rails_[rail][node], 1};
-        warps.own_rail.index = rail;
-        sums.push_back({streams.add(warps.own_rail, in_switch() ? plan().domains[node].ranks : head, head,
-                                    after(scatters[node]))});
+      warps.own_rail.index = rail;
+      for (std::size_t i = 0; i < kept.size(); ++i) {
+        const Ranks head{&heads[i], 1};
+        sums.push_back({streams.add(warps.own_rail, in_switch() ? plan().domains[kept[i]].ranks : head, head,
+                                    after(scatters[i]))});
       }
       if (nodes() == 1) continue;
-      const StreamId sharp = add_sharp(rail, sums, streams);
-      for (const Rank rank : rails_[rail]) streams.add(warps.own_part, rank, rank, after(sharp));
+      const StreamId sharp = add_sharp(rail, heads, sums, streams);
+      for (const Rank head : heads) streams.add(warps.own_part, head, head, after(sharp));
     }
   }
 

@@ -1,7 +1,7 @@
 // Every rank sends to the next, and forwards at each hop the chunk that it received at the last.
 #include "algorithms/open_ring.hpp"
 #include "algorithms/registry.hpp"
-#include "planner/wiring.hpp"
+#include "algorithms/ring_schedule.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -9,19 +9,20 @@ namespace {
 /// A Simple chunk fills this many buffer steps, and travels as two slices.
 constexpr int kStepsPerChunk = 4;
 
-class Ring : public Schedule {
+class Ring : public RingSchedule {
  public:
-  using Schedule::Schedule;
+  using RingSchedule::RingSchedule;
+
+  [[nodiscard]] Joining joining() const override { return Joining::Peers; }
 
   void add_streams(int /*round*/, int channel, Streams& streams) const override {
-    const std::vector<Rank> order = ring_order(plan(), channel);
-    const int n = plan().size();
+    const std::vector<RingPlace> ring = places(channel);
+    const auto n = static_cast<int>(ring.size());
     const int window = kBufferSteps / (shape().protocol == Protocol::Simple ? kStepsPerChunk / slices() : 1);
     for (int position = 0; position < n; ++position) {
       const int before = (position + n - 1) % n;
-      const Rank rank = order[position];
-      const Rank next = order[(position + 1) % n];
-      Stream stream = mean_hop(gathers() && is_direct(channel, order[before], rank));
+      const auto [sender, rank, next] = ring[position];
+      Stream stream = mean_hop(gathers() && is_direct(channel, sender, rank));
       stream.slots = window;
       stream.index = position;
       const StreamWait previous{static_cast<StreamId>(before), slices(), window};

@@ -1,5 +1,6 @@
 #include "algorithms/schedule.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <numeric>
 
@@ -19,6 +20,14 @@ std::vector<int> Schedule::domains_on(int channel) const {
   std::vector<int> all(plan_.domains.size());
   std::iota(all.begin(), all.end(), 0);
   return all;
+}
+
+std::vector<Rank> Schedule::ranks_on(int channel) const {
+  std::vector<Rank> ranks;
+  for (const int domain : domains_on(channel))
+    ranks.insert(ranks.end(), plan_.domains[domain].ranks.begin(), plan_.domains[domain].ranks.end());
+  if (!std::ranges::is_sorted(ranks)) std::ranges::sort(ranks);
+  return ranks;
 }
 
 double Schedule::scale_on(int channel) const {

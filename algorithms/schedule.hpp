@@ -78,7 +78,29 @@ struct ScheduleTask {
   int follows = -1;
 };
 
-/// For each of the two trees of domains, some of them in ascending order. A domain's parent is among them.
+/// How a schedule joins its domains. That decides which of them can be left out of a large run.
+enum class Joining {
+  /// In no way that allows it.
+  Unique,
+  /// Each channel runs on one of two trees of domains.
+  Trees,
+  /// Each domain sends to a few others, and all begin at once.
+  Peers,
+  /// Each sends to the next, which waits for it.
+  Chain,
+  /// Through the switches' aggregation trees.
+  Switches,
+  AllPairs,
+};
+
+/// A connection between two domains, and the slices that it carries per step.
+struct DomainEdge {
+  Rank from = kNoRank;
+  Rank to = kNoRank;
+  int slices = 1;
+};
+
+/// Some domains in ascending order, by Schedule::tree_of. In a tree, a domain's parent is among them.
 using KeptDomains = std::array<std::vector<int>, 2>;
 
 class Schedule {
@@ -108,14 +130,21 @@ class Schedule {
   [[nodiscard]] virtual StepContent content(const Streams& streams, const Chunking& chunking,
                                             StepAddress at) const = 0;
 
-  /// Which of the two trees of domains a channel runs on; -1 for a schedule without them.
-  [[nodiscard]] virtual int tree_of(int /*channel*/) const { return -1; }
-  /// Appends the connections between a domain and its parent. Each carries one slice per step, each way.
-  virtual void add_tree_edges(int /*channel*/, int /*domain*/, std::vector<TreeEdge>& /*edges*/) const {}
-  /// From now on, the trees have only these domains.
+  /// The flows that a channel has at least, for each rank.
+  [[nodiscard]] virtual double flows_per_rank() const { return 2; }
+
+  [[nodiscard]] virtual Joining joining() const { return Joining::Unique; }
+  /// Which of the two trees of domains a channel runs on; 0 for a schedule without them.
+  [[nodiscard]] virtual int tree_of(int /*channel*/) const { return 0; }
+  /// For Peers and Chain, appends the connections on which a domain sends. For Trees, those between it and
+  /// its parent, each first up and then down.
+  virtual void add_edges(int /*channel*/, int /*domain*/, std::vector<DomainEdge>& /*edges*/) const {}
+  /// From now on, only these domains have streams. The ranks that they send to and the work that they do stay
+  /// those of the whole schedule.
   void keep_only(KeptDomains domains) { kept_ = std::move(domains); }
   /// Those that have streams on the channel, in ascending order.
   [[nodiscard]] std::vector<int> domains_on(int channel) const;
+  [[nodiscard]] std::vector<Rank> ranks_on(int channel) const;
   /// How many domains each of those stands for.
   [[nodiscard]] double scale_on(int channel) const;
 

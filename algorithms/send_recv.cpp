@@ -16,6 +16,8 @@ namespace {
 constexpr int kSharedSlots = 16;
 /// An alltoall with more transfers is cut into rounds, which bounds the memory of its routes.
 constexpr std::int64_t kTransfersPerRound = 1 << 21;
+/// The same for gather and scatter, where each transfer takes more memory since few share a stream.
+constexpr std::int64_t kRootedTransfersPerRound = 1 << 13;
 
 class SendRecv : public Schedule {
  public:
@@ -34,6 +36,22 @@ class SendRecv : public Schedule {
   /// Sends have a kernel of their own.
   [[nodiscard]] int calling_threads() const override { return 0; }
 
+  /// A batch is one stream for all ranks.
+  [[nodiscard]] double flows_per_rank() const override {
+    return shape().collective == Collective::SendRecv ? 2 : 0;
+  }
+
+  [[nodiscard]] Joining joining() const override {
+    if (shape().collective == Collective::SendRecv) return Joining::Peers;
+    return shape().collective == Collective::AllToAll ? Joining::AllPairs : Joining::Unique;
+  }
+
+  void add_edges(int /*channel*/, int domain, std::vector<DomainEdge>& edges) const override {
+    for (const Rank rank : plan().domains[domain].ranks) {
+      if (crosses_domains(rank, next_of(rank))) edges.push_back({rank, next_of(rank)});
+    }
+  }
+
   [[nodiscard]] std::vector<ScheduleTask> tasks(int round) const override {
     if (shape().collective == Collective::SendRecv) return Schedule::tasks(round);
     std::vector<ScheduleTask> tasks;
@@ -51,8 +69,8 @@ class SendRecv : public Schedule {
       return;
     }
     Pairs pairs;
-    for (Rank rank = 0; rank < plan().size(); ++rank) {
-      const Rank next = (rank + 1) % plan().size();
+    for (const Rank rank : ranks_on(part)) {
+      const Rank next = next_of(rank);
       pairs.from.assign(1, rank);
       pairs.to.assign(1, next);
       pairs.networked = crosses_domains(rank, next) ? 1 : 0;
@@ -100,6 +118,7 @@ class SendRecv : public Schedule {
   };
 
   [[nodiscard]] bool one_domain() const { return plan().domains.size() == 1; }
+  [[nodiscard]] Rank next_of(Rank rank) const { return (rank + 1) % plan().size(); }
   [[nodiscard]] bool crosses_domains(Rank from, Rank to) const {
     return plan().domain_of_rank[from] != plan().domain_of_rank[to];
   }
@@ -119,9 +138,9 @@ class SendRecv : public Schedule {
     std::erase_if(lanes, [](const std::vector<Batch>& lane) { return lane.empty(); });
     busy_lanes_ = static_cast<int>(lanes.size());
 
-    const std::int64_t senders = shape().collective == Collective::AllToAll ? plan().size() : 1;
-    const std::size_t per_round =
-        std::max<std::int64_t>(1, kTransfersPerRound / (senders * kSendsPerBatch * busy_lanes_));
+    const std::int64_t turns = shape().collective == Collective::AllToAll ? kTransfersPerRound / plan().size()
+                                                                          : kRootedTransfersPerRound;
+    const std::size_t per_round = std::max<std::int64_t>(1, turns / kSendsPerBatch / busy_lanes_);
     for (std::vector<Batch>& lane : lanes) {
       rounds_.resize(std::max(rounds_.size(), (lane.size() - 1) / per_round + 1));
       for (std::size_t index = 0; index < lane.size(); ++index) {
@@ -141,7 +160,8 @@ class SendRecv : public Schedule {
     pairs.per_block = one_domain()
                           ? std::max(1.0, 1.0 * plan().size() * shape().channels / plan().p2p_channels)
                           : static_cast<double>(batch.turns.size());
-    for (Rank rank = rooted ? shape().root : 0; rank < (rooted ? shape().root + 1 : plan().size()); ++rank) {
+    const std::vector<Rank> ranks = rooted ? std::vector{shape().root} : ranks_on(0);
+    for (const Rank rank : ranks) {
       int networked = 0;
       for (const int turn : batch.turns) {
         const Rank peer = gathers ? order_.sender(turn, rank) : order_.receiver(turn, rank);
@@ -152,10 +172,23 @@ class SendRecv : public Schedule {
       }
       pairs.networked = std::max(pairs.networked, networked);
     }
+    if (!rooted && std::ssize(ranks) < plan().size()) add_arrivals(batch, ranks, pairs);
     const auto remote = static_cast<int>(plan().size() - std::ssize(plan().domains.front().ranks));
     const int at_once = std::clamp(remote, 1, batch.lanes_at_once * kSendsPerBatch);
     pairs.per_proxy = static_cast<int>(divide_up(at_once, proxies_));
     return pairs;
+  }
+
+  /// What `ranks` receive from those that have no streams.
+  void add_arrivals(const Batch& batch, const std::vector<Rank>& ranks, Pairs& pairs) const {
+    for (const Rank rank : ranks) {
+      for (const int turn : batch.turns) {
+        const Rank sender = order_.sender(turn, rank);
+        if (sender == kNoRank || std::ranges::binary_search(ranks, sender)) continue;
+        pairs.from.push_back(sender);
+        pairs.to.push_back(rank);
+      }
+    }
   }
 
   /// What the two blocks copy for a transfer, as the mean over the first rank's.

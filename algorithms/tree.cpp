@@ -16,13 +16,14 @@ class Tree : public Schedule {
     return std::min(Schedule::calling_threads(), reducing_threads());
   }
 
+  [[nodiscard]] Joining joining() const override { return uses_sharp() ? Joining::Switches : Joining::Trees; }
   [[nodiscard]] int tree_of(int channel) const override {
-    return uses_sharp() ? -1 : tree_index(plan(), channel);
+    return uses_sharp() ? 0 : tree_index(plan(), channel);
   }
 
-  void add_tree_edges(int channel, int domain, std::vector<TreeEdge>& edges) const override {
-    if (const TreeEdge edge = tree_edge(plan(), channel, domain); edge.parent != kNoRank)
-      edges.push_back(edge);
+  void add_edges(int channel, int domain, std::vector<DomainEdge>& edges) const override {
+    const auto [child, parent] = tree_edge(plan(), channel, domain);
+    if (parent != kNoRank) edges.insert(edges.end(), {{child, parent}, {parent, child}});
   }
 
   void add_streams(int /*round*/, int channel, Streams& streams) const override {

@@ -1,4 +1,4 @@
-"""How far auto and fast stray from a full replay, on random systems of up to 512 GPUs.
+"""How far auto and fast stray from a full replay, on random systems of up to 4,096 GPUs.
 
 Usage: against_replay.py [SYSTEMS [FIRST_SEED]]
 """
@@ -10,8 +10,8 @@ from statistics import median
 
 from random_systems import Comparison, compare
 
-MOST_GPUS = 512
-MOST_TRANSFERS = 3_000_000
+# Even seeds get the first range of GPUs and odd ones the second, each with the most transfers to replay.
+RANGES = ((2, 512, 3_000_000), (512, 4096, 10_000_000))
 
 
 def table_line(algorithm: str, rows: list[Comparison]) -> str:
@@ -25,7 +25,7 @@ def table_line(algorithm: str, rows: list[Comparison]) -> str:
 
 def main(systems: int = 132, first_seed: int = 0) -> None:
     seeds = range(first_seed, first_seed + systems)
-    rows = [row for seed in seeds for row in compare(seed, MOST_GPUS, MOST_TRANSFERS)]
+    rows = [row for seed in seeds for row in compare(seed, *RANGES[seed % 2])]
     errors = "`auto`, worst | `fast`, median | `fast`, worst"
     print(f"| algorithm | sizes | not replayed by `auto` | {errors} | outside the bounds |")
     print("| --- " * 7 + "|")

@@ -48,12 +48,12 @@ def timed(*arguments: object) -> tuple[dict[str, Any], float]:
     return json.loads(output), seconds
 
 
-def simulate(system: str, nodes: int, engine: str, *flags: str) -> Run:
+def simulate(system: str, nodes: int, engine: str, *flags: str, command: str = "simulate") -> Run:
     """GNU time starts the program, so that the peak memory is not this interpreter's."""
-    arguments = ["simulate", system, "--nodes", nodes, "--engine", engine, "--format", "json", *flags]
+    arguments = [command, system, "--nodes", nodes, "--engine", engine, "--format", "json", *flags]
     with tempfile.NamedTemporaryFile("r") as memory:
         output, seconds = run(*arguments, launcher=["time", "-f", "%M", "-o", memory.name])
-        return Run(json.loads(output)["results"], seconds, int(memory.read()) / 1e3)
+        return Run(json.loads(output).get("results", []), seconds, int(memory.read()) / 1e3)
 
 
 def settings(**values: object) -> list[str]:

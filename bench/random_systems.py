@@ -39,15 +39,16 @@ def random_fault(rng: random.Random, nodes: int, devices: list[int]) -> dict[str
     return {"node": rng.randrange(nodes), **rng.choice(effects)}
 
 
-def random_system(seed: int, most_gpus: int) -> Scenario:
+def random_system(seed: int, least_gpus: int, most_gpus: int) -> Scenario:
     """Consecutive seeds go through all collectives."""
     rng = random.Random(seed)
     preset = rng.choice(sorted(PRESETS))
     devices = list(range(PRESETS[preset]))
     if rng.random() < 0.3:
         devices = sorted(rng.sample(devices, rng.randint(1, 3)))
-    most_nodes = min(128, most_gpus // len(devices))
-    nodes = round(2 * (most_nodes / 2) ** rng.random())
+    least_nodes = max(2, least_gpus // len(devices))
+    most_nodes = min(128 * least_nodes // 2, most_gpus // len(devices))
+    nodes = round(least_nodes * (most_nodes / least_nodes) ** rng.random())
     collective = COLLECTIVES[seed % len(COLLECTIVES)]
     fabric: dict[str, Any] = {
         "layout": rng.choice(["rail", "tor"]),
@@ -93,9 +94,9 @@ class Comparison:
     within_bounds: bool
 
 
-def compare(seed: int, most_gpus: int, most_transfers: int) -> Iterator[Comparison]:
+def compare(seed: int, least_gpus: int, most_gpus: int, most_transfers: int) -> Iterator[Comparison]:
     """Leaves out the sizes whose full replay would move more than `most_transfers`."""
-    scenario = random_system(seed, most_gpus)
+    scenario = random_system(seed, least_gpus, most_gpus)
     auto = [row for row in rows_of(scenario, "auto") if row["transfers"] <= most_transfers]
     if not auto:
         return
@@ -107,7 +108,7 @@ def compare(seed: int, most_gpus: int, most_transfers: int) -> Iterator[Comparis
         lower, upper = fast["bounds"]["time_us"]
         rooted = scenario["job"]["collective"] in ("broadcast", "reduce")
         yield Comparison(
-            name=f"seed {seed}, {replay['bytes']} B",
+            name=f"seed {seed}, {replay['bytes']} B, by {chosen['method']}",
             algorithm="Ring, with a root" if rooted else replay["algorithm"],
             auto=chosen["time_us"] / exact - 1,
             fast=fast["time_us"] / exact - 1,

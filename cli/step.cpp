@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "analysis/step/trace/trace_step.hpp"
 #include "cli/command.hpp"
 #include "input/workloads/step_input.hpp"
 #include "report/export/step_timeline.hpp"
+#include "workloads/trace/trace_step.hpp"
 
 namespace collsim::detail::cli {
 namespace {

@@ -1,5 +1,5 @@
-# Only this module links SimGrid. sim/simgrid/simgrid.cpp loads it through the program's library search path.
-add_library(collsim_simgrid MODULE sim/simgrid/module/module.cpp)
+# Only this module links SimGrid. sim/rates/simgrid.cpp loads it through the program's library search path.
+add_library(collsim_simgrid MODULE sim/rates/simgrid_module/module.cpp)
 set_target_properties(collsim_simgrid PROPERTIES UNITY_BUILD OFF)
 target_include_directories(collsim_simgrid PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(collsim_simgrid PRIVATE -Wall -Wextra)

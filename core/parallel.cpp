@@ -14,6 +14,8 @@ namespace {
 thread_local const StopScope* current_stop_scope = nullptr;
 }  // namespace
 
+int core_count() { return std::max(1, static_cast<int>(std::thread::hardware_concurrency())); }
+
 void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& task) {
   std::atomic<std::size_t> next{0};
   std::atomic<bool> failed{false};
@@ -33,7 +35,7 @@ void parallel_for(std::size_t count, int threads, const std::function<void(std::
     }
   };
   {
-    const std::size_t wanted = threads > 0 ? threads : std::thread::hardware_concurrency();
+    const std::size_t wanted = threads > 0 ? threads : core_count();
     std::vector<std::jthread> helpers;
     for (std::size_t i = 1; i < std::min(wanted, count); ++i) helpers.emplace_back(work);
     work();

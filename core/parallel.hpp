@@ -6,6 +6,8 @@
 
 namespace collsim::detail {
 
+int core_count();
+
 /// Calls `task(0)` to `task(count - 1)` on up to `threads` threads (0: one per core). If tasks throw, the
 /// exception of the lowest index is rethrown, so the outcome does not depend on the number of threads.
 void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& task);

@@ -129,11 +129,14 @@ NetEnd p2p_sending_end(const DomainView& domain, SendPxn pxn, int gpu, int recei
 std::vector<Rank> ring_order(const Plan& plan, int channel) {
   std::vector<Rank> order;
   order.reserve(plan.ranks.size());
-  for (int index = 0; index < plan.detail->domains(); ++index) {
-    const DomainView domain(plan, index);
-    for (const int gpu : domain.searched(GraphKind::Ring, channel).gpus) order.push_back(domain.rank(gpu));
-  }
+  for (int domain = 0; domain < plan.detail->domains(); ++domain)
+    std::ranges::copy(ring_stretch(plan, channel, domain), std::back_inserter(order));
   return order;
+}
+
+std::vector<Rank> ring_stretch(const Plan& plan, int channel, int domain) {
+  const DomainView view(plan, domain);
+  return view.ranks(view.searched(GraphKind::Ring, channel).gpus);
 }
 
 int tree_index(const Plan& plan, int channel) {

@@ -11,6 +11,9 @@ namespace collsim::detail {
 /// All ranks, each sending to the next and the last to the first. `channel` is below Plan::coll_channels.
 std::vector<Rank> ring_order(const Plan& plan, int channel);
 
+/// A domain's part of that order.
+std::vector<Rank> ring_stretch(const Plan& plan, int channel, int domain);
+
 /// Of the two trees of domains, the one that Tree uses on this channel: 0 or 1.
 int tree_index(const Plan& plan, int channel);
 

@@ -9,6 +9,7 @@
 #include "predict/iteration.hpp"
 #include "predict/limiting_link.hpp"
 #include "predict/planned_system.hpp"
+#include "predict/run_cost.hpp"
 #include "transport/flow_names.hpp"
 
 namespace collsim::detail {
@@ -26,10 +27,11 @@ class Accountant {
         launch_(launch),
         time_(time),
         schedules_(system.plans, launch.shapes),
-        iteration_(system.scenario, system.options.parameters),
-        carried_(system.cluster_links.capacities()->size()) {}
+        iteration_(system),
+        carried_(system.cluster_links.count()) {}
 
   Accounting run() {
+    require_memory(schedules_, Engine::Fast);
     const Flows first = schedules_.flows(system_.cluster_links, 0, {.label = true});
     for (const auto& [round, weight] : schedules_.typical_rounds()) {
       if (round == 0) add_round(first, round, weight);
@@ -44,26 +46,27 @@ class Accountant {
     const int channels = launch_.shapes.front().channels;
     accounting.block_utilization = ranks == 1 ? 1 : block_time_ / time_;
     accounting.latency_share = std::min(
-        1.0, iteration_.reported(bare_latency_, {operation.collective, Bytes(1)}, ranks, channels) / time_);
-    accounting.launch_bound = launch_time(system_.options.parameters, system_.scenario.job,
-                                          operation.collective, ranks, channels) > time_ * 0.9;
+        1.0, iteration_.reported(bare_latency_, 0, {operation.collective, Bytes(1)}, channels) / time_);
+    accounting.launch_bound = launch_time(system_.options.parameters, system_.job(0), operation.collective,
+                                          ranks, channels) > time_ * 0.9;
     accounting.bottleneck = bottleneck(accounting);
     return accounting;
   }
 
  private:
   void add_round(const Flows& flows, int round, double weight) {
-    std::vector<JobWork> per_job = schedules_.works(system_, launch_, round);
-    const sim::GraphWork works = flows.works(per_job);
+    std::vector<ChannelWork> per_communicator = schedules_.works(system_, launch_, round);
+    const sim::GraphWork works = flows.works(per_communicator);
+    const std::vector<double> carried = flows.carried(works);
+    for (sim::LinkId link = 0; link < carried.size(); ++link)
+      carried_[flows.cluster_ids[link]] += carried[link] * weight;
     Duration busiest;
     // Per group, its slowest flow's time and that of the groups before it.
     std::vector<Duration> chained(works.size());
     for (std::size_t g = 0; g < works.size(); ++g) {
-      const sim::Group& group = flows.graph.groups()[g];
-      const Duration before = flows.follows[g] < 0 ? Duration() : chained[flows.follows[g]];
+      const sim::FlowGroup& group = flows.graph.groups()[g];
+      const Duration before = group.follows == sim::kNone ? Duration() : chained[group.follows];
       for (sim::FlowId flow = group.first; flow < group.end; ++flow) {
-        const double bytes = works[g].bytes().as_double() * group.copies * weight;
-        for (const sim::LinkUse& use : flows.graph.links(flow)) carried_[use.link] += bytes * use.weight;
         const sim::Pace& pace = flows.graph.pace(flow);
         // Between two steps a block is not free either: it waits at barriers and for its fence.
         const auto pauses = static_cast<double>(std::max<std::int64_t>(works[g].steps() - 1, 0));
@@ -77,16 +80,17 @@ class Accountant {
     }
     block_time_ += busiest * weight;
 
-    for (JobWork& work : per_job) {
+    for (ChannelWork& work : per_communicator) {
       work.channel.body_size = work.channel.tail_size = Bytes(1);
       work.last_channel = work.channel;
     }
-    EngineChoice engines(flows, Engine::Fast, 0);
-    bare_latency_ += iteration_.in_kernel(engines, Engine::Fast, launch_, per_job).front().time * weight;
+    FlowTimer timer(flows, Engine::Fast);
+    const auto [method, timings] = iteration_.in_kernel(timer, Engine::Fast, launch_, per_communicator, {});
+    bare_latency_ += timings.front().time * weight;
   }
 
   [[nodiscard]] double utilization(sim::LinkId link) const {
-    return carried_[link] / (*system_.cluster_links.capacities())[link].bytes_per_us() / time_.us();
+    return carried_[link] / system_.cluster_links.capacity(link).bytes_per_us() / time_.us();
   }
 
   /// A wire can have several limits, such as one for kernels and one for DMA. The tightest stands for it.
@@ -126,10 +130,10 @@ class Accountant {
     std::vector<std::set<std::string>> users(kLinksWithUsers);
     for (sim::FlowId flow = 0; flow < flows.graph.flow_count(); ++flow) {
       for (const sim::LinkUse& use : flows.graph.links(flow)) {
-        const auto found = std::find(links.begin(), named_end, use.link);
+        const auto found = std::find(links.begin(), named_end, flows.cluster_ids[use.link]);
         if (found == named_end) continue;
-        users[found - links.begin()].insert(
-            connection_name(system_.cluster_links, system_.plans[flows.labels[flow].job], flows, flow));
+        users[found - links.begin()].insert(connection_name(
+            system_.cluster_links, system_.plans[flows.labels[flow].communicator], flows, flow));
       }
     }
     for (std::size_t i = 0; i < std::min(links.size(), kLinksWithUsers); ++i) {
@@ -149,7 +153,7 @@ class Accountant {
       const LinkInfo& link = limiting_link(accounting.links, system_.cluster_links);
       return {link.kind, link.where, link.node, link.device};
     }
-    const GpuRef gpu = system_.plans[busiest_flow_.job].ranks[busiest_flow_.from];
+    const GpuRef gpu = system_.plans[busiest_flow_.communicator].ranks[busiest_flow_.from];
     const std::string device = fmt::format("gpu{}", gpu.gpu);
     if (busiest_flow_.wire) return {ResourceKind::Cpu, "network proxy of " + device, gpu.node, device};
     return {ResourceKind::Gpu, "thread blocks of " + device, gpu.node, device};

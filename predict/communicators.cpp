@@ -79,22 +79,24 @@ int sharp_tree_limit(const Cluster& cluster, const Options& options) {
   return cluster.fabric.sharp ? sharp_trees_per_switch(options.parameters) : 0;
 }
 
-std::vector<Plan> plan_together(const Scenario& scenario, const Cluster& cluster,
-                                const std::vector<Communicator>& communicators, const Options& options) {
+std::vector<Plan> plan_together(const Cluster& cluster, const std::vector<PlacedJob>& jobs,
+                                const Options& options) {
   const auto cache = options.search_cache ? options.search_cache : make_search_cache();
   const auto fabric = make_fabric(cluster);
   const int limit = sharp_tree_limit(cluster, options);
   SharpReservations reservations(*fabric, limit);
   std::vector<Plan> plans;
-  for (const Communicator& gpus : communicators) {
-    Plan& plan = plans.emplace_back(make_plan(cluster, scenario.job, gpus, cache.get()));
-    if (!cluster.fabric.sharp || reservations.try_reserve(plan)) continue;
-    const std::string cause = fmt::format(
-        "a leaf switch holds {} aggregation trees, and each communicator needs one per rail on it", limit);
-    plan = make_plan_without_sharp(cluster, scenario.job, gpus, cache.get(), cause);
-    plan.notes.warn("sharp-trees-taken",
-                    fmt::format("SHARP is not used{}: {}",
-                                communicators.size() > 1 ? " by every communicator" : "", cause));
+  for (const auto& [job, communicators] : jobs) {
+    for (const Communicator& gpus : communicators) {
+      Plan& plan = plans.emplace_back(make_plan(cluster, job, gpus, cache.get()));
+      if (!cluster.fabric.sharp || reservations.try_reserve(plan)) continue;
+      const std::string cause = fmt::format(
+          "a leaf switch holds {} aggregation trees, and each communicator needs one per rail on it", limit);
+      plan = make_plan_without_sharp(cluster, job, gpus, cache.get(), cause);
+      const bool several = jobs.size() > 1 || communicators.size() > 1;
+      plan.notes.warn("sharp-trees-taken",
+                      fmt::format("SHARP is not used{}: {}", several ? " by every communicator" : "", cause));
+    }
   }
   return plans;
 }

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "predict/simulator.hpp"
+#include "predict/system.hpp"
 
 namespace collsim::detail {
 
@@ -13,8 +13,9 @@ std::vector<Communicator> communicators_of(const Scenario& scenario);
 /// The one thing that plans take from the options.
 int sharp_tree_limit(const Cluster& cluster, const Options& options);
 
-/// In order; a communicator that finds a switch's aggregation trees taken is planned without CollNet.
-std::vector<Plan> plan_together(const Scenario& scenario, const Cluster& cluster,
-                                const std::vector<Communicator>& communicators, const Options& options);
+/// A plan per communicator, job after job. One that finds a switch's aggregation trees taken is planned
+/// without CollNet.
+std::vector<Plan> plan_together(const Cluster& cluster, const std::vector<PlacedJob>& jobs,
+                                const Options& options);
 
 }  // namespace collsim::detail

@@ -15,17 +15,14 @@ constexpr std::int64_t kMostRepeats = 1024;
 
 }  // namespace
 
-IterationModel::IterationModel(const Scenario& scenario, const Parameters& parameters)
-    : scenario_(scenario), parameters_(parameters) {}
-
-std::vector<JobWork> IterationModel::overlapped(Engine engine, const Launch& launch,
-                                                std::vector<JobWork> works) const {
-  const int iterations = scenario_.job.blocking ? 1 : scenario_.job.iterations;
-  const std::int64_t chain =
-      scenario_.nodes * std::ssize(scenario_.job.devices) * scenario_.job.ranks_per_gpu;
-  for (std::size_t job = 0; job < works.size(); ++job) {
-    const Collective collective = launch.operations[job].collective;
-    sim::GroupWork& work = works[job].channel;
+std::vector<ChannelWork> IterationModel::overlapped(Engine engine, const Launch& launch,
+                                                    std::vector<ChannelWork> works) const {
+  const std::int64_t chain = system_.ranks();
+  for (std::size_t index = 0; index < works.size(); ++index) {
+    const Job& job = system_.job(index);
+    const int iterations = job.blocking ? 1 : job.iterations;
+    const Collective collective = launch.operations[index].collective;
+    sim::GroupWork& work = works[index].channel;
     if (iterations < 2 || work.steps() == 0) continue;
     if (collective != Collective::Broadcast && collective != Collective::Reduce) continue;
     // Repeats cost the fast engine nothing, and its bounds hold only for those that it has seen.
@@ -37,33 +34,38 @@ std::vector<JobWork> IterationModel::overlapped(Engine engine, const Launch& lau
   return works;
 }
 
-std::vector<sim::Timing> IterationModel::in_kernel(EngineChoice& engines, Engine engine, const Launch& launch,
-                                                   const std::vector<JobWork>& works) const {
-  const int iterations = scenario_.job.iterations;
-  const std::vector<JobWork> more = overlapped(engine, launch, works);
-  std::vector<JobWork> fewer = more;
-  for (JobWork& work : fewer) work.channel.repeats = std::max(1, work.channel.repeats / 2);
-  std::vector<sim::Timing> timings = engines.run(fewer, engine);
-  if (more == works) return timings;
+std::pair<Method, std::vector<sim::Timing>> IterationModel::in_kernel(
+    FlowTimer& timer, Engine asked, const Launch& launch, const std::vector<ChannelWork>& works,
+    const std::function<void(double)>& progress) const {
+  const Method method = timer.choose(overlapped(asked, launch, works));
+  const std::vector<ChannelWork> more = overlapped(engine_of(method, asked), launch, works);
+  if (more == works) return {method, timer.run(works, method, progress)};
 
-  const std::vector<sim::Timing> longer = engines.run(more, engine);
-  for (std::size_t job = 0; job < works.size(); ++job) {
-    if (more[job].channel.repeats == 1) continue;
-    const double further = static_cast<double>(iterations - fewer[job].channel.repeats) /
-                           (more[job].channel.repeats - fewer[job].channel.repeats);
-    const sim::Timing all = timings[job] * (1 - further) + longer[job] * further;
-    timings[job] = all * (1.0 / iterations);
+  std::vector<ChannelWork> fewer = more;
+  for (ChannelWork& work : fewer) work.channel.repeats = std::max(1, work.channel.repeats / 2);
+  std::vector<sim::Timing> timings = timer.run(fewer, method, [&](double done) { progress(done / 3); });
+  const auto longer = timer.run(more, method, [&](double done) { progress((1 + 2 * done) / 3); });
+  for (std::size_t index = 0; index < works.size(); ++index) {
+    if (more[index].channel.repeats == 1) continue;
+    const int iterations = system_.job(index).iterations;
+    const double further = static_cast<double>(iterations - fewer[index].channel.repeats) /
+                           (more[index].channel.repeats - fewer[index].channel.repeats);
+    const sim::Timing all = timings[index] * (1 - further) + longer[index] * further;
+    timings[index] = all * (1.0 / iterations);
   }
-  return timings;
+  return {method, timings};
 }
 
-Duration IterationModel::reported(Duration in_kernel, Operation operation, int ranks, int channels) const {
-  const Job& job = scenario_.job;
-  const GpuPart& gpu = scenario_.node.gpu;
-  if (operation.size == Bytes()) return empty_call_time(parameters_, job);
-  const Duration kernel = ranks == 1 ? operation.size / memory_copy_rate(parameters_, gpu) : in_kernel;
-  return time_per_iteration(parameters_, job,
-                            launch_time(parameters_, job, operation.collective, ranks, channels), kernel);
+Duration IterationModel::reported(Duration in_kernel, std::size_t communicator, Operation operation,
+                                  int channels) const {
+  const Parameters& parameters = system_.options.parameters;
+  const Job& job = system_.job(communicator);
+  const int ranks = system_.plans[communicator].size();
+  if (operation.size == Bytes()) return empty_call_time(parameters, job);
+  const Duration kernel =
+      ranks == 1 ? operation.size / memory_copy_rate(parameters, system_.scenario.node.gpu) : in_kernel;
+  return time_per_iteration(parameters, job,
+                            launch_time(parameters, job, operation.collective, ranks, channels), kernel);
 }
 
 }  // namespace collsim::detail

@@ -35,19 +35,25 @@ Launch::Launch(const PlannedSystem& system, const std::vector<Operation>& operat
   for (std::size_t i = 0; i < plans.size(); ++i) {
     check_operation(operations[i]);
     const auto [collective, size] = operations[i];
-    const DataType& dtype = system.scenario.job.dtype;
+    const DataType& dtype = system.job(i).dtype;
     choices.push_back(tuner_row ? choose_tuned(plans[i], collective, {size, *tuner_row}, dtype)
                                 : choose(plans[i], collective, size, dtype));
-    shapes.push_back(
-        shape_of(system.scenario, system.options.parameters, plans[i], operations[i], choices.back()));
+    shapes.push_back(shape_of(system.job(i), system.scenario.node.gpu, system.options.parameters, plans[i],
+                              operations[i], choices.back()));
   }
 }
 
 Schedules::Schedules(const std::vector<Plan>& plans, const std::vector<Shape>& shapes) {
   for (std::size_t i = 0; i < plans.size(); ++i) {
     owned_.push_back(plans[i].size() > 1 ? make_schedule(plans[i], shapes[i]) : nullptr);
-    jobs_.push_back(owned_.back().get());
-    if (jobs_.back() != nullptr) rounds_ = std::max(rounds_, jobs_.back()->rounds());
+    all_.push_back(owned_.back().get());
+    if (all_.back() != nullptr) rounds_ = std::max(rounds_, all_.back()->rounds());
+  }
+}
+
+void Schedules::keep_only(const std::vector<std::optional<KeptDomains>>& domains) {
+  for (std::size_t i = 0; i < domains.size(); ++i) {
+    if (const auto& kept = domains[i]) owned_[i]->keep_only(*kept);
   }
 }
 
@@ -58,23 +64,26 @@ std::vector<Schedules::Sample> Schedules::every_round() const {
 }
 
 std::vector<Schedules::Sample> Schedules::typical_rounds() const {
-  if (rounds_ <= 4) return every_round();
+  // So many rounds hold an alltoall of 4,096 GPUs.
+  constexpr int kFewRounds = 8;
+  if (rounds_ <= kFewRounds) return every_round();
   const double half_of_middle = (rounds_ - 2) / 2.0;
   return {{0, 1}, {rounds_ / 4, half_of_middle}, {rounds_ / 2, half_of_middle}, {rounds_ - 1, 1}};
 }
 
-std::vector<JobWork> Schedules::works(const PlannedSystem& system, const Launch& launch, int round) const {
-  std::vector<JobWork> works(jobs_.size());
-  for (std::size_t i = 0; i < jobs_.size(); ++i) {
-    if (jobs_[i] == nullptr || launch.operations[i].size == Bytes()) continue;
+std::vector<ChannelWork> Schedules::works(const PlannedSystem& system, const Launch& launch,
+                                          int round) const {
+  std::vector<ChannelWork> works(all_.size());
+  for (std::size_t i = 0; i < all_.size(); ++i) {
+    if (all_[i] == nullptr || launch.operations[i].size == Bytes()) continue;
     const Choice& choice = launch.choices[i];
-    Chunking chunking = jobs_[i]->chunking(launch.operations[i].size, choice.chunk);
+    Chunking chunking = all_[i]->chunking(launch.operations[i].size, choice.chunk);
     if (launch.shapes[i].short_last_channel) chunking.share = choice.channel_share;
     works[i] = work_of(chunking, choice.protocol);
     works[i].channel.closing_together = closing_together(system.options.parameters, chunking);
     if (round == 0)
-      works[i].channel.delay = kernel_overhead(system.options.parameters, system.scenario.node.gpu,
-                                               system.scenario.job, *jobs_[i]);
+      works[i].channel.delay =
+          kernel_overhead(system.options.parameters, system.scenario.node.gpu, system.job(i), *all_[i]);
   }
   return works;
 }

@@ -33,22 +33,24 @@ class Schedules {
 
   Schedules(const std::vector<Plan>& plans, const std::vector<Shape>& shapes);
 
-  /// Null for a communicator of one rank.
-  [[nodiscard]] Schedule* job(std::size_t index) { return owned_[index].get(); }
+  /// One per communicator; null for one of a single rank.
+  [[nodiscard]] const std::vector<const Schedule*>& all() const { return all_; }
+  /// As Schedule::keep_only, for the communicators that have an entry.
+  void keep_only(const std::vector<std::optional<KeptDomains>>& domains);
   [[nodiscard]] int rounds() const { return rounds_; }
   [[nodiscard]] std::vector<Sample> every_round() const;
-  /// The first and the last, which differ from the rest, and two in between.
+  /// Of many rounds, the first and the last, which differ from the rest, and two in between.
   [[nodiscard]] std::vector<Sample> typical_rounds() const;
   [[nodiscard]] Flows flows(const ClusterLinks& cluster_links, int round, FlowOptions options) const {
-    return build_flows(cluster_links, jobs_, round, options);
+    return build_flows(cluster_links, all_, round, options);
   }
   /// One per communicator. The first round begins with the kernel's start.
-  [[nodiscard]] std::vector<JobWork> works(const PlannedSystem& system, const Launch& launch,
-                                           int round) const;
+  [[nodiscard]] std::vector<ChannelWork> works(const PlannedSystem& system, const Launch& launch,
+                                               int round) const;
 
  private:
   std::vector<std::unique_ptr<Schedule>> owned_;
-  std::vector<const Schedule*> jobs_;
+  std::vector<const Schedule*> all_;
   int rounds_ = 1;
 };
 

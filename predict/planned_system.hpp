@@ -4,18 +4,28 @@
 #include <vector>
 
 #include "predict/launch.hpp"
+#include "predict/system.hpp"
 
 namespace collsim::detail {
 
 struct PlannedSystem {
+  /// Its job is not read, since each plan has its own.
   const Scenario& scenario;
   const std::vector<Plan>& plans;
+  const std::vector<const Job*>& jobs;
   const ClusterLinks& cluster_links;
   const Options& options;
+
+  [[nodiscard]] const Job& job(std::size_t communicator) const { return *jobs[communicator]; }
+  [[nodiscard]] int ranks() const {
+    int ranks = 0;
+    for (const Plan& plan : plans) ranks += plan.size();
+    return ranks;
+  }
 };
 
-/// Per launch, a row per communicator.
-std::vector<std::vector<Row>> time_launches(const PlannedSystem& system, const std::vector<Launch>& launches);
+std::vector<TimedLaunch> time_launches(const PlannedSystem& system, const std::vector<Launch>& launches,
+                                       bool with_link_times = false);
 
 Accounting account_for(const PlannedSystem& system, const Launch& launch, Duration time);
 

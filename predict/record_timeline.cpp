@@ -3,7 +3,8 @@
 #include <utility>
 
 #include "predict/planned_system.hpp"
-#include "sim/replay/replay.hpp"
+#include "predict/run_cost.hpp"
+#include "sim/replay.hpp"
 #include "transport/flow_names.hpp"
 
 namespace collsim::detail {
@@ -21,12 +22,13 @@ class TimelineRecorder {
 
   Timeline record(const Launch& launch) && {
     const Schedules schedules(system_.plans, launch.shapes);
+    require_memory(schedules, Engine::Replay);
     std::int64_t per_round = 0;
     for (const auto& sample : schedules.every_round()) {
       if (!full() || sample.round == 0) {
         const Flows flows =
             schedules.flows(system_.cluster_links, sample.round, {.fold = false, .label = true});
-        const std::vector<JobWork> works = schedules.works(system_, launch, sample.round);
+        const std::vector<ChannelWork> works = schedules.works(system_, launch, sample.round);
         per_round = flows.graph.transfers(flows.works(works));
         replay_round(flows, flows.works(works));
       }
@@ -46,7 +48,7 @@ class TimelineRecorder {
     observer.rate = [&](sim::FlowId flow, Duration now, Bandwidth rate) {
       const Bandwidth change = rate - std::exchange(rates[flow], rate);
       for (const sim::LinkUse& use : flows.graph.links(flow))
-        change_load(use.link, round_start_ + now, change * use.weight);
+        change_load(flows.cluster_ids[use.link], round_start_ + now, change * use.weight);
     };
     observer.transfer = [&](sim::FlowId flow, Duration start, Duration end, Bytes size) {
       if (full()) return false;
@@ -54,8 +56,8 @@ class TimelineRecorder {
       std::string activity = activity_name(label);
       // A rank can copy in and copy out at the same time.
       if (label.medium == Medium::Local && flows.graph.waits(flow).empty()) activity = "local copy in";
-      timeline_.transfers.push_back({first_ranks_[label.job] + label.from, label.channel, std::move(activity),
-                                     round_start_ + start, round_start_ + end, size});
+      timeline_.transfers.push_back({first_ranks_[label.communicator] + label.from, label.channel,
+                                     std::move(activity), round_start_ + start, round_start_ + end, size});
       return true;
     };
     const sim::Finishes finishes = sim::replay(flows.graph, works, observer);

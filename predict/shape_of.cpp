@@ -17,9 +17,8 @@ constexpr double kLeastExcess = 1.005;
 
 }  // namespace
 
-Shape shape_of(const Scenario& scenario, const Parameters& parameters, const Plan& plan, Operation operation,
-               const Choice& choice) {
-  const Job& job = scenario.job;
+Shape shape_of(const Job& job, const GpuPart& gpu, const Parameters& parameters, const Plan& plan,
+               Operation operation, const Choice& choice) {
   Shape shape{.collective = operation.collective,
               .algorithm = choice.algorithm,
               .protocol = choice.protocol,
@@ -30,7 +29,7 @@ Shape shape_of(const Scenario& scenario, const Parameters& parameters, const Pla
   const Bytes span = has_part_per_rank(shape.collective) ? operation.size / plan.size() : operation.size;
   shape.short_last_channel = shape.channels > 1 && choice.channel_share.as_double() * shape.channels >
                                                        span.as_double() * kLeastExcess;
-  shape.cache_misses = cache_misses(parameters, scenario.node.gpu, shape, operation.size, plan.size());
+  shape.cache_misses = cache_misses(parameters, gpu, shape, operation.size, plan.size());
   if (job.cores_per_process > 0)
     shape.proxies_per_core = static_cast<int>(
         divide_up(std::int64_t{job.gpus_per_thread} * job.threads_per_process, job.cores_per_process));
@@ -53,7 +52,7 @@ Shape shape_of(const Scenario& scenario, const Parameters& parameters, const Pla
   if (registered.peers) shape.direct_ranks = plan.size();
   shape.direct_network = registered.network;
   shape.direct_nvls = registered.nvls;
-  shape.peers_read = scenario.node.gpu.reads_from_peers();
+  shape.peers_read = gpu.reads_from_peers();
   return shape;
 }
 

@@ -6,7 +6,7 @@
 namespace collsim::detail {
 
 /// What NCCL's choice, the job and the GPU together make of an operation's kernel.
-Shape shape_of(const Scenario& scenario, const Parameters& parameters, const Plan& plan, Operation operation,
-               const Choice& choice);
+Shape shape_of(const Job& job, const GpuPart& gpu, const Parameters& parameters, const Plan& plan,
+               Operation operation, const Choice& choice);
 
 }  // namespace collsim::detail

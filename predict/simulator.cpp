@@ -14,10 +14,6 @@ using namespace detail;
 
 namespace {
 
-FabricSpec::Kind network_in_use(const Cluster& cluster, const Plan& plan) {
-  return plan.sockets ? FabricSpec::Kind::Tcp : cluster.fabric.kind;
-}
-
 /// nccl-tests averages the time over its processes.
 Row mean_of(const std::vector<Row>& rows) {
   Row mean = rows.front();
@@ -39,16 +35,18 @@ Row mean_of(const std::vector<Row>& rows) {
 }
 
 std::vector<Row> mean_rows(const PlannedSystem& system, const std::vector<Launch>& launches) {
-  return mapped(time_launches(system, launches), mean_of);
+  return mapped(time_launches(system, launches),
+                [](const TimedLaunch& timed) { return mean_of(timed.rows); });
 }
 
 }  // namespace
 
 /// What does not depend on the rates and latencies.
 struct Simulator::Setup {
-  Scenario scenario;
-  Cluster cluster;
+  std::vector<PlacedJob> jobs;
+  /// One of each per communicator.
   std::vector<Plan> plans;
+  std::vector<const Job*> job_of_plan;
   int sharp_tree_limit = 0;
 };
 
@@ -57,30 +55,43 @@ Simulator::Simulator(const Scenario& scenario, Options options)
 
 Simulator::Simulator(const Scenario& scenario, const std::vector<Communicator>& communicators,
                      Options options)
-    : options_(std::move(options)) {
-  if (communicators.empty()) throw Error("there is no communicator to simulate");
-  auto setup = std::make_shared<Setup>(Setup{scenario, build_cluster(scenario), {}});
-  setup->plans = plan_together(scenario, setup->cluster, communicators, options_);
-  setup->sharp_tree_limit = sharp_tree_limit(setup->cluster, options_);
+    : Simulator(std::make_shared<System>(scenario, options.parameters), {{scenario.job, communicators}},
+                options) {}
+
+Simulator::Simulator(std::shared_ptr<const System> system, std::vector<PlacedJob> jobs, Options options)
+    : system_(std::move(system)), options_(std::move(options)) {
+  auto setup = std::make_shared<Setup>(Setup{std::move(jobs)});
+  setup->plans = plan_together(cluster(), setup->jobs, options_);
+  for (const PlacedJob& placed : setup->jobs)
+    setup->job_of_plan.insert(setup->job_of_plan.end(), placed.communicators.size(), &placed.job);
+  if (setup->plans.empty()) throw Error("there is no communicator to simulate");
+  for (std::size_t index = 0; index < setup->plans.size(); ++index) {
+    if (setup->job_of_plan[index] != setup->job_of_plan.front() &&
+        setup->plans[index].sockets != setup->plans.front().sockets)
+      throw Error("a job on TCP sockets cannot be simulated beside one on RDMA");
+  }
+  setup->sharp_tree_limit = sharp_tree_limit(cluster(), options_);
   setup_ = std::move(setup);
-  cluster_links_ = std::make_shared<ClusterLinks>(cluster(), options_.parameters,
-                                                  network_in_use(cluster(), plans().front()));
 }
 
 Simulator Simulator::with_options(Options options) const {
-  if (sharp_tree_limit(cluster(), options) != setup_->sharp_tree_limit) {
-    return {scenario(), mapped(plans(), &Plan::ranks), std::move(options)};
-  }
+  auto system = std::make_shared<System>(*system_, options.parameters);
+  if (sharp_tree_limit(cluster(), options) != setup_->sharp_tree_limit)
+    return {std::move(system), setup_->jobs, std::move(options)};
   Simulator other = *this;
+  other.system_ = std::move(system);
   other.options_ = std::move(options);
-  other.cluster_links_ =
-      std::make_shared<ClusterLinks>(cluster(), other.options_.parameters, cluster_links_->network());
   return other;
 }
 
-const Scenario& Simulator::scenario() const { return setup_->scenario; }
-const Cluster& Simulator::cluster() const { return setup_->cluster; }
+const Scenario& Simulator::scenario() const { return system_->scenario(); }
+const Cluster& Simulator::cluster() const { return system_->cluster(); }
 const std::vector<Plan>& Simulator::plans() const { return setup_->plans; }
+
+PlannedSystem Simulator::planned() const {
+  const FabricSpec::Kind network = plans().front().sockets ? FabricSpec::Kind::Tcp : cluster().fabric.kind;
+  return {scenario(), plans(), setup_->job_of_plan, system_->links(network), options_};
+}
 
 Notes Simulator::notes() const {
   Notes notes = scenario().notes;
@@ -88,9 +99,12 @@ Notes Simulator::notes() const {
   for (const Plan& plan : plans()) notes.merge(plan.notes);
   for (const Plan& plan : plans()) add_bios_notes(cluster(), plan, notes);
   if (std::any_of(plans().begin(), plans().end(), [](const Plan& plan) { return plan.domains.size() > 1; })) {
-    notes.assume("fabric-shape", cluster_links_->fabric().describe());
-    if (const Job& job = scenario().job;
-        job.gpus_per_thread * job.threads_per_process > 1 && job.cores_per_process == 0)
+    notes.assume("fabric-shape", planned().cluster_links.fabric().describe());
+    const auto leaves_cores_open = [](const PlacedJob& placed) {
+      return placed.job.gpus_per_thread * placed.job.threads_per_process > 1 &&
+             placed.job.cores_per_process == 0;
+    };
+    if (std::ranges::any_of(setup_->jobs, leaves_cores_open))
       notes.assume("proxy-cores",
                    "each rank's network proxy has a core; if the launcher binds a process to fewer, set "
                    "job.cores_per_process");
@@ -99,14 +113,14 @@ Notes Simulator::notes() const {
 }
 
 std::vector<Row> Simulator::sweep(Collective collective, const std::vector<Bytes>& sizes) const {
-  const PlannedSystem system{scenario(), plans(), *cluster_links_, options_};
+  const PlannedSystem system = planned();
   return mean_rows(system, mapped(sizes, [&](Bytes size) {
                      return Launch(system, std::vector<Operation>(plans().size(), {collective, size}));
                    }));
 }
 
 std::vector<Row> Simulator::sweep_tuned(Collective collective, const std::vector<TunedCall>& calls) const {
-  const PlannedSystem system{scenario(), plans(), *cluster_links_, options_};
+  const PlannedSystem system = planned();
   std::vector<Launch> launches;
   launches.reserve(calls.size());
   for (const TunedCall& call : calls)
@@ -119,19 +133,24 @@ Row Simulator::run(Operation operation) const {
 }
 
 std::vector<Row> Simulator::run_each(const std::vector<Operation>& operations) const {
-  const PlannedSystem system{scenario(), plans(), *cluster_links_, options_};
-  return time_launches(system, {Launch(system, operations)}).front();
+  const PlannedSystem system = planned();
+  return time_launches(system, {Launch(system, operations)}).front().rows;
+}
+
+TimedLaunch Simulator::run_on_links(const std::vector<Operation>& operations) const {
+  const PlannedSystem system = planned();
+  return std::move(time_launches(system, {Launch(system, operations)}, true).front());
 }
 
 std::pair<Row, Accounting> Simulator::account(Operation operation) const {
   const Row row = run(operation);
-  const PlannedSystem system{scenario(), plans(), *cluster_links_, options_};
+  const PlannedSystem system = planned();
   const Launch launch(system, std::vector<Operation>(plans().size(), operation));
   return {row, account_for(system, launch, row.time)};
 }
 
 Timeline Simulator::timeline(Operation operation, std::size_t most_transfers) const {
-  const PlannedSystem system{scenario(), plans(), *cluster_links_, options_};
+  const PlannedSystem system = planned();
   const Launch launch(system, std::vector<Operation>(plans().size(), operation));
   return record_timeline(system, launch, most_transfers);
 }

@@ -19,13 +19,22 @@
 namespace collsim {
 
 namespace detail {
-class ClusterLinks;
+class System;
+struct PlacedJob;
+struct PlannedSystem;
+struct TimedLaunch;
 struct TunedCall;
 }  // namespace detail
 
 enum class Engine { Auto, Replay, Fast, SimGrid };
 inline constexpr std::array<std::string_view, 4> kEngineNames = {"auto", "replay", "fast", "simgrid"};
 constexpr std::string_view name_of(Engine value) { return kEngineNames.at(static_cast<std::size_t>(value)); }
+
+/// The short cut that timed a row, from the most exact to the least. docs/engines.md describes them.
+enum class Method { None, Folding, FastForward, Anchoring, Estimate, Skeleton };
+inline constexpr std::array<std::string_view, 6> kMethodNames = {"none",      "folding",  "fast-forward",
+                                                                 "anchoring", "estimate", "skeleton"};
+constexpr std::string_view name_of(Method value) { return kMethodNames.at(static_cast<std::size_t>(value)); }
 
 struct Options {
   Engine engine = Engine::Auto;
@@ -64,6 +73,7 @@ struct Row {
   Interval interval = {};
   /// What the interval is made of.
   std::vector<ErrorTerm> errors = {};
+  Method method = Method::None;
 
   /// The bus bandwidth if the operation took `other` instead of `time`.
   [[nodiscard]] Bandwidth busbw_at(Duration other) const {
@@ -87,6 +97,9 @@ class Simulator {
   explicit Simulator(const Scenario& scenario, Options options = {});
   /// Communicators that run at once and share links.
   Simulator(const Scenario& scenario, const std::vector<Communicator>& communicators, Options options = {});
+  /// Jobs that run at once on a system with the parameters of `options`. Not part of the promised interface.
+  Simulator(std::shared_ptr<const detail::System> system, std::vector<detail::PlacedJob> jobs,
+            Options options);
 
   /// As a new Simulator with these options, but it plans again only if they can change a plan.
   [[nodiscard]] Simulator with_options(Options options) const;
@@ -106,6 +119,8 @@ class Simulator {
   [[nodiscard]] Row run(Operation operation) const;
   /// A row per communicator, each running its own operation.
   [[nodiscard]] std::vector<Row> run_each(const std::vector<Operation>& operations) const;
+  /// `run_each`, and how busy it keeps the links. Not part of the promised interface.
+  [[nodiscard]] detail::TimedLaunch run_on_links(const std::vector<Operation>& operations) const;
 
   /// `run`, and where its time goes.
   [[nodiscard]] std::pair<Row, Accounting> account(Operation operation) const;
@@ -114,8 +129,11 @@ class Simulator {
 
  private:
   struct Setup;
+
+  [[nodiscard]] detail::PlannedSystem planned() const;
+
+  std::shared_ptr<const detail::System> system_;
   std::shared_ptr<const Setup> setup_;
-  std::shared_ptr<const detail::ClusterLinks> cluster_links_;
   Options options_;
 };
 

@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <mutex>
 
@@ -8,192 +7,191 @@
 #include "predict/interval/row_interval.hpp"
 #include "predict/iteration.hpp"
 #include "predict/planned_system.hpp"
-#include "transport/skeleton.hpp"
+#include "predict/run_cost.hpp"
+#include "transport/skeleton/skeleton.hpp"
 
 namespace collsim::detail {
 namespace {
 
-/// Above this, two flow graphs at once would double a memory use that is already large.
-constexpr int kMostRanksInParallel = 8192;
-/// Of a larger tree, only the skeleton gets flows.
-constexpr std::size_t kMostWholeDomains = 512;
+/// Flow graphs are built side by side only while together they stay below this.
+constexpr Bytes kParallelMemory = kMiB * 512;
 
 class LaunchTimer {
  public:
   LaunchTimer(const PlannedSystem& system, const std::vector<Launch>& launches)
       : system_(system),
         launches_(launches),
-        iteration_(system.scenario, system.options.parameters),
-        rows_(launches.size()) {
-    for (const Plan& plan : system.plans) ranks_ += plan.size();
-    if (system.options.intervals) path_costs_.emplace(system.cluster_links);
+        asked_(system.options.engine),
+        iteration_(system),
+        skeletons_(system.cluster_links, system.plans),
+        timed_(launches.size()) {
+    for (const Launch& launch : launches) all_effort_ += effort_of(launch);
   }
 
-  std::vector<std::vector<Row>> run() && {
-    const auto batches = make_batches();
-    if (moves_everything() && system_.options.announce) announce_if_long();
-    parallel_for(batches.size(), ranks_ > kMostRanksInParallel ? 1 : system_.options.threads,
+  std::vector<TimedLaunch> run(bool with_link_times) && {
+    with_link_times_ = with_link_times;
+    std::vector<Batch> batches = make_batches();
+    Bytes memory(1);
+    for (Batch& batch : batches) {
+      if (!moves_everything(asked_)) cut_to_skeleton(batch);
+      memory = std::max(memory, require_memory(batch.schedules, asked_));
+    }
+    if (moves_everything(asked_)) announce_if_long(system_, launches_);
+    const auto room =
+        static_cast<int>(std::clamp<std::int64_t>(kParallelMemory / memory, 1, std::ssize(batches) + 1));
+    const int threads = system_.options.threads > 0 ? system_.options.threads : core_count();
+    parallel_for(batches.size(), std::min(threads, room),
                  [&](std::size_t index) { time_batch(batches[index]); });
-    return std::move(rows_);
+    return std::move(timed_);
   }
 
  private:
   /// Launches that share their flow graphs.
-  using Batch = std::vector<std::size_t>;
-
-  /// The reference engines take no short cuts: no folded channels, skipped steps or sampled rounds.
-  [[nodiscard]] bool moves_everything() const {
-    return system_.options.engine == Engine::Replay || system_.options.engine == Engine::SimGrid;
-  }
+  struct Batch {
+    Schedules schedules;
+    std::vector<std::size_t> launches;
+    FlowOptions options{.fold = false};
+  };
+  /// Of one launch, over its rounds.
+  struct Tally {
+    std::vector<sim::Timing> in_kernel;
+    std::vector<OperationLoad> loads;
+    Method method = Method::None;
+    double transfers = 0;
+  };
 
   /// The last sizes are usually the dearest, and come first so that threads end together.
   [[nodiscard]] std::vector<Batch> make_batches() const {
     std::vector<Batch> batches;
     std::map<std::vector<Shape>, std::size_t> batch_of_shapes;
     for (std::size_t index = launches_.size(); index-- > 0;) {
-      if (moves_everything()) batch_of_shapes.clear();
-      const std::size_t batch =
-          batch_of_shapes.try_emplace(launches_[index].shapes, batches.size()).first->second;
-      if (batch == batches.size()) batches.emplace_back();
-      batches[batch].push_back(index);
+      if (moves_everything(asked_)) batch_of_shapes.clear();
+      const std::vector<Shape>& shapes = launches_[index].shapes;
+      const auto [batch, is_new] = batch_of_shapes.try_emplace(shapes, batches.size());
+      if (is_new) batches.push_back({Schedules(system_.plans, shapes)});
+      batches[batch->second].launches.push_back(index);
     }
     return batches;
   }
 
-  void announce_if_long() const {
-    const double per_second = system_.options.engine == Engine::SimGrid ? 3e4 : 1e6;
-    const auto largest =
-        std::max_element(launches_.begin(), launches_.end(), [](const Launch& a, const Launch& b) {
-          return a.operations.front().size < b.operations.front().size;
-        });
-    if (largest == launches_.end()) return;
-    const Schedules schedules(system_.plans, largest->shapes);
-    const Flows flows = schedules.flows(system_.cluster_links, 0, {});
-    const auto transfers = static_cast<double>(count_transfers(flows, schedules.works(system_, *largest, 0)) *
-                                               std::ssize(schedules.every_round()));
-    const double minutes = transfers / per_second / 60;
-    if (minutes < 5) return;
-    system_.options.announce(fmt::format(
-        "the largest size alone has {:.2g} transfers and will take {} in the order of {}; --engine auto "
-        "takes seconds",
-        transfers, name_of(system_.options.engine),
-        minutes < 90 ? fmt::format("{:.0f} minutes", minutes) : fmt::format("{:.0f} hours", minutes / 60)));
+  void cut_to_skeleton(Batch& batch) {
+    const Skeleton& skeleton =
+        skeletons_.find(batch.schedules.all(), may_approximate(asked_, system_.ranks()));
+    batch.schedules.keep_only(skeleton.domains);
+    batch.options = {.fold = true, .background = skeleton.exact ? nullptr : &skeleton.background};
   }
-
-  static std::int64_t count_transfers(const Flows& flows, const std::vector<JobWork>& per_job) {
-    const sim::GraphWork works = flows.works(per_job);
-    std::int64_t total = 0;
-    for (std::size_t g = 0; g < works.size(); ++g) {
-      const sim::Group& group = flows.graph.groups()[g];
-      total += works[g].steps() * std::llround((group.end - group.first) * flows.scales[g]) * group.copies;
-    }
-    return total;
-  }
-
-  /// Null unless only a skeleton is to get flows.
-  const Skeleton* skeleton_of(Schedules& schedules) {
-    if (moves_everything() || system_.plans.size() > 1 ||
-        system_.plans.front().domains.size() <= kMostWholeDomains)
-      return nullptr;
-    const Schedule& schedule = *schedules.job(0);
-    const std::lock_guard lock(skeleton_mutex_);
-    const auto [found, is_new] =
-        skeletons_.try_emplace({schedule.shape().algorithm, schedule.shape().channels});
-    if (is_new) found->second = find_skeleton(system_.cluster_links, schedule);
-    const std::optional<Skeleton>& skeleton = found->second;
-    return skeleton ? &*skeleton : nullptr;
-  }
-
-  struct Tally {
-    std::vector<sim::Timing> in_kernel;
-    std::vector<OperationLoad> loads;
-    Engine engine = Engine::Auto;
-    double transfers = 0;
-  };
 
   void time_batch(const Batch& batch) {
-    Schedules schedules(system_.plans, launches_[batch.front()].shapes);
-    const Skeleton* skeleton = skeleton_of(schedules);
-    if (skeleton != nullptr) schedules.job(0)->keep_only(skeleton->domains);
-    const auto samples = moves_everything() ? schedules.every_round() : schedules.typical_rounds();
-    const std::size_t jobs = system_.plans.size();
-    std::vector<Tally> tallies(batch.size(),
-                               {std::vector<sim::Timing>(jobs), std::vector<OperationLoad>(jobs)});
-    for (const auto& [round, weight] : samples) {
-      const Flows flows =
-          schedules.flows(system_.cluster_links, round,
-                          {.fold = !moves_everything(),
-                           .skeleton_loads = skeleton != nullptr ? &skeleton->fabric_loads : nullptr});
-      const auto costs = path_costs_ ? path_costs_->costs(flows) : std::vector<RoundCosts>(jobs);
-      EngineChoice engines(flows, skeleton != nullptr ? Engine::Fast : system_.options.engine, ranks_);
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        const Launch& launch = launches_[batch[i]];
-        const std::vector<JobWork> works = schedules.works(system_, launch, round);
-        Tally& tally = tallies[i];
-        // A sample of the rounds is no replay.
-        if (std::ssize(samples) < schedules.rounds()) tally.engine = Engine::Fast;
-        if (tally.engine == Engine::Auto)
-          tally.engine = engines.engine_for(iteration_.overlapped(Engine::Replay, launch, works));
-        const std::vector<sim::Timing> timings = iteration_.in_kernel(engines, tally.engine, launch, works);
-        for (std::size_t job = 0; job < timings.size(); ++job) {
-          tally.in_kernel[job] = tally.in_kernel[job] + timings[job] * weight;
-          tally.loads[job].add(costs[job], works[job].channel.bytes().as_double() * weight);
-        }
-        tally.transfers += static_cast<double>(count_transfers(flows, works)) * weight;
-        report_progress(1.0 / static_cast<double>(samples.size()));
-      }
-    }
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      for (std::size_t job = 0; job < system_.plans.size(); ++job)
-        rows_[batch[i]].push_back(make_row(launches_[batch[i]], job, tallies[i]));
+    const Schedules& schedules = batch.schedules;
+    const auto samples = moves_everything(asked_) ? schedules.every_round() : schedules.typical_rounds();
+    const std::size_t communicators = system_.plans.size();
+    // A sample of the rounds is a skeleton in time.
+    const Method least = std::ssize(samples) < schedules.rounds() ? Method::Skeleton : Method::None;
+    std::vector<Tally> tallies(batch.launches.size(), {std::vector<sim::Timing>(communicators),
+                                                       std::vector<OperationLoad>(communicators), least});
+    for (const Schedules::Sample& sample : samples)
+      time_round(batch, sample, 1.0 / static_cast<double>(samples.size()), tallies);
+    for (std::size_t i = 0; i < tallies.size(); ++i) {
+      for (std::size_t communicator = 0; communicator < communicators; ++communicator)
+        timed_[batch.launches[i]].rows.push_back(
+            make_row(launches_[batch.launches[i]], communicator, tallies[i]));
     }
   }
 
-  [[nodiscard]] Row make_row(const Launch& launch, std::size_t job, const Tally& tally) const {
-    const Plan& plan = system_.plans[job];
-    const Operation operation = launch.operations[job];
+  /// The round is the share `of_launch` of the work on each launch.
+  void time_round(const Batch& batch, Schedules::Sample sample, double of_launch,
+                  std::vector<Tally>& tallies) {
+    const Flows flows = batch.schedules.flows(system_.cluster_links, sample.round, batch.options);
+    const auto costs = system_.options.intervals ? path_costs(system_.cluster_links, flows)
+                                                 : std::vector<RoundCosts>(system_.plans.size());
+    FlowTimer timer(flows, asked_);
+    for (std::size_t i = 0; i < tallies.size(); ++i) {
+      const Launch& launch = launches_[batch.launches[i]];
+      const std::vector<ChannelWork> works = batch.schedules.works(system_, launch, sample.round);
+      double reported = 0;
+      const auto progress = [&](double done) {
+        add_progress((done - reported) * of_launch * effort_of(launch));
+        reported = done;
+      };
+      const auto [method, timings] = iteration_.in_kernel(timer, asked_, launch, works, progress);
+      progress(1);
+
+      Tally& tally = tallies[i];
+      tally.method = std::max(tally.method, method);
+      for (std::size_t index = 0; index < timings.size(); ++index) {
+        tally.in_kernel[index] = tally.in_kernel[index] + timings[index] * sample.weight;
+        tally.loads[index].add(costs[index], works[index].channel.bytes().as_double() * sample.weight);
+      }
+      const sim::GraphWork of_groups = flows.works(works);
+      tally.transfers += flows.transfers(of_groups) * sample.weight;
+      if (with_link_times_) add_link_times(flows, of_groups, sample.weight, timed_[batch.launches[i]]);
+    }
+  }
+
+  static void add_link_times(const Flows& flows, const sim::GraphWork& works, double weight,
+                             TimedLaunch& timed) {
+    std::vector<Bytes> in_turn(works.size() + 1);
+    for (std::size_t g = 0; g < works.size(); ++g)
+      in_turn[g + 1] = in_turn[flows.graph.groups()[g].follows + 1] + works[g].bytes();
+    timed.per_flow = timed.per_flow + Bytes(std::llround(std::ranges::max(in_turn).as_double() * weight));
+    const std::vector<double> carried = flows.carried(works);
+    for (sim::LinkId link = 0; link < carried.size(); ++link) {
+      timed.links[flows.cluster_ids[link]] +=
+          Duration::from_us(carried[link] * weight / flows.graph.capacities()[link].bytes_per_us());
+    }
+  }
+
+  [[nodiscard]] Row make_row(const Launch& launch, std::size_t communicator, const Tally& tally) const {
+    const Plan& plan = system_.plans[communicator];
+    const Operation operation = launch.operations[communicator];
     const auto reported = [&](Duration in_kernel) {
-      return iteration_.reported(in_kernel, operation, plan.size(), launch.shapes[job].channels);
+      return iteration_.reported(in_kernel, communicator, operation, launch.shapes[communicator].channels);
     };
-    const sim::Timing& timing = tally.in_kernel[job];
-    Row row{.size = operation.size, .time = reported(timing.time), .choice = launch.choices[job]};
+    const sim::Timing& timing = tally.in_kernel[communicator];
+    Row row{.size = operation.size, .time = reported(timing.time), .choice = launch.choices[communicator]};
     row.algbw = row.size / row.time;
     row.busbw = row.algbw * bus_factor(operation.collective, plan.size());
     row.sharp = traits_of(row.choice.algorithm).uses_sharp(plan.domains.size());
-    row.engine = tally.engine;
+    row.method = tally.method;
+    row.engine = engine_of(tally.method, asked_);
     if (row.engine == Engine::Fast)
       row.bounds = {std::min(row.time, reported(timing.lower)), std::max(row.time, reported(timing.upper))};
     row.transfers = static_cast<std::int64_t>(tally.transfers);
     row.interval = {row.time, row.time};
-    if (path_costs_) add_interval(system_, plan, operation.collective, tally.loads[job], row);
+    if (system_.options.intervals)
+      add_interval(system_, plan, operation.collective, tally.loads[communicator], row);
     return row;
   }
 
-  void report_progress(double launches) {
+  /// A full replay takes longer the more bytes there are. The short cuts do not.
+  [[nodiscard]] double effort_of(const Launch& launch) const {
+    return moves_everything(asked_) ? (launch.operations.front().size + kMiB * 16).as_double() : 1;
+  }
+
+  void add_progress(double effort) {
     if (!system_.options.progress) return;
-    const std::lock_guard lock(progress_mutex_);
-    launches_done_ += launches;
-    system_.options.progress(std::min(1.0, launches_done_ / static_cast<double>(launches_.size())));
+    const std::scoped_lock lock(progress_mutex_);
+    effort_done_ += effort;
+    system_.options.progress(std::min(1.0, effort_done_ / all_effort_));
   }
 
   const PlannedSystem& system_;
   const std::vector<Launch>& launches_;
+  Engine asked_;
   IterationModel iteration_;
-  std::optional<PathCostFinder> path_costs_;
-  int ranks_ = 0;
-  std::vector<std::vector<Row>> rows_;
-  std::mutex skeleton_mutex_;
-  /// By algorithm and channels.
-  std::map<std::pair<Algorithm, int>, std::optional<Skeleton>> skeletons_;
+  SkeletonFinder skeletons_;
+  bool with_link_times_ = false;
+  std::vector<TimedLaunch> timed_;
   std::mutex progress_mutex_;
-  double launches_done_ = 0;
+  double all_effort_ = 0;
+  double effort_done_ = 0;
 };
 
 }  // namespace
 
-std::vector<std::vector<Row>> time_launches(const PlannedSystem& system,
-                                            const std::vector<Launch>& launches) {
-  return LaunchTimer(system, launches).run();
+std::vector<TimedLaunch> time_launches(const PlannedSystem& system, const std::vector<Launch>& launches,
+                                       bool with_link_times) {
+  return LaunchTimer(system, launches).run(with_link_times);
 }
 
 }  // namespace collsim::detail

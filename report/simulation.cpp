@@ -25,6 +25,8 @@ Table simulated_rows(const SimulationResult& result) {
       .add(row_columns(result.rows))
       .add(ColumnKey::json("transfers"), &Row::transfers)
       .add(ColumnKey::json("bounds"), &bounds_cell)
+      .add({"method"},
+           [](const Row& row) { return row.method == Method::None ? Cell() : Cell(name_of(row.method)); })
       .finish();
 }
 

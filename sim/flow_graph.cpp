@@ -5,14 +5,16 @@
 
 namespace collsim::detail::sim {
 
-void merge_repeats(std::vector<LinkUse>& links) {
-  std::sort(links.begin(), links.end(), [](const LinkUse& a, const LinkUse& b) { return a.link < b.link; });
-  std::size_t kept = 0;
-  for (const LinkUse& use : links) {
-    if (kept > 0 && links[kept - 1].link == use.link) {
-      links[kept - 1].weight += use.weight;
+void LinkMerger::merge_repeats(std::vector<LinkUse>& links) {
+  std::uint32_t kept = 0;
+  for (const LinkUse use : links) {
+    if (use.link >= positions_.size()) positions_.resize(2 * (std::size_t{use.link} + 1));
+    std::uint32_t& position = positions_[use.link];
+    if (position < kept && links[position].link == use.link) {
+      links[position].weight += use.weight;
     } else {
-      links[kept++] = use;
+      position = kept++;
+      links[position] = use;
     }
   }
   links.resize(kept);
@@ -31,8 +33,19 @@ Duration delivery_time(const Pace& pace, const GroupWork& work) {
                   pace.latency + (pace.cut_through ? Duration() : step / pace.closing_rate));
 }
 
-FlowGraph::FlowGraph(std::shared_ptr<const std::vector<Bandwidth>> capacities)
-    : capacities_(std::move(capacities)) {}
+Finishes last_of_each(const Finishes& finishes, std::span<const GroupId> first_groups) {
+  Finishes last(first_groups.size() - 1);
+  for (std::size_t range = 0; range < last.size(); ++range) {
+    for (GroupId g = first_groups[range]; g < first_groups[range + 1]; ++g)
+      last[range] = std::max(last[range], finishes[g]);
+  }
+  return last;
+}
+
+LinkId FlowGraph::add_link(Bandwidth capacity) {
+  capacities_.push_back(capacity);
+  return static_cast<LinkId>(capacities_.size() - 1);
+}
 
 PaceId FlowGraph::add_pace(const Pace& pace) {
   assert(pace.cap > Bandwidth());
@@ -62,40 +75,45 @@ FlowId FlowGraph::add_flow(RouteId route, std::span<const Wait> waits) {
   return flow_count() - 1;
 }
 
-int FlowGraph::close_group(int fold_from) {
-  const Group group{.first = groups_.empty() ? 0 : groups_.back().end, .end = flow_count()};
-  for (auto other = groups_.begin() + fold_from; other != groups_.end(); ++other) {
-    if (!equal(*other, group)) continue;
-    ++other->copies;
-    flow_routes_.resize(group.first);
-    wait_starts_.resize(group.first + 1);
+GroupId FlowGraph::close_group(GroupId follows) {
+  groups_.push_back(
+      {.first = groups_.empty() ? 0 : groups_.back().end, .end = flow_count(), .follows = follows});
+  return static_cast<GroupId>(groups_.size() - 1);
+}
+
+GroupId FlowGraph::fold_group(GroupId first) {
+  const GroupId added = close_group();
+  for (GroupId other = first; other < added; ++other) {
+    if (!equal(groups_[other], groups_[added])) continue;
+    ++groups_[other].copies;
+    flow_routes_.resize(groups_[added].first);
+    wait_starts_.resize(groups_[added].first + 1);
     waits_.resize(wait_starts_.back());
-    return static_cast<int>(other - groups_.begin());
+    groups_.pop_back();
+    return other;
   }
-  groups_.push_back(group);
-  return static_cast<int>(groups_.size() - 1);
+  return added;
 }
 
-std::vector<LinkId> FlowGraph::drop_unused_links() {
-  // 0 for an unused link, and otherwise one more than its new number.
-  std::vector<LinkId> numbers(capacities().size());
-  std::vector<LinkId> kept;
-  auto rates = std::make_shared<std::vector<Bandwidth>>();
-  for (LinkUse& use : uses_) {
-    if (numbers[use.link] == 0) {
-      kept.push_back(use.link);
-      rates->push_back(capacities()[use.link]);
-      numbers[use.link] = static_cast<LinkId>(kept.size());
-    }
-    use.link = numbers[use.link] - 1;
-  }
-  std::erase_if(whole_loads_, [&](const LinkUse& load) { return numbers[load.link] == 0; });
-  for (LinkUse& load : whole_loads_) load.link = numbers[load.link] - 1;
-  capacities_ = std::move(rates);
-  return kept;
+bool FlowGraph::has_followers() const {
+  return std::ranges::any_of(groups_, [](const FlowGroup& group) { return group.follows != kNone; });
 }
 
-bool FlowGraph::equal(const Group& a, const Group& b) const {
+std::vector<float> FlowGraph::link_weights() const {
+  std::vector<float> route_users(route_count());
+  for (const FlowGroup& group : groups_) {
+    for (FlowId flow = group.first; flow < group.end; ++flow)
+      route_users[route(flow)] += static_cast<float>(group.copies);
+  }
+  std::vector<float> weights(capacities_.size());
+  for (RouteId route = 0; route < route_count(); ++route) {
+    for (const LinkUse& use : route_links(route)) weights[use.link] += use.weight * route_users[route];
+  }
+  for (const LinkUse& load : background_) weights[load.link] += load.weight;
+  return weights;
+}
+
+bool FlowGraph::equal(const FlowGroup& a, const FlowGroup& b) const {
   if (a.end - a.first != b.end - b.first) return false;
   const auto same_wait = [&](Wait in_a, const Wait& in_b) {
     in_a.producer += b.first - a.first;
@@ -118,7 +136,7 @@ Bandwidth FlowGraph::lone_rate(FlowId flow, int copies) const {
 
 std::vector<std::uint32_t> FlowGraph::depths() const {
   std::vector<std::uint32_t> depths(flow_count());
-  for (const Group& group : groups_) {
+  for (const FlowGroup& group : groups_) {
     if (is_cycle(group)) continue;
     for (FlowId flow = group.first; flow < group.end; ++flow) {
       for (const Wait& wait : waits(flow)) depths[flow] = std::max(depths[flow], depths[wait.producer] + 1);

@@ -1,8 +1,8 @@
-// Persistent flows over shared links: the one input of every engine.
+// Persistent flows over shared links. A flow is a connection: it has a route and a pace, and carries whatever
+// steps a task gives it.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -14,6 +14,10 @@ using LinkId = std::uint32_t;
 using PaceId = std::uint32_t;
 using RouteId = std::uint32_t;
 using FlowId = std::uint32_t;
+using GroupId = std::int32_t;
+
+/// No group, task or GPU.
+inline constexpr std::int32_t kNone = -1;
 
 /// Each byte of a flow puts `weight` bytes on the link.
 struct LinkUse {
@@ -21,8 +25,15 @@ struct LinkUse {
   float weight = 1;
 };
 
-/// Sorts the links, and sums the weights of those that repeat.
-void merge_repeats(std::vector<LinkUse>& links);
+/// Sums the weights of links that repeat in a route. Each link keeps its first place.
+class LinkMerger {
+ public:
+  void merge_repeats(std::vector<LinkUse>& links);
+
+ private:
+  /// By link, where the route that is being merged has it. Stale values do no harm.
+  std::vector<std::uint32_t> positions_;
+};
 
 /// Whether senders that want this rate together must share. Rounding does not count.
 inline bool overfills(double demand, double capacity) { return demand > capacity * (1 + 1e-9); }
@@ -47,6 +58,9 @@ struct Pace {
   bool cut_through = false;
   /// A repeat begins only once the consumers have begun it too.
   bool rendezvous = false;
+  /// In a chain that is cut short, how many of the whole chain's flows this one stands for. Only an estimate
+  /// reads it.
+  double stands_for = 1;
   auto operator<=>(const Pace&) const = default;
 };
 
@@ -62,11 +76,13 @@ struct Wait {
 
 /// Consecutive flows that wait only on each other and run the same steps: one channel. Either every wait has
 /// no lag and names an earlier flow, or the group is a cycle, where each flow waits on the one before it.
-struct Group {
+struct FlowGroup {
   FlowId first = 0;
   FlowId end = 0;
   /// How many identical groups this one stands for. They run in lockstep, so this is exact.
   int copies = 1;
+  /// In `replay`, the earlier group that must end before this one begins.
+  GroupId follows = kNone;
 };
 
 /// The steps of each flow in a group: full ones, then shorter ones, and all of that `repeats` times.
@@ -86,11 +102,8 @@ struct GroupWork {
   /// Groups that share a link and drift apart fill each other's pauses, which equal groups cannot show. So
   /// between loops only this share of a closing delays a flow that had time to spare.
   double closing_together = 1;
-  /// The group begins `delay` after `release` has passed and every group in `after` has ended. Those must
-  /// have a lower index. Without steps, it ends as it begins, and so stands for a pause or a computation.
-  Duration release;
+  /// Idle time before the first step.
   Duration delay;
-  std::vector<int> after;
 
   [[nodiscard]] std::int64_t steps_per_repeat() const { return body_steps + tail_steps; }
   [[nodiscard]] std::int64_t steps() const { return steps_per_repeat() * repeats; }
@@ -108,27 +121,27 @@ using GraphWork = std::vector<GroupWork>;
 /// When each group's last step is delivered.
 using Finishes = std::vector<Duration>;
 
+/// When each range of groups ends. Range r runs from first_groups[r] up to first_groups[r + 1].
+Finishes last_of_each(const Finishes& finishes, std::span<const GroupId> first_groups);
+
 class FlowGraph {
  public:
-  explicit FlowGraph(std::shared_ptr<const std::vector<Bandwidth>> capacities);
-
+  LinkId add_link(Bandwidth capacity);
   PaceId add_pace(const Pace& pace);
-  /// A link may appear in `links` only once.
+  /// `links` are in the order in which the bytes cross them, and name each link once.
   RouteId add_route(std::span<const LinkUse> links, PaceId pace);
   FlowId add_flow(RouteId route, std::span<const Wait> waits = {});
-  /// Makes a group of the flows added since the last one, and returns its index. If it equals a group from
-  /// index `fold_from` on, it becomes a copy of that one instead.
-  int close_group(int fold_from);
-  int close_group() { return close_group(static_cast<int>(groups_.size())); }
-  /// Of a graph that is a part of a larger one: the weights that all flows of that one put on some links.
-  /// Only the fast engine reads them.
-  void set_whole_loads(std::vector<LinkUse> loads) { whole_loads_ = std::move(loads); }
-  /// Numbers the links that flows cross anew, and forgets the others. Returns their old numbers.
-  std::vector<LinkId> drop_unused_links();
+  /// Makes a group of the flows added since the last one.
+  GroupId close_group(GroupId follows = kNone);
+  /// The same, but if they equal a group from `first` on, they become a copy of that one instead.
+  GroupId fold_group(GroupId first);
+  /// Of a graph that is a part of a larger one: what the flows that it leaves out put on a link. Only an
+  /// estimate reads it.
+  void add_background(LinkUse load) { background_.push_back(load); }
 
-  [[nodiscard]] const std::vector<LinkUse>& whole_loads() const { return whole_loads_; }
-  [[nodiscard]] const std::vector<Bandwidth>& capacities() const { return *capacities_; }
-  [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
+  [[nodiscard]] const std::vector<LinkUse>& background() const { return background_; }
+  [[nodiscard]] const std::vector<Bandwidth>& capacities() const { return capacities_; }
+  [[nodiscard]] const std::vector<FlowGroup>& groups() const { return groups_; }
   [[nodiscard]] FlowId flow_count() const { return static_cast<FlowId>(flow_routes_.size()); }
   [[nodiscard]] RouteId route_count() const { return static_cast<RouteId>(route_paces_.size()); }
   [[nodiscard]] RouteId route(FlowId flow) const { return flow_routes_[flow]; }
@@ -145,19 +158,22 @@ class FlowGraph {
   }
   /// With every link to itself and the other `copies` of its group.
   [[nodiscard]] Bandwidth lone_rate(FlowId flow, int copies) const;
-  [[nodiscard]] bool is_cycle(const Group& group) const {
+  [[nodiscard]] bool is_cycle(const FlowGroup& group) const {
     return group.first < group.end && !waits(group.first).empty();
   }
+  [[nodiscard]] bool has_followers() const;
+  /// Per link, the weights of all flows and of the background.
+  [[nodiscard]] std::vector<float> link_weights() const;
   /// Per flow, the longest chain of waits that leads to it. Every flow of a cycle starts at once, at depth 0.
   [[nodiscard]] std::vector<std::uint32_t> depths() const;
 
-  /// The transfers that an engine moves for this work; a group's copies count once.
+  /// The transfers that a replay of this work moves; a group's copies count once.
   [[nodiscard]] std::int64_t transfers(const GraphWork& works) const;
 
  private:
-  [[nodiscard]] bool equal(const Group& a, const Group& b) const;
+  [[nodiscard]] bool equal(const FlowGroup& a, const FlowGroup& b) const;
 
-  std::shared_ptr<const std::vector<Bandwidth>> capacities_;
+  std::vector<Bandwidth> capacities_;
   std::vector<Pace> paces_;
   std::vector<LinkUse> uses_;
   std::vector<std::uint32_t> route_starts_{0};
@@ -165,8 +181,8 @@ class FlowGraph {
   std::vector<RouteId> flow_routes_;
   std::vector<Wait> waits_;
   std::vector<std::uint32_t> wait_starts_{0};
-  std::vector<Group> groups_;
-  std::vector<LinkUse> whole_loads_;
+  std::vector<FlowGroup> groups_;
+  std::vector<LinkUse> background_;
 };
 
 }  // namespace collsim::detail::sim

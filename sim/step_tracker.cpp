@@ -1,127 +1,145 @@
 #include "sim/step_tracker.hpp"
 
 #include <algorithm>
-#include <cassert>
+#include <bit>
+
+#include "core/parallel.hpp"
 
 namespace collsim::detail::sim {
+namespace {
 
-StepTracker::StepTracker(const FlowGraph& graph, const GraphWork& works)
-    : graph_(graph), works_(works), groups_(works.size()), states_(graph.flow_count()) {
-  std::vector<int> first;
-  for (int g = 0; g < std::ssize(works); ++g) {
-    groups_[g].time = works[g].release;
-    groups_[g].unended_predecessors = static_cast<int>(works[g].after.size());
-    if (works[g].after.empty()) first.push_back(g);
-    for (const int predecessor : works[g].after) {
-      assert(predecessor < g);
-      groups_[predecessor].successors.push_back(g);
-    }
+constexpr std::int64_t kStepsBetweenReports = 1 << 14;
+
+}  // namespace
+
+StepTracker::StepTracker(const FlowGraph& graph, const RateModel* rates,
+                         const std::function<void(std::int64_t)>& progress)
+    : graph_(graph), progress_(progress), groups_(graph.groups().size()), states_(graph.flow_count()) {
+  for (GroupId g = 0; g < std::ssize(groups_); ++g) {
     for (FlowId flow = graph.groups()[g].first; flow < graph.groups()[g].end; ++flow) {
-      states_[flow].work = &works[g];
-      states_[flow].group = g;
-      states_[flow].total = works[g].steps();
-      states_[flow].pace = &graph.pace(flow);
-      states_[flow].closes =
-          works[g].loop_steps > 0 && !graph.waits(flow).empty() && graph.waits(flow).front().lag > 0;
+      State& state = states_[flow];
+      state.group = g;
+      state.pace = &graph.pace(flow);
+      state.turn_cost = 1 / state.pace->turn_rate.bytes_per_us();
+      if (const double rate = rates != nullptr ? rates->steady_rate(flow) : 0; rate > 0)
+        state.steady_cost = 1 / rate;
     }
   }
   link_needs();
-  begin(std::move(first));
-  settle();
-}
-
-void StepTracker::begin(std::vector<int> groups) {
-  for (std::size_t next = 0; next < groups.size(); ++next) {
-    const int g = groups[next];
-    const Group& group = graph_.groups()[g];
-    groups_[g].time += works_[g].delay;
-    groups_[g].unfinished_flows = works_[g].steps() > 0 ? group.end - group.first : 0;
-    if (groups_[g].unfinished_flows == 0) end(g, groups);
-    for (FlowId flow = group.first; flow < group.end; ++flow) {
-      states_[flow].ready = groups_[g].time.us();
-      states_[flow].phase = Phase::Waiting;
-      unsettled_.push_back(flow);
-    }
-  }
-}
-
-void StepTracker::end(int group, std::vector<int>& released) {
-  for (const int successor : groups_[group].successors) {
-    GroupState& state = groups_[successor];
-    state.time = std::max(state.time, groups_[group].time);
-    if (--state.unended_predecessors == 0) released.push_back(successor);
-  }
 }
 
 void StepTracker::link_needs() {
-  std::vector<std::uint32_t> counts(states_.size());
   for (FlowId flow = 0; flow < states_.size(); ++flow) {
     for (const Wait& wait : graph_.waits(flow)) {
-      ++counts[flow];
-      ++counts[wait.producer];
+      for (State* state : {&states_[flow], &states_[wait.producer]}) {
+        ++state->end_need;
+        state->history_mask |= std::bit_ceil(wait.window) - 1;
+      }
     }
   }
-  std::uint32_t total = 0;
-  for (FlowId flow = 0; flow < states_.size(); ++flow) {
-    states_[flow].first_need = states_[flow].next_need = states_[flow].end_need = total;
-    total += counts[flow];
+  std::uint32_t needs = 0;
+  std::uint32_t times = 0;
+  for (State& state : states_) {
+    state.first_need = needs;
+    needs += std::exchange(state.end_need, needs);
+    state.history = times;
+    times += (state.history_mask + 1) * (state.pace->cut_through ? 2 : 1);
   }
-  needs_.resize(total);
+  needs_.resize(needs);
+  history_.resize(times);
   for (FlowId flow = 0; flow < states_.size(); ++flow) {
     for (const Wait& wait : graph_.waits(flow)) {
       const Pace& producer = graph_.pace(wait.producer);
-      needs_[states_[flow].end_need++] = {wait.producer, wait.lag, producer.latency.us(), false,
+      needs_[states_[flow].end_need++] = {producer.latency.us(), wait.producer, wait.lag, false,
                                           producer.cut_through};
-      needs_[states_[wait.producer].end_need++] = {flow, wait.window - wait.lag, producer.credit_latency.us(),
+      needs_[states_[wait.producer].end_need++] = {producer.credit_latency.us(), flow,
+                                                   static_cast<std::uint8_t>(wait.window - wait.lag),
                                                    producer.rendezvous, false};
     }
   }
 }
 
-double StepTracker::size(FlowId flow) const {
-  const State& state = states_[flow];
-  return (state.step_in_repeat < state.work->body_steps ? state.work->body_size : state.work->tail_size)
-      .as_double();
+void StepTracker::begin(GroupId group, const GroupWork& work, double now) {
+  const FlowGroup& flows = graph_.groups()[group];
+  const double start = now + work.delay.us();
+  groups_[group] = {work, work.steps(), flows.end - flows.first, start};
+  if (work.steps() == 0 || flows.first == flows.end) {
+    ends_.emplace_back(group, start);
+    return;
+  }
+  for (FlowId flow = flows.end; flow-- > flows.first;) {
+    State& state = states_[flow];
+    state.done = 0;
+    state.next_need = state.first_need;
+    state.ready = start;
+    state.closes = work.loop_steps > 0 && !graph_.waits(flow).empty() && graph_.waits(flow).front().lag > 0;
+    unsettle(flow);
+  }
+  settle();
+}
+
+void StepTracker::finish(FlowId flow, double now) {
+  states_[flow].phase = Phase::Sent;
+  states_[flow].sent = now;
+  unsettle(flow);
+  settle();
+}
+
+void StepTracker::unsettle(FlowId flow) {
+  State& state = states_[flow];
+  if (state.phase != Phase::Started && !std::exchange(state.unsettled, true)) unsettled_.push_back(flow);
 }
 
 void StepTracker::settle() {
   while (!unsettled_.empty()) {
     const FlowId flow = unsettled_.back();
     unsettled_.pop_back();
-    if (states_[flow].phase == Phase::Sent) try_end(flow);
-    if (states_[flow].phase == Phase::Waiting) try_start(flow);
+    State& state = states_[flow];
+    state.unsettled = false;
+    if (!advance(flow)) continue;
+    for (std::uint32_t need = state.first_need; need < state.end_need; ++need) unsettle(needs_[need].other);
   }
 }
 
-void StepTracker::unsettle_neighbours(const State& state) {
-  for (std::uint32_t need = state.first_need; need < state.end_need; ++need) {
-    if (states_[needs_[need].other].phase != Phase::Started) unsettled_.push_back(needs_[need].other);
-  }
-}
-
-void StepTracker::try_start(FlowId flow) {
+bool StepTracker::advance(FlowId flow) {
   State& state = states_[flow];
-  if (state.done == state.total) return;
+  for (bool moved = false;; moved = true) {
+    if (state.phase == Phase::Waiting) {
+      if (!try_start(state)) return moved;
+      moved = moved || state.pace->cut_through;
+      if (state.steady_cost == 0) {
+        starts_.emplace_back(flow, state.ready);
+        return moved;
+      }
+      state.phase = Phase::Sent;
+      state.sent = state.ready + size_of(state) * state.steady_cost;
+    }
+    if (!try_end(state)) return moved;
+  }
+}
+
+bool StepTracker::try_start(State& state) {
+  const GroupState& group = groups_[state.group];
+  if (state.done == group.steps) return false;
   for (; state.next_need < state.end_need; ++state.next_need) {
     const Need& need = needs_[state.next_need];
     const bool meets = need.rendezvous && state.step_in_repeat == 0;
     const std::int64_t step = state.done - (meets ? 1 : need.offset);
     if (step < 0) continue;
     const State& other = states_[need.other];
-    const bool under_way = need.cut_through && other.phase >= Phase::Started;
-    if (other.done + (under_way ? 1 : 0) <= step) return;
-    const double since = (need.cut_through ? other.started : other.finished)[step % Wait::kMaxWindow];
-    state.ready = std::max(state.ready, since + need.delay + (meets ? state.work->pause.us() : 0));
+    const bool under_way = need.cut_through && other.phase != Phase::Waiting;
+    if (other.done + (under_way ? 1 : 0) <= step) return false;
+    const double since = need.cut_through ? started(other, step) : finished(other, step);
+    state.ready = std::max(state.ready, since + need.delay + (meets ? group.work.pause.us() : 0));
   }
   if (state.closes) close_loop(state);
   state.phase = Phase::Started;
-  state.started[state.done % Wait::kMaxWindow] = state.ready;
-  starts_.push_back({flow, state.ready});
-  if (state.pace->cut_through) unsettle_neighbours(state);
+  if (state.pace->cut_through) started(state, state.done) = state.ready;
+  return true;
 }
 
 void StepTracker::close_loop(State& state) {
-  const GroupWork& work = *state.work;
+  const GroupWork& work = groups_[state.group].work;
   if (state.done > work.body_steps || state.done % work.loop_steps != 0) return;
   if (state.done > 0) {
     const Duration closing = closing_time(*state.pace, work, work.body_size) * work.closing_weight;
@@ -132,51 +150,36 @@ void StepTracker::close_loop(State& state) {
   state.loop_start = state.ready;
 }
 
-void StepTracker::finish(FlowId flow, double now) {
-  states_[flow].phase = Phase::Sent;
-  states_[flow].sent = now;
-  unsettled_.push_back(flow);
-  settle();
-}
-
-void StepTracker::try_end(FlowId flow) {
-  State& state = states_[flow];
+bool StepTracker::try_end(State& state) {
   double now = state.sent;
   for (std::uint32_t index = state.first_need; index < state.end_need; ++index) {
     const Need& need = needs_[index];
     const std::int64_t step = state.done - need.offset;
     if (!need.cut_through || step < 0) continue;
-    if (states_[need.other].done <= step) return;
-    now = std::max(now, states_[need.other].finished[step % Wait::kMaxWindow] + need.delay);
+    const State& other = states_[need.other];
+    if (other.done <= step) return false;
+    now = std::max(now, finished(other, step) + need.delay);
   }
+  GroupState& group = groups_[state.group];
   const Pace& pace = *state.pace;
-  const double turn = pace.interval.us() + size(flow) / pace.turn_rate.bytes_per_us();
+  const double turn = pace.interval.us() + size_of(state) * state.turn_cost;
   state.ready = std::max(now + pace.gap.us(), state.ready + turn);
-  state.finished[state.done++ % Wait::kMaxWindow] = now;
+  finished(state, state.done++) = now;
   state.phase = Phase::Waiting;
   state.next_need = state.first_need;
-  if (++state.step_in_repeat == state.work->steps_per_repeat()) {
+  if (++state.step_in_repeat == group.work.steps_per_repeat()) {
     state.step_in_repeat = 0;
-    state.ready += state.work->pause.us();
+    state.ready += group.work.pause.us();
   }
-  unsettle_neighbours(state);
-  if (state.done < state.total) return;
-
-  GroupState& group = groups_[state.group];
-  group.time = std::max(group.time, Duration::from_us(now) + delivery_time(pace, *state.work));
-  if (--group.unfinished_flows > 0) return;
-  std::vector<int> released;
-  end(state.group, released);
-  begin(std::move(released));
-}
-
-Finishes StepTracker::finishes() const {
-  Finishes finishes;
-  for (const GroupState& group : groups_) {
-    assert(group.unfinished_flows == 0);
-    finishes.push_back(group.time);
+  if (state.done == group.steps) {
+    group.end = std::max(group.end, now + delivery_time(pace, group.work).us());
+    if (--group.unfinished_flows == 0) ends_.emplace_back(state.group, group.end);
   }
-  return finishes;
+  if (++steps_done_ % kStepsBetweenReports == 0) {
+    throw_if_stopped();
+    if (progress_) progress_(steps_done_);
+  }
+  return true;
 }
 
 }  // namespace collsim::detail::sim

@@ -11,38 +11,42 @@ ClusterLinks::ClusterLinks(const Cluster& cluster, const Parameters& parameters,
       network_(network),
       fabric_(make_fabric(cluster)),
       node_classes_(cluster.wired_class) {
-  for (const NodeGraph& graph : cluster.wired) classes_.emplace_back(graph, parameters, network);
-  std::vector<Bandwidth> capacities;
-  capacities.reserve(classes_.front().links().size() * node_classes_.size() + fabric_->link_count() + 1024);
-  for (const int node_class : node_classes_) {
-    first_links_.push_back(static_cast<sim::LinkId>(capacities.size()));
-    for (const LinkInfo& link : classes_[node_class].links()) capacities.push_back(link.capacity);
+  for (const NodeGraph& graph : cluster.wired) {
+    const NodeLinks& node = classes_.emplace_back(graph, parameters, network);
+    links_per_node_ = std::max(links_per_node_, static_cast<sim::LinkId>(node.links().size()));
   }
-  first_links_.push_back(static_cast<sim::LinkId>(capacities.size()));
-
   const NicModel nic(parameters, network);
+  fabric_capacities_.reserve(fabric_->link_count());
   for (int link = 0; link < fabric_->link_count(); ++link)
-    capacities.push_back(nic.payload_rate(fabric_->line_rate(link)));
-  if (cluster.fabric.sharp) sharp_trees().append_capacities(parameters, cluster.nodes(), capacities);
-  capacities_ = std::make_shared<const std::vector<Bandwidth>>(std::move(capacities));
+    fabric_capacities_.push_back(nic.payload_rate(fabric_->line_rate(link)));
+  if (cluster.fabric.sharp) tree_capacities_ = sharp_trees().capacities_per_node(parameters);
+}
+
+const LinkInfo* ClusterLinks::in_node(sim::LinkId link) const {
+  if (link >= fabric_link(0)) return nullptr;
+  return &node(static_cast<int>(link / links_per_node_)).links()[link % links_per_node_];
+}
+
+Bandwidth ClusterLinks::capacity(sim::LinkId link) const {
+  if (const LinkInfo* own = in_node(link)) return own->capacity;
+  const std::size_t index = link - fabric_link(0);
+  if (index < fabric_capacities_.size()) return fabric_capacities_[index];
+  return tree_capacities_[(index - fabric_capacities_.size()) % tree_capacities_.size()];
 }
 
 LinkInfo ClusterLinks::info(sim::LinkId link) const {
-  if (link < first_links_.back()) {
-    const auto index = static_cast<int>(std::upper_bound(first_links_.begin(), first_links_.end(), link) -
-                                        first_links_.begin()) -
-                       1;
-    LinkInfo info = node(index).links()[link - first_links_[index]];
-    info.node = index;
+  if (const LinkInfo* own = in_node(link)) {
+    LinkInfo info = *own;
+    info.node = static_cast<int>(link / links_per_node_);
     return info;
   }
-  const auto index = static_cast<int>(link - first_links_.back());
+  const auto index = static_cast<int>(link - fabric_link(0));
   LinkInfo info = index >= fabric_->link_count() ? sharp_trees().info(link)
                                                  : LinkInfo{.kind = ResourceKind::Fabric,
                                                             .where = fabric_->link_name(index),
                                                             .nominal = fabric_->line_rate(index),
                                                             .role = LinkRole::BetweenSwitches};
-  info.capacity = (*capacities_)[link];
+  info.capacity = capacity(link);
   return info;
 }
 

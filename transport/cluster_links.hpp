@@ -17,7 +17,7 @@ struct HashedPath {
 };
 
 /// Every link of the wired cluster under one set of parameters: node after node, then the fabric's, then
-/// SHARP's.
+/// SHARP's. Nodes of one class share their list, so its size hardly grows with the cluster's.
 class ClusterLinks {
  public:
   /// `network` may differ from the fabric's kind, where NCCL falls back to sockets.
@@ -26,15 +26,21 @@ class ClusterLinks {
   [[nodiscard]] const Parameters& parameters() const { return parameters_; }
   [[nodiscard]] FabricSpec::Kind network() const { return network_; }
   [[nodiscard]] const Fabric& fabric() const { return *fabric_; }
+  [[nodiscard]] int nodes() const { return static_cast<int>(node_classes_.size()); }
+  [[nodiscard]] std::size_t node_classes() const { return classes_.size(); }
   [[nodiscard]] int node_class(int node) const { return node_classes_[node]; }
   [[nodiscard]] const NodeLinks& node(int node) const { return classes_[node_classes_[node]]; }
 
-  [[nodiscard]] sim::LinkId first_link(int node) const { return first_links_[node]; }
-  [[nodiscard]] sim::LinkId fabric_link(int link) const { return first_links_.back() + link; }
+  [[nodiscard]] sim::LinkId first_link(int node) const { return node * links_per_node_; }
+  [[nodiscard]] sim::LinkId fabric_link(int link) const { return first_link(nodes()) + link; }
   [[nodiscard]] SharpTrees sharp_trees() const { return {*fabric_, fabric_link(0)}; }
-  [[nodiscard]] const std::shared_ptr<const std::vector<Bandwidth>>& capacities() const {
-    return capacities_;
+  /// Above every link's number. A node with fewer links than others leaves some numbers unused.
+  [[nodiscard]] std::size_t count() const {
+    return fabric_link(0) + fabric_capacities_.size() + tree_capacities_.size() * node_classes_.size();
   }
+  [[nodiscard]] Bandwidth capacity(sim::LinkId link) const;
+  /// As its node's class has it. Null for a link outside the nodes.
+  [[nodiscard]] const LinkInfo* in_node(sim::LinkId link) const;
   [[nodiscard]] LinkInfo info(sim::LinkId link) const;
 
  private:
@@ -43,8 +49,9 @@ class ClusterLinks {
   std::shared_ptr<const Fabric> fabric_;
   std::vector<NodeLinks> classes_;
   std::vector<int> node_classes_;
-  std::vector<sim::LinkId> first_links_;
-  std::shared_ptr<const std::vector<Bandwidth>> capacities_;
+  sim::LinkId links_per_node_ = 1;
+  std::vector<Bandwidth> fabric_capacities_;
+  std::vector<Bandwidth> tree_capacities_;
 };
 
 }  // namespace collsim::detail

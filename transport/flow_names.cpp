@@ -25,7 +25,7 @@ std::string connection_name(const ClusterLinks& cluster_links, const Plan& plan,
   if (label.medium == Medium::SwitchMulticast) return name + ", multicast by the NVSwitch";
   if (label.destinations > 1 && label.medium != Medium::Sharp) return name;
   for (const sim::LinkUse& use : flows.graph.links(flow)) {
-    const LinkInfo link = cluster_links.info(use.link);
+    const LinkInfo link = cluster_links.info(flows.cluster_ids[use.link]);
     if (link.role == LinkRole::NicPort && link.to == kNoVertex) return name + " via " + link.device;
   }
   return name;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/hash.hpp"
 #include "core/parallel.hpp"
 #include "models/gpu/thread_block.hpp"
 #include "models/infiniband/proxy.hpp"
@@ -14,18 +15,31 @@
 namespace collsim::detail {
 namespace {
 
+/// Of a chain that is cut short: by class of node, how many of its ranks each one that is kept stands for.
+std::vector<double> chain_weights(const ClusterLinks& cluster_links, const Schedule& schedule) {
+  if (schedule.joining() != Joining::Chain || schedule.scale_on(0) == 1) return {};
+  const Plan& plan = schedule.plan();
+  std::vector<double> weights(cluster_links.node_classes());
+  std::vector<double> kept(weights.size());
+  for (const GpuRef gpu : plan.ranks) ++weights[cluster_links.node_class(gpu.node)];
+  for (const Rank rank : schedule.ranks_on(0)) ++kept[cluster_links.node_class(plan.ranks[rank].node)];
+  std::ranges::transform(weights, kept, weights.begin(), std::divides<>());
+  return weights;
+}
+
 /// Each stream becomes a flow for its thread block, one for the wire, or one after the other.
-class JobBuilder {
+class FlowBuilder {
  public:
-  JobBuilder(const ClusterLinks& cluster_links, const Schedule& schedule, bool alone, Flows& flows,
-             RouteTable& routes)
+  FlowBuilder(const ClusterLinks& cluster_links, const Schedule& schedule, bool shares_gpus, Flows& flows,
+              RouteTable& routes)
       : cluster_links_(cluster_links),
         schedule_(schedule),
-        router_(cluster_links, schedule, alone),
+        router_(cluster_links, schedule, shares_gpus),
         block_(cluster_links.parameters(), gpu(), schedule.shape(), schedule.blocks()),
-        shares_memory_(!alone || schedule.shape().ranks_per_gpu > 1),
+        shares_memory_(shares_gpus || schedule.shape().ranks_per_gpu > 1),
         flows_(flows),
-        routes_(routes) {}
+        routes_(routes),
+        stands_for_(chain_weights(cluster_links, schedule)) {}
 
   void add_round(int round, FlowOptions options) {
     const std::vector<ScheduleTask> tasks = schedule_.tasks(round);
@@ -36,10 +50,8 @@ class JobBuilder {
     for (int index = 0; index < std::ssize(tasks); ++index) {
       streams_.clear();
       schedule_.add_streams(round, index, streams_);
-      add_group(tasks[index].channel, options);
-      const int follows = tasks[index].follows;
-      flows_.follows.resize(flows_.graph.groups().size(), follows < 0 ? -1 : first_group + follows);
-      flows_.scales.resize(flows_.graph.groups().size(), schedule_.scale_on(tasks[index].channel));
+      const auto [channel, follows] = tasks[index];
+      add_group(channel, follows < 0 ? sim::kNone : first_group + follows, options);
     }
   }
 
@@ -67,22 +79,29 @@ class JobBuilder {
     sim::PaceId pace;
   };
 
-  void add_group(int channel, FlowOptions options) {
-    route_streams(channel);
+  void add_group(int channel, sim::GroupId follows, FlowOptions options) {
+    route_streams(channel, follows != sim::kNone);
     const sim::FlowId first = flows_.graph.flow_count();
+    const double scale = schedule_.joining() == Joining::AllPairs ? 1 : schedule_.scale_on(channel);
+    double whole_flows = 0;
     for (StreamId id = 0; id < streams_.size(); ++id) {
+      const sim::FlowId before = flows_.graph.flow_count();
       add_flows(id);
+      whole_flows +=
+          (flows_.graph.flow_count() - before) * (streams_[id].medium == Medium::Sharp ? 1 : scale);
       if (options.label) add_labels(id, channel);
     }
     if (schedule_.shape().short_last_channel && channel + 1 == schedule_.shape().channels) {
       flows_.short_groups.back() = flows_.graph.close_group();
     } else {
-      options.fold ? flows_.graph.close_group(flows_.first_groups.back()) : flows_.graph.close_group();
+      options.fold ? flows_.graph.fold_group(flows_.first_groups.back()) : flows_.graph.close_group(follows);
     }
+    flows_.whole_flows.resize(flows_.graph.groups().size(), whole_flows);
     if (options.label && flows_.graph.flow_count() == first) flows_.labels.resize(first);
   }
 
-  void route_streams(int channel) {
+  /// `unique`: no other group has the same routes.
+  void route_streams(int channel, bool unique) {
     routed_.assign(streams_.size(), {});
     for (StreamId id = 0; id < streams_.size(); ++id) {
       for (const StreamWait& wait : streams_.waits(id)) routed_[wait.stream].awaited = true;
@@ -105,7 +124,7 @@ class JobBuilder {
         closing_rate = flows_.graph.paces()[block].closing_rate;
         if (const double weight = shares_memory_ ? block_.memory_weight(stream) : 0; weight > 0)
           router_.add_memories(streams_, id, weight);
-        routed.block = routes_.add(route.block.links, block, false);
+        routed.block = routes_.add(route.block.links, weighed(block, id), unique);
         routed.last_flow = next_flow++;
       }
       if (has_wire) {
@@ -113,11 +132,23 @@ class JobBuilder {
         sim::Pace wire = proxy_->pace(
             stream, {route.wire.latency, route.sharp_levels, needs_flush(gpu(), route.received_by_gdr)});
         wire.closing_rate = closing_rate;
-        routed.wire = routes_.add(route.wire.links, flows_.graph.add_pace(wire), !route.hashed.empty());
+        routed.wire = routes_.add(route.wire.links, weighed(flows_.graph.add_pace(wire), id),
+                                  unique || !route.hashed.empty());
         flows_.hashed.insert(flows_.hashed.end(), route.hashed.begin(), route.hashed.end());
         routed.last_flow = next_flow++;
       }
     }
+  }
+
+  /// A stream to or from an odd node stands for as few as that node does.
+  sim::PaceId weighed(sim::PaceId id, StreamId stream) {
+    if (stands_for_.empty()) return id;
+    const auto weight_at = [&](Ranks ends) {
+      return stands_for_[cluster_links_.node_class(schedule_.plan().ranks[ends.front()].node)];
+    };
+    sim::Pace pace = flows_.graph.paces()[id];
+    pace.stands_for = std::min(weight_at(streams_.from(stream)), weight_at(streams_.to(stream)));
+    return flows_.graph.add_pace(pace);
   }
 
   [[nodiscard]] const GpuPart& gpu() const { return cluster_links_.node(0).graph().spec().gpu; }
@@ -201,6 +232,7 @@ class JobBuilder {
   std::optional<ProxyModel> proxy_;
   Flows& flows_;
   RouteTable& routes_;
+  std::vector<double> stands_for_;
   std::vector<KnownPace> known_paces_;
   Streams streams_;
   std::vector<Routed> routed_;
@@ -229,46 +261,83 @@ sim::GroupWork channel_work(const Chunking& chunking, Protocol protocol) {
   return work;
 }
 
+/// Per schedule, whether another has a rank on one of its GPUs.
+std::vector<bool> sharing_gpus(const std::vector<const Schedule*>& schedules) {
+  std::vector<bool> sharing(schedules.size());
+  if (schedules.size() == 1) return sharing;
+  std::vector<std::pair<std::uint64_t, std::size_t>> uses;
+  for (std::size_t index = 0; index < schedules.size(); ++index) {
+    if (schedules[index] == nullptr) continue;
+    for (const GpuRef gpu : schedules[index]->plan().ranks) uses.emplace_back(pack(gpu.node, gpu.gpu), index);
+  }
+  std::ranges::sort(uses);
+  for (std::size_t at = 1; at < uses.size(); ++at) {
+    if (uses[at].first == uses[at - 1].first && uses[at].second != uses[at - 1].second)
+      sharing[uses[at].second] = sharing[uses[at - 1].second] = true;
+  }
+  return sharing;
+}
+
 }  // namespace
 
-sim::GraphWork Flows::works(const std::vector<JobWork>& per_job) const {
+sim::GraphWork Flows::works(const std::vector<ChannelWork>& per_communicator) const {
   sim::GraphWork works;
-  for (std::size_t job = 0; job < per_job.size(); ++job) {
-    const sim::GroupWork& channel = per_job[job].channel;
-    works.resize(first_groups[job + 1], channel);
-    if (short_groups[job] < 0) continue;
-    sim::GroupWork& last = works[short_groups[job]] = per_job[job].last_channel;
+  for (std::size_t index = 0; index < per_communicator.size(); ++index) {
+    const sim::GroupWork& channel = per_communicator[index].channel;
+    works.resize(first_groups[index + 1], channel);
+    if (short_groups[index] == sim::kNone) continue;
+    sim::GroupWork& last = works[short_groups[index]] = per_communicator[index].last_channel;
     last.repeats = channel.repeats;
     last.pause = channel.pause;
     last.delay = channel.delay;
     last.closing_together = channel.closing_together;
   }
   for (std::size_t g = 0; g < works.size(); ++g) {
-    if (follows[g] < 0) continue;
-    works[g].after = {follows[g]};
-    works[g].delay = {};
+    if (graph.groups()[g].follows != sim::kNone) works[g].delay = {};
   }
   return works;
 }
 
-Flows build_flows(const ClusterLinks& cluster_links, const std::vector<const Schedule*>& jobs, int round,
+double Flows::transfers(const sim::GraphWork& works) const {
+  double total = 0;
+  for (std::size_t g = 0; g < works.size(); ++g)
+    total += static_cast<double>(works[g].steps()) * std::round(whole_flows[g]) * graph.groups()[g].copies;
+  return total;
+}
+
+std::vector<double> Flows::carried(const sim::GraphWork& works) const {
+  std::vector<double> bytes(cluster_ids.size());
+  double most = 0;
+  for (std::size_t g = 0; g < works.size(); ++g) {
+    const sim::FlowGroup& group = graph.groups()[g];
+    const double each = works[g].bytes().as_double();
+    most = std::max(most, each);
+    for (sim::FlowId flow = group.first; flow < group.end; ++flow) {
+      for (const sim::LinkUse& use : graph.links(flow)) bytes[use.link] += each * group.copies * use.weight;
+    }
+  }
+  for (const sim::LinkUse& load : graph.background()) bytes[load.link] += most * load.weight;
+  return bytes;
+}
+
+Flows build_flows(const ClusterLinks& cluster_links, const std::vector<const Schedule*>& schedules, int round,
                   FlowOptions options) {
-  Flows flows{sim::FlowGraph(cluster_links.capacities()), {0}};
-  RouteTable routes(flows.graph);
-  for (const Schedule* job : jobs) {
-    flows.short_groups.push_back(-1);
-    if (job != nullptr && round < job->rounds())
-      JobBuilder(cluster_links, *job, jobs.size() == 1, flows, routes).add_round(round, options);
-    flows.first_groups.push_back(static_cast<int>(flows.graph.groups().size()));
+  Flows flows;
+  RouteTable routes(cluster_links, flows.graph, flows.cluster_ids);
+  const std::vector<bool> sharing = sharing_gpus(schedules);
+  for (std::size_t index = 0; index < schedules.size(); ++index) {
+    const Schedule* schedule = schedules[index];
+    flows.short_groups.push_back(sim::kNone);
+    if (schedule != nullptr && round < schedule->rounds())
+      FlowBuilder(cluster_links, *schedule, sharing[index], flows, routes).add_round(round, options);
+    flows.first_groups.push_back(static_cast<sim::GroupId>(flows.graph.groups().size()));
   }
-  if (options.skeleton_loads != nullptr) {
-    flows.graph.set_whole_loads(*options.skeleton_loads);
-    flows.cluster_links = flows.graph.drop_unused_links();
-  }
+  flows.approximate = options.background != nullptr;
+  if (flows.approximate) routes.add_background(*options.background);
   return flows;
 }
 
-JobWork work_of(const Chunking& chunking, Protocol protocol) {
+ChannelWork work_of(const Chunking& chunking, Protocol protocol) {
   return {channel_work(chunking, protocol),
           chunking.share > Bytes() ? channel_work(chunking.last_channel(), protocol) : sim::GroupWork()};
 }

@@ -10,7 +10,7 @@ namespace collsim::detail {
 
 /// What a flow is, for people.
 struct FlowLabel {
-  int job = 0;
+  int communicator = 0;
   int channel = 0;
   Medium medium = Medium::Connections;
   /// The NIC's part of a stream, not the thread block's.
@@ -26,45 +26,49 @@ struct FlowOptions {
   /// Equal channels become copies of one.
   bool fold = true;
   bool label = false;
-  /// Skeleton::fabric_loads, if the one job keeps only its skeleton's domains.
-  const std::vector<sim::LinkUse>* skeleton_loads = nullptr;
+  /// Skeleton::background, if the schedules keep only the domains of one that is not exact.
+  const std::vector<sim::LinkUse>* background = nullptr;
 };
 
-/// The work of one job's channels.
-struct JobWork {
+/// The work of one communicator's channels.
+struct ChannelWork {
   sim::GroupWork channel;
   /// Read only where Shape::short_last_channel is set. Only its steps are its own.
   sim::GroupWork last_channel;
-  bool operator==(const JobWork&) const = default;
+  bool operator==(const ChannelWork&) const = default;
 };
 
-/// One round of some jobs that run at once.
+/// One round of some communicators that run at once.
 struct Flows {
   sim::FlowGraph graph;
-  /// Job j has the groups from first_groups[j] to first_groups[j + 1]: none if it has no such round.
-  std::vector<int> first_groups;
-  /// Per job, the group of its short last channel, or -1.
-  std::vector<int> short_groups;
-  /// Per group, the one that must end before it begins, or -1.
-  std::vector<int> follows;
-  /// Per group, how many flows of the whole schedule each of its own stands for. Above 1 in a skeleton.
-  std::vector<double> scales;
-  /// Only in a skeleton: by link of the graph, its number in ClusterLinks.
-  std::vector<sim::LinkId> cluster_links;
+  /// By link of the graph, its number in ClusterLinks.
+  std::vector<sim::LinkId> cluster_ids;
+  /// Communicator c has the groups from first_groups[c] to first_groups[c + 1]: none if it has no such round.
+  std::vector<sim::GroupId> first_groups{0};
+  /// Per communicator, the group of its short last channel, if it has one.
+  std::vector<sim::GroupId> short_groups;
+  /// Per group, the flows that one copy of it has in the whole schedule. A skeleton has fewer.
+  std::vector<double> whole_flows;
+  /// They are those of a skeleton that is not exact.
+  bool approximate = false;
   /// One per flow, if asked for.
   std::vector<FlowLabel> labels;
   /// Of all flows.
   std::vector<HashedPath> hashed;
 
-  /// `per_job` for each group of that job. Only groups that follow no other have its delay.
-  [[nodiscard]] sim::GraphWork works(const std::vector<JobWork>& per_job) const;
+  /// Gives each group its communicator's work. Only groups that follow no other have its delay.
+  [[nodiscard]] sim::GraphWork works(const std::vector<ChannelWork>& per_communicator) const;
+  /// Of the whole schedules.
+  [[nodiscard]] double transfers(const sim::GraphWork& works) const;
+  /// Per link of the graph, the bytes that it carries.
+  [[nodiscard]] std::vector<double> carried(const sim::GraphWork& works) const;
 };
 
-/// A null schedule is a job that moves nothing.
-Flows build_flows(const ClusterLinks& cluster_links, const std::vector<const Schedule*>& jobs, int round,
+/// A schedule per communicator; null for one that moves nothing.
+Flows build_flows(const ClusterLinks& cluster_links, const std::vector<const Schedule*>& schedules, int round,
                   FlowOptions options);
 
 /// The steps of each flow, in bytes on the wire.
-JobWork work_of(const Chunking& chunking, Protocol protocol);
+ChannelWork work_of(const Chunking& chunking, Protocol protocol);
 
 }  // namespace collsim::detail

@@ -67,8 +67,9 @@ Segment NodeLinks::store_to_host(int gpu, int owner) const {
 
 Segment NodeLinks::to_network(int gpu, int port, bool gdr) const {
   const VertexId nic = nic_vertex(port);
-  Segment segment{{{ports_.at(port).out}}};
+  Segment segment;
   pcie_.add_read_by_nic(segment, gpu_vertex(gpu), nic, gdr);
+  segment.links.push_back({ports_.at(port).out});
   return segment;
 }
 

@@ -25,11 +25,11 @@ void wait_at_least(Segment& segment, Duration latency) {
 
 }  // namespace
 
-Router::Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool alone)
+Router::Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool shares_gpus)
     : cluster_links_(cluster_links),
       plan_(schedule.plan()),
       shape_(schedule.shape()),
-      alone_(alone),
+      shares_gpus_(shares_gpus),
       hashes_(cluster_links.fabric().hashes()) {
   if (plan_.domains.size() > 1)
     switch_latency_ = NicModel(cluster_links.parameters(), cluster_links.network()).switch_latency();
@@ -123,10 +123,11 @@ void Router::visit_ports(const Connection& connection, const Visit& visit) const
   }
 }
 
-void Router::add_fabric_links(Rank from, Rank to, int channel, std::vector<sim::LinkUse>& links) {
-  const Connection link = connection(plan_, shape_.algorithm, channel, from, to);
+void Router::add_fabric_links(const DomainEdge& edge, int channel, std::vector<sim::LinkUse>& links) {
+  const Connection link = connection(plan_, shape_.algorithm, channel, edge.from, edge.to);
   visit_ports(link, [&](PortRef source, PortRef target, float share) {
-    add_fabric_path(from, link, channel, {source, target}, share, links);
+    add_fabric_path(edge.from, link, channel, {source, target}, static_cast<float>(edge.slices) * share,
+                    links);
   });
 }
 
@@ -162,13 +163,14 @@ void Router::add_network(Rank from, const Connection& connection, int channel, f
   visit_ports(connection, [&](PortRef source, PortRef target, float share) {
     Duration latency =
         add_port(connection.send, source.number, gdr ? Way::SendGdr : Way::SendStaged, weight * share);
+    const std::size_t before = route_.wire.links.size();
+    add_fabric_path(from, connection, channel, {source, target}, weight * share, route_.wire.links);
+    const bool hashed = hashes_ && route_.wire.links.size() > before;
     latency += add_port(connection.receive, target.number,
                         connection.receive.gdr ? Way::ReceiveGdr : Way::ReceiveStaged, weight * share);
     wait_at_least(route_.wire,
                   latency + switch_latency_ * cluster_links_.fabric().switches_between(source, target));
-    const std::size_t before = route_.wire.links.size();
-    add_fabric_path(from, connection, channel, {source, target}, weight * share, route_.wire.links);
-    if (!hashes_ || route_.wire.links.size() == before) return;
+    if (!hashed) return;
     route_.hashed.insert(route_.hashed.end(), plan_.queue_pairs,
                          {source, target, weight * share / static_cast<float>(plan_.queue_pairs)});
   });
@@ -195,7 +197,7 @@ void Router::add_switch(Ranks senders, Ranks receivers, float weight) {
     for (const Rank rank : ranks) {
       const GpuRef gpu = plan_.ranks[rank];
       add_nvls_traffic(route_.block, cluster_links_.first_link(gpu.node), switch_port(rank), direction,
-                       weight, alone_);
+                       weight, shares_gpus_);
       if (gpu.node != plan_.ranks[senders.front()].node) wait_at_least(route_.block, rack_latency_);
     }
   };

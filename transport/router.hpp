@@ -23,15 +23,15 @@ struct StreamRoute {
 
 class Router {
  public:
-  /// `alone`: no other communicator runs at the same time.
-  Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool alone);
+  /// `shares_gpus`: another communicator runs on one of its GPUs.
+  Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool shares_gpus);
 
   /// Valid until the next call. Links may repeat.
   StreamRoute& route(const Streams& streams, StreamId id, int channel);
   /// Adds the memories of the GPUs whose blocks serve the stream to its route.
   void add_memories(const Streams& streams, StreamId id, double weight);
   /// Appends only those links of a connection that join switches.
-  void add_fabric_links(Rank from, Rank to, int channel, std::vector<sim::LinkUse>& links);
+  void add_fabric_links(const DomainEdge& edge, int channel, std::vector<sim::LinkUse>& links);
   /// On a connection's way; 0 if it is not over the network.
   [[nodiscard]] int switches_between(Rank from, Rank to, int channel) const;
 
@@ -58,7 +58,7 @@ class Router {
   const ClusterLinks& cluster_links_;
   const Plan& plan_;
   Shape shape_;
-  bool alone_;
+  bool shares_gpus_;
   bool hashes_;
   Duration switch_latency_;
   Duration nvlink_latency_;

@@ -72,7 +72,7 @@ Notes check_logged_plan(const Scenario& scenario, const LoggedPlan& logged) {
   if (!has_plan || std::int64_t{scenario.nodes} * scenario.job.ranks_per_node() != logged.ranks) return notes;
   try {
     const Plan plan =
-        plan_together(scenario, build_cluster(scenario), communicators_of(scenario), {}).front();
+        plan_together(build_cluster(scenario), {{scenario.job, communicators_of(scenario)}}, {}).front();
     const std::vector<std::string> differences = plan_differences(plan, logged);
     for (const std::string& difference : differences)
       notes.warn("plan-differs-from-log",

@@ -8,7 +8,8 @@ namespace collsim::detail {
 PlanSummary summarize_plan(const Scenario& scenario, const Options& options) {
   const Job& job = scenario.job;
   const std::vector<Communicator> communicators = communicators_of(scenario);
-  const std::vector<Plan> plans = plan_together(scenario, build_cluster(scenario), communicators, options);
+  const std::vector<Plan> plans =
+      plan_together(build_cluster(scenario), {{scenario.job, communicators}}, options);
   PlanSummary summary{.collective = job.collective,
                       .communicators = static_cast<int>(communicators.size()),
                       .plan = plans.front(),

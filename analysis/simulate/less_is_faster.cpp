@@ -74,11 +74,11 @@ std::string remedy_for(const Scenario& full, const Row& less, Predictor& predict
     remedies.push_back({{each.name, each.value}});
   remedies.push_back({{"NCCL_ALGO", std::string(name_of(less.choice.algorithm))},
                       {"NCCL_PROTO", std::string(name_of(less.choice.protocol))}});
+  const Engine engine = less.engine == Engine::Fast ? Engine::Fast : confirming_engine(predictor.options());
   std::string text;
   Bandwidth best = less.busbw / kNoticeablyFaster / kNoticeablyFaster;
   for (const Variables& remedy : remedies) {
-    const auto row =
-        predictor.try_run(with_variables(full, remedy), less.size, confirming_engine(predictor.options()));
+    const auto row = predictor.try_run(with_variables(full, remedy), less.size, engine);
     if (!row || row->busbw <= best * kNoticeablyFaster) continue;
     best = row->busbw;
     text = fmt::format("; with {} that one gives {:.4g} GB/s", in_words(assignments(remedy)), best.gbytes());

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/batch.hpp"
 #include "analysis/note_weights.hpp"
 #include "analysis/simulate/less_is_faster.hpp"
 #include "analysis/sizes.hpp"
@@ -12,6 +11,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "planner/tuning/eligibility.hpp"
+#include "predict/batch.hpp"
 #include "predict/interval/error_model.hpp"
 
 namespace collsim {

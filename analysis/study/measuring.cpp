@@ -6,13 +6,13 @@
 #include <cmath>
 #include <utility>
 
-#include "analysis/batch.hpp"
 #include "analysis/note_weights.hpp"
 #include "analysis/predictor.hpp"
-#include "analysis/step/model/model_step.hpp"
-#include "analysis/step/step_interval.hpp"
+#include "predict/batch.hpp"
 #include "predict/interval/error_model.hpp"
 #include "spec/validate.hpp"
+#include "workloads/model/model_step.hpp"
+#include "workloads/step_interval.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -133,7 +133,7 @@ StudyRow::Result DesignTimer::time_step(const Workload& workload) {
   if (detail_ == Detail::Loads && study_.tune) add_step_variables(workload, step);
   step.graph = {};
   step.run = {};
-  for (StepCalls::Group& group : step.calls.groups)
+  for (RankGroup& group : step.calls.groups)
     group.communicators = std::vector(1, group.communicators.front());
   const Row row{.time = step.timing.step, .interval = step.timing.interval, .errors = step.timing.errors};
   return {.row = row, .step = std::make_shared<const StepResult>(std::move(step))};

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/batch.hpp"
 #include "analysis/study/designs.hpp"
 #include "analysis/study/hardware.hpp"
 #include "analysis/study/measuring.hpp"
@@ -14,6 +13,7 @@
 #include "analysis/study/variants.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
+#include "predict/batch.hpp"
 
 namespace collsim::detail {
 namespace {

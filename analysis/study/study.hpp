@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/step/step.hpp"
 #include "analysis/variables/site_variables.hpp"
 #include "input/study.hpp"
 #include "predict/simulator.hpp"
+#include "workloads/step.hpp"
 
 namespace collsim::detail {
 

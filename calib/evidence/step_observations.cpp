@@ -1,10 +1,10 @@
 #include "calib/evidence/step_observations.hpp"
 
-#include "analysis/batch.hpp"
-#include "analysis/step/step.hpp"
 #include "core/mapped.hpp"
 #include "input/curves.hpp"
 #include "input/scenario/reader.hpp"
+#include "predict/batch.hpp"
+#include "workloads/step.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -73,8 +73,7 @@ void declare_compute_parameters(ParameterTable& table) {
 Bytes reserved_gpu_memory(const Parameters& parameters) { return kReservedMemory.in(parameters); }
 
 ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int gpus,
-                           const Training& training)
-    : least_share_(kLeastComputeShare.in(parameters)) {
+                           const Training& training) {
   if (const auto rate = training.measured_tflops) {
     each_ = {.matmul = time_of_flop(*rate), .attention = time_of_flop(*rate)};
     return;
@@ -88,7 +87,7 @@ ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int
            .memory = Bytes(1) / (sheet.memory_rate * kMemoryEfficiency.in(parameters, gpu.family)),
            .kernels = kKernelGap.in(parameters)};
   each_ = each_ * (1 + kSpeedVariation.in(parameters)*deviations_of_slowest(gpus));
-  block_share_ = 1.0 / sheet.multiprocessors;
+  block_pool_ = {sheet.multiprocessors, kLeastComputeShare.in(parameters)};
   spread_ = kComputeSpread.in(parameters, gpu.family);
 
   const char* remedy = "; \"compute_tflops\" gives a measured rate";

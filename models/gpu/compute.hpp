@@ -1,7 +1,10 @@
 // How long a GPU computes: FLOPs, memory traffic and kernel starts, one after the other.
 #pragma once
 
+#include <limits>
+
 #include "core/parameter_table.hpp"
+#include "sim/task_graph.hpp"
 #include "spec/node.hpp"
 #include "spec/training.hpp"
 
@@ -43,10 +46,8 @@ class ComputeModel {
   ComputeModel(const Parameters& parameters, const GpuPart& gpu, int gpus, const Training& training);
 
   [[nodiscard]] ComputeTimes times(const ComputeWork& work) const;
-  /// The share of the compute rate that one thread block of a collective takes away while it runs.
-  [[nodiscard]] double block_share() const { return block_share_; }
-  /// The share that is left, however many of them run.
-  [[nodiscard]] double least_share() const { return least_share_; }
+  /// Each thread block of a collective takes a multiprocessor from compute while it runs.
+  [[nodiscard]] sim::BlockPool block_pool() const { return block_pool_; }
   /// As in ErrorTerm.
   [[nodiscard]] double spread() const { return spread_; }
   [[nodiscard]] const Notes& notes() const { return notes_; }
@@ -54,8 +55,8 @@ class ComputeModel {
  private:
   /// Of one FLOP, byte or kernel.
   ComputeTimes each_;
-  double block_share_ = 0;
-  double least_share_;
+  /// A measured rate already holds what collectives take away.
+  sim::BlockPool block_pool_{std::numeric_limits<int>::max(), 1};
   double spread_ = 0;
   Notes notes_;
 };

@@ -86,14 +86,13 @@ Duration sharp_latency(const Parameters& parameters, int levels) {
   return kLevelLatency.in(parameters)*levels;
 }
 
-void SharpTrees::append_capacities(const Parameters& parameters, int nodes,
-                                   std::vector<Bandwidth>& capacities) const {
+std::vector<Bandwidth> SharpTrees::capacities_per_node(const Parameters& parameters) const {
   std::vector<Bandwidth> rates;
   for (int rail = 0; rail < fabric_.rails(); ++rail) {
     for (int levels = 1; levels <= kMostSharpLevels; ++levels)
       rates.push_back(sharp_rate(parameters, fabric_.rail_rate(rail), levels));
   }
-  for (int node = 0; node < nodes; ++node) capacities.insert(capacities.end(), rates.begin(), rates.end());
+  return rates;
 }
 
 LinkInfo SharpTrees::info(sim::LinkId link) const {

@@ -24,7 +24,8 @@ class SharpTrees {
   SharpTrees(const Fabric& fabric, sim::LinkId first_fabric_link)
       : fabric_(fabric), first_fabric_link_(first_fabric_link) {}
 
-  void append_capacities(const Parameters& parameters, int nodes, std::vector<Bandwidth>& capacities) const;
+  /// Of the trees that one node can be the first of. They are the same for every node.
+  [[nodiscard]] std::vector<Bandwidth> capacities_per_node(const Parameters& parameters) const;
   /// All but its capacity.
   [[nodiscard]] LinkInfo info(sim::LinkId link) const;
 

@@ -42,9 +42,9 @@ double nvls_group_cost(const Parameters& parameters, std::size_t members) {
 Duration nvls_latency(const Parameters& parameters) { return kMultimemLatency.in(parameters); }
 
 void add_nvls_traffic(Segment& segment, sim::LinkId first, const SwitchPort& port,
-                      sim::LinkId LinkPair::*direction, float weight, bool alone) {
+                      sim::LinkId LinkPair::*direction, float weight, bool shares_gpu) {
   segment.links.push_back({first + port.nvls.*direction, weight});
-  if (!alone) segment.links.push_back({first + port.plain.*direction, weight});
+  if (shares_gpu) segment.links.push_back({first + port.plain.*direction, weight});
 }
 
 }  // namespace collsim::detail

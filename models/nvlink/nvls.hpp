@@ -16,8 +16,8 @@ double nvls_group_cost(const Parameters& parameters, std::size_t members);
 Duration nvls_latency(const Parameters& parameters);
 
 /// One GPU's part of a reduction or multicast, on a node whose links begin at `first`. The links' plain limit
-/// matters only when others use them too, so it is left out for an operation that runs `alone`.
+/// matters only when others use them too, so it is left out unless another communicator `shares_gpu`.
 void add_nvls_traffic(Segment& segment, sim::LinkId first, const SwitchPort& port,
-                      sim::LinkId LinkPair::*direction, float weight, bool alone);
+                      sim::LinkId LinkPair::*direction, float weight, bool shares_gpu);
 
 }  // namespace collsim::detail

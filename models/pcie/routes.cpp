@@ -77,9 +77,10 @@ void PcieRoutes::add_requests(Segment& segment, VertexId device, VertexId target
 }
 
 Segment PcieRoutes::peer_to_peer(VertexId from, VertexId to) const {
-  Segment segment{{{kernel_uplinks_.at(from).out}, {kernel_uplinks_.at(to).in}}, hop_latency(), true};
+  Segment segment{{{kernel_uplinks_.at(from).out}}, hop_latency(), true};
   walk_between_devices(segment, from, to);
   add_requests(segment, from, to, true);
+  segment.links.push_back({kernel_uplinks_.at(to).in});
   return segment;
 }
 
@@ -94,12 +95,12 @@ Segment PcieRoutes::store_to_host(VertexId gpu, VertexId owner) const {
 void PcieRoutes::load_from_host(Segment& segment, VertexId gpu, Protocol protocol) const {
   const PcieModel model(parameters_, graph_.spec());
   const VertexId cpu = graph_.cpu_of(gpu);
-  segment.links.push_back({kernel_uplinks_.at(gpu).in});
   segment.latency += model.hop_latency();
   const auto switches = static_cast<int>(graph_.host_path(cpu, gpu).size()) - 2;
   segment.load_latency = model.load_latency(switches);
   walk(segment, cpu, gpu, false);
   add_requests(segment, gpu, cpu, false, static_cast<float>(model.loads_per_line(protocol)));
+  segment.links.push_back({kernel_uplinks_.at(gpu).in});
 }
 
 Segment PcieRoutes::through_host_memory(VertexId from, VertexId to, Protocol protocol) const {

@@ -26,32 +26,42 @@ constexpr std::size_t kHashDraws = 40;
 
 void raise_to(float& cost, float least) { cost = std::max(cost, least); }
 
-}  // namespace
+struct LinkCost {
+  ErrorSource source = ErrorSource::Network;
+  /// Microseconds for one byte of every flow.
+  float time = 0;
+  /// Its capacity over its line rate; 0 for a limit that no brochure states.
+  float efficiency = 0;
+  bool hashed = false;
+};
 
-PathCostFinder::PathCostFinder(const ClusterLinks& cluster_links)
-    : cluster_links_(cluster_links),
-      sources_(cluster_links.capacities()->size(), static_cast<std::uint8_t>(ErrorSource::Network)),
-      efficiencies_(sources_.size()) {
-  for (int node = 0; cluster_links.first_link(node) < cluster_links.fabric_link(0); ++node) {
-    sim::LinkId id = cluster_links.first_link(node);
-    for (const LinkInfo& link : cluster_links.node(node).links()) {
-      const bool is_wire = link.kind != ResourceKind::Cpu && link.kind != ResourceKind::Gpu;
-      if (is_wire) efficiencies_[id] = static_cast<float>(link.capacity / link.nominal);
-      sources_[id++] = static_cast<std::uint8_t>(error_source_of(link));
+/// By link of the graph.
+std::vector<LinkCost> link_costs_of(const ClusterLinks& cluster_links, const Flows& flows) {
+  const std::vector<float> weights = flows.graph.link_weights();
+  std::vector<LinkCost> costs(weights.size());
+  for (sim::LinkId link = 0; link < costs.size(); ++link) {
+    const Bandwidth capacity = flows.graph.capacities()[link];
+    const sim::LinkId id = flows.cluster_ids[link];
+    LinkCost& cost = costs[link];
+    cost.time = weights[link] / static_cast<float>(capacity.bytes_per_us());
+    if (const LinkInfo* info = cluster_links.in_node(id)) {
+      cost.source = error_source_of(*info);
+      const bool is_wire = info->kind != ResourceKind::Cpu && info->kind != ResourceKind::Gpu;
+      if (is_wire) cost.efficiency = static_cast<float>(capacity / info->nominal);
+    } else if (const auto cable = static_cast<int>(id - cluster_links.fabric_link(0));
+               cable < cluster_links.fabric().link_count()) {
+      cost.efficiency = static_cast<float>(capacity / cluster_links.fabric().line_rate(cable));
+      cost.hashed = !flows.hashed.empty();
     }
   }
-  const Fabric& fabric = cluster_links.fabric();
-  for (int link = 0; link < fabric.link_count(); ++link) {
-    const sim::LinkId id = cluster_links.fabric_link(link);
-    efficiencies_[id] = static_cast<float>((*cluster_links.capacities())[id] / fabric.line_rate(link));
-  }
+  return costs;
 }
 
-std::vector<float> PathCostFinder::rehash(const std::vector<HashedPath>& paths) const {
+std::vector<float> rehash(const ClusterLinks& cluster_links, const std::vector<HashedPath>& paths) {
   // The more paths there are, the less their busiest link differs from draw to draw, so fewer draws do.
   constexpr std::size_t kMostPathsRehashed = 200'000;
   const std::size_t draws = std::clamp<std::size_t>(kMostPathsRehashed / paths.size(), 2, kHashDraws);
-  const Fabric& fabric = cluster_links_.fabric();
+  const Fabric& fabric = cluster_links.fabric();
   std::vector<float> busiest(kHashDraws);
   std::vector<FabricUse> uses;
   for (std::size_t draw = 0; draw < draws; ++draw) {
@@ -62,7 +72,7 @@ std::vector<float> PathCostFinder::rehash(const std::vector<HashedPath>& paths) 
       for (const FabricUse use : uses) loads[use.link] += paths[at].weight * use.share;
     }
     for (int link = 0; link < fabric.link_count(); ++link) {
-      const Bandwidth capacity = (*cluster_links_.capacities())[cluster_links_.fabric_link(link)];
+      const Bandwidth capacity = cluster_links.capacity(cluster_links.fabric_link(link));
       raise_to(busiest[draw], loads[link] / static_cast<float>(capacity.bytes_per_us()));
     }
   }
@@ -70,55 +80,21 @@ std::vector<float> PathCostFinder::rehash(const std::vector<HashedPath>& paths) 
   return busiest;
 }
 
-std::vector<RoundCosts> PathCostFinder::costs(const Flows& flows) const {
-  const sim::FlowGraph& graph = flows.graph;
-  std::vector<float> link_costs(graph.capacities().size());
-  for (const sim::Group& group : graph.groups()) {
-    for (sim::FlowId flow = group.first; flow < group.end; ++flow) {
-      for (const sim::LinkUse& use : graph.links(flow))
-        link_costs[use.link] += use.weight * static_cast<float>(group.copies);
-    }
-  }
-  for (const sim::LinkUse& load : graph.whole_loads()) link_costs[load.link] = load.weight;
-  for (std::size_t link = 0; link < link_costs.size(); ++link)
-    link_costs[link] /= static_cast<float>(graph.capacities()[link].bytes_per_us());
-
-  std::vector<RoundCosts> costs(flows.first_groups.size() - 1);
-  // A skeleton lacks most of the paths that could collide.
-  const bool hashes = !flows.hashed.empty() && graph.whole_loads().empty();
-  const std::vector<float> rehashed = hashes ? rehash(flows.hashed) : std::vector<float>();
-  std::vector<int> last_job(graph.route_count(), -1);
-  for (int job = 0; job < std::ssize(costs); ++job) {
-    for (int g = flows.first_groups[job]; g < flows.first_groups[job + 1]; ++g) {
-      for (sim::FlowId flow = graph.groups()[g].first; flow < graph.groups()[g].end; ++flow) {
-        const sim::RouteId route = graph.route(flow);
-        if (std::exchange(last_job[route], job) != job) add_route(flows, route, link_costs, costs[job]);
-      }
-    }
-    if (costs[job].hashed > 0) costs[job].rehashed = rehashed;
-  }
-  return costs;
-}
-
-void PathCostFinder::add_route(const Flows& flows, sim::RouteId route, const std::vector<float>& link_costs,
-                               RoundCosts& round) const {
+void add_route_costs(const sim::FlowGraph& graph, sim::RouteId route, const std::vector<LinkCost>& link_costs,
+                     RoundCosts& round) {
   using enum ErrorSource;
   PathCosts& costs = round.paths;
-  const sim::FlowGraph& graph = flows.graph;
   const sim::Pace& pace = graph.paces()[graph.route_pace_id(route)];
   const auto own_cost = static_cast<float>(1 / std::min(pace.cap, pace.turn_rate).bytes_per_us());
   float slowest = own_cost;
   ByErrorSource<bool> crosses{};
   for (const sim::LinkUse& use : graph.route_links(route)) {
-    const sim::LinkId link = flows.cluster_links.empty() ? use.link : flows.cluster_links[use.link];
-    const auto source = static_cast<ErrorSource>(sources_[link]);
-    const bool hashed =
-        !flows.hashed.empty() && link >= cluster_links_.fabric_link(0) && efficiencies_[link] > 0;
-    raise_to(hashed ? round.hashed : round.unhashed, link_costs[use.link]);
-    if (!hashed) raise_to(round.at_line_rate.of(source), link_costs[use.link] * efficiencies_[link]);
+    const auto [source, time, efficiency, hashed] = link_costs[use.link];
+    raise_to(hashed ? round.hashed : round.unhashed, time);
+    if (!hashed) raise_to(round.at_line_rate.of(source), time * efficiency);
     crosses.of(source) = true;
-    raise_to(slowest, link_costs[use.link]);
-    if (source != Cpu && source != NicOnCpu) raise_to(costs.of(source), link_costs[use.link]);
+    raise_to(slowest, time);
+    if (source != Cpu && source != NicOnCpu) raise_to(costs.of(source), time);
   }
   raise_to(round.unhashed, own_cost);
   raise_to(costs.of(crosses.of(Network) ? Network : Blocks), own_cost);
@@ -126,6 +102,29 @@ void PathCostFinder::add_route(const Flows& flows, sim::RouteId route, const std
   // one socket is the mild case.
   if (crosses.of(Cpu) || crosses.of(NicOnCpu))
     raise_to(costs.of(crosses.of(Network) && !crosses.of(Cpu) ? NicOnCpu : Cpu), slowest);
+}
+
+}  // namespace
+
+std::vector<RoundCosts> path_costs(const ClusterLinks& cluster_links, const Flows& flows) {
+  const sim::FlowGraph& graph = flows.graph;
+  const std::vector<LinkCost> link_costs = link_costs_of(cluster_links, flows);
+  std::vector<RoundCosts> costs(flows.first_groups.size() - 1);
+  // A skeleton lacks most of the paths that could collide.
+  const bool hashes = !flows.hashed.empty() && !flows.approximate;
+  const std::vector<float> rehashed = hashes ? rehash(cluster_links, flows.hashed) : std::vector<float>();
+  std::vector<int> last_user(graph.route_count(), -1);
+  for (int communicator = 0; communicator < std::ssize(costs); ++communicator) {
+    for (sim::GroupId g = flows.first_groups[communicator]; g < flows.first_groups[communicator + 1]; ++g) {
+      for (sim::FlowId flow = graph.groups()[g].first; flow < graph.groups()[g].end; ++flow) {
+        const sim::RouteId route = graph.route(flow);
+        if (std::exchange(last_user[route], communicator) != communicator)
+          add_route_costs(graph, route, link_costs, costs[communicator]);
+      }
+    }
+    if (costs[communicator].hashed > 0) costs[communicator].rehashed = rehashed;
+  }
+  return costs;
 }
 
 }  // namespace collsim::detail

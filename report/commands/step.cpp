@@ -91,7 +91,7 @@ std::string step_algorithm_text(const StepTiming::Op& timed, int communicators) 
 
 Table call_columns(const StepCalls& calls) {
   using Op = StepCalls::Op;
-  const auto group = [&](const Op& op) -> const StepCalls::Group& { return calls.groups[op.group]; };
+  const auto group = [&](const Op& op) -> const RankGroup& { return calls.groups[op.group]; };
   return TableBuilder(calls.ops)
       .add({"name"}, &Op::name)
       .add({"group"}, [&](const Op& op) { return group(op).name; })
@@ -121,7 +121,7 @@ Table step_rows(const StepResult& result, const StepTiming& timing) {
     };
   };
   const auto algorithm = [&](const Op& op) {
-    const StepCalls::Group& group = result.calls.groups[result.calls.ops[index(op)].group];
+    const RankGroup& group = result.calls.groups[result.calls.ops[index(op)].group];
     return step_algorithm_text(op, static_cast<int>(group.communicators.size()));
   };
   const auto figure = [](const char* title) { return Heading::right(title, "{:.1f}"); };

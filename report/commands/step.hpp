@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "analysis/step/step.hpp"
 #include "report/format.hpp"
 #include "report/formats/json.hpp"
+#include "workloads/step.hpp"
 
 namespace collsim::detail {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "analysis/step/step.hpp"
+#include "workloads/step.hpp"
 
 namespace collsim::detail {
 

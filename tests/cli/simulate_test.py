@@ -1,5 +1,6 @@
 import csv
 import io
+import resource
 
 from tests.support.program import ProgramTest
 
@@ -41,6 +42,25 @@ class SimulateTest(ProgramTest):
             for key, (lower, upper) in row["bounds"].items():
                 self.assertTrue(lower <= row[key] <= upper, row)
         self.assertFalse(any("bounds" in row for row in self.result(*line, "replay")["results"]))
+
+    def test_each_row_names_its_short_cut(self):
+        def method(nodes, size, *flags):
+            line = ["simulate", "dgx-h100", "--nodes", nodes, "--size", size, "--env", "NCCL_ALGO=Ring"]
+            return self.result(*line, *flags)["results"][0]["method"]
+
+        self.assertIsNone(method(2, "1M", "--engine", "replay"))
+        self.assertEqual(method(2, "1M"), "folding")
+        self.assertEqual(method(2, "8G"), "fast-forward")
+        self.assertEqual(method(64, "8G", "--engine", "fast"), "estimate")
+        self.assertEqual(method(2048, "8G"), "skeleton")
+
+    def test_a_run_that_cannot_fit_into_memory_is_refused(self):
+        def two_gigabytes():
+            resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
+
+        line = ["simulate", "dgx-h100", "--nodes", "65536", "--size", "1G", "--jobs", "1"]
+        self.assertIn("1073741824", self.output(*line, preexec_fn=two_gigabytes))
+        self.assert_refused([*line, "--engine", "replay"], "only 2.0 GB", preexec_fn=two_gigabytes)
 
     def test_a_pasted_command_line(self):
         pasted = "./build/all_gather_perf -b8 --maxbytes=1k -f 8 -g 3 -n 5 -w 2 -c 0 -d half -T 60 -p 1"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "sim/fast/fast.hpp"
-#include "sim/replay/fast_forward.hpp"
-#include "sim/replay/replay.hpp"
-#include "sim/simgrid/simgrid.hpp"
+#include "sim/rates/simgrid.hpp"
+#include "sim/replay.hpp"
+#include "sim/shortcuts/estimate.hpp"
+#include "sim/shortcuts/fast_forward.hpp"
 #include "tests/sim/graphs.hpp"
 #include "tests/support/catch.hpp"
 
@@ -20,8 +20,8 @@ inline double last_of(const Finishes& finishes) {
 inline void check_all_engines(const FlowGraph& graph, const GraphWork& works,
                               const std::vector<double>& expected_us) {
   const Finishes replayed = replay(graph, works);
-  const Finishes by_simgrid = SimgridEngine(graph).finishes(works);
-  const auto estimates = FastEngine(graph).estimate(works);
+  const Finishes by_simgrid = replay_with_simgrid(graph, works);
+  const auto estimates = Estimator(graph).estimate(works);
   for (std::size_t g = 0; g < works.size(); ++g) {
     CHECK(replayed[g].us() == Approx(expected_us[g]).epsilon(1e-9));
     CHECK(by_simgrid[g].us() == Approx(expected_us[g]).epsilon(1e-4));

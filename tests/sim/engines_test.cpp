@@ -1,6 +1,5 @@
 #include <array>
 
-#include "sim/fast/shared_link.hpp"
 #include "tests/sim/all_engines.hpp"
 
 using namespace collsim;
@@ -79,24 +78,19 @@ TEST_CASE("equal groups fold into copies that take as long") {
   const RouteId route = graph.add_route(std::vector<LinkUse>{{0, 1}}, graph.add_pace({}));
   for (int i = 0; i < 3; ++i) {
     graph.add_flow(route);
-    graph.close_group(fold ? 0 : i);
+    fold ? graph.fold_group(0) : graph.close_group();
   }
   REQUIRE(graph.groups().size() == (fold ? 1 : 3));
   check_all_engines(graph, GraphWork(graph.groups().size(), steps_of(5, 10000)), {15, 15, 15});
 }
 
-TEST_CASE("a late claim slows the one under way") {
-  const auto ends = share_link(Bandwidth::from_gbytes(1), {{us(0), Bytes(4000)}, {us(2), Bytes(4000)}});
-  CHECK(ends[0].us() == Approx(6));
-  CHECK(ends[1].us() == Approx(8));
-}
-
 TEST_CASE("the engines agree on random graphs") {
   const auto [graph, works] = random_system(GENERATE(range(1U, 13U)));
   const double reference = last_of(replay(graph, works));
-  CHECK(last_of(SimgridEngine(graph).finishes(works)) == Approx(reference).epsilon(0.01));
+  CHECK(last_of(replay_with_simgrid(graph, works)) == Approx(reference).epsilon(0.01));
   CHECK(last_of(FastForward(graph).finishes(works)) == Approx(reference).epsilon(0.03));
-  const Timing estimate = FastEngine(graph).run(works, std::array{0, static_cast<int>(works.size())}).front();
+  const Timing estimate =
+      Estimator(graph).estimate(works, std::array{0, static_cast<int>(works.size())}).front();
   CHECK(estimate.lower.us() <= reference * 1.001);
   CHECK(estimate.upper.us() >= reference * 0.999);
 }
@@ -105,7 +99,7 @@ TEST_CASE("SimGrid shares a link by weights that are no simple fractions") {
   FlowGraph graph = graph_with_links({10});
   for (const float weight : {0.003F, 1.0471F, 2.7183F}) add(graph, {{0, weight}});
   graph.close_group();
-  CHECK(last_of(SimgridEngine(graph).finishes({steps_of(1, 100000)})) == Approx(37.684).epsilon(1e-3));
+  CHECK(last_of(replay_with_simgrid(graph, {steps_of(1, 100000)})) == Approx(37.684).epsilon(1e-3));
 }
 
 TEST_CASE("a rendezvous costs each repeat its pause once") {
@@ -118,5 +112,5 @@ TEST_CASE("a rendezvous costs each repeat its pause once") {
   work.pause = us(20);
   const double expected = 10 * (10 + 1) + 9 * 20;
   CHECK(last_of(replay(graph, {work})) == Approx(expected).epsilon(1e-4));
-  CHECK(FastEngine(graph).estimate({work}).front().time.us() == Approx(expected).epsilon(1e-4));
+  CHECK(Estimator(graph).estimate({work}).front().time.us() == Approx(expected).epsilon(1e-4));
 }

@@ -1,7 +1,7 @@
 #include <array>
 
-#include "sim/fast/anchored.hpp"
-#include "sim/replay/folding.hpp"
+#include "sim/shortcuts/anchoring.hpp"
+#include "sim/shortcuts/folding.hpp"
 #include "tests/sim/all_engines.hpp"
 
 using namespace collsim;
@@ -61,12 +61,12 @@ TEST_CASE("folding leaves random graphs as they are") {
 TEST_CASE("an anchored estimate becomes replay as its budget grows") {
   const auto [graph, works] = random_system(GENERATE(range(1U, 5U)));
   const GraphWork brief(works.size(), steps_of(12, 1 << 18));
-  const std::array jobs{0, static_cast<int>(works.size())};
-  FastEngine fast(graph);
+  const std::array ranges{0, static_cast<int>(works.size())};
+  const Estimator fast(graph);
   FastForward replayer(graph);
   const auto anchored = [&, &graph = graph](std::int64_t budget) {
-    return AnchoredEngine(graph, fast, replayer, budget).run(brief, jobs).front().time.us();
+    return anchored_estimate(graph, fast, replayer, brief, ranges, budget).front().time.us();
   };
-  CHECK(anchored(0) == fast.run(brief, jobs).front().time.us());
+  CHECK(anchored(0) == fast.estimate(brief, ranges).front().time.us());
   CHECK(anchored(graph.transfers(brief)) == Approx(last_of(replay(graph, brief))));
 }

@@ -8,9 +8,9 @@
 namespace collsim::detail::sim::testing {
 
 inline FlowGraph graph_with_links(const std::vector<double>& gbytes) {
-  auto capacities = std::make_shared<std::vector<Bandwidth>>();
-  for (const double rate : gbytes) capacities->push_back(Bandwidth::from_gbytes(rate));
-  return FlowGraph(capacities);
+  FlowGraph graph;
+  for (const double rate : gbytes) graph.add_link(Bandwidth::from_gbytes(rate));
+  return graph;
 }
 
 inline FlowId add(FlowGraph& graph, const std::vector<LinkUse>& links, const std::vector<Wait>& waits = {},

@@ -53,8 +53,17 @@ class Fabric {
   /// Whether two connections between the same ports can take different paths.
   [[nodiscard]] virtual bool hashes() const = 0;
 
-  /// Appends the links of a connection. `queue_pair` tells connections apart. Throws Error if no path joins
-  /// the ports.
+  struct Repeats {
+    /// Each block of so many consecutive nodes hangs on links like those of the others. 0 if that is not
+    /// known.
+    int nodes = 0;
+    /// A connection's load on a block's links does not depend on which other block it reaches.
+    bool with_paths = false;
+  };
+  [[nodiscard]] virtual Repeats repeats() const { return {}; }
+
+  /// Appends the links of a connection, from its source on. `queue_pair` tells connections apart. Throws
+  /// Error if no path joins the ports.
   virtual void add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
                         std::vector<FabricUse>& links) const = 0;
   /// Appends both directions of each link of the aggregation tree over `members`, and returns its height.

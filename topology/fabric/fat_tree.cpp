@@ -72,7 +72,6 @@ void FatTree::add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
   }
   const auto uplink = static_cast<int>(spine % uplinks_);
   links.push_back({leaf_link(source, uplink)});
-  links.push_back({leaf_link(target, uplink) + 1});
   if (core_link_count() > 0 && pod(source) != pod(target)) {
     const auto core_link = [&](int pod) {
       return leaf_link_count() +
@@ -81,6 +80,12 @@ void FatTree::add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
     links.push_back({core_link(pod(source))});
     links.push_back({core_link(pod(target)) + 1});
   }
+  links.push_back({leaf_link(target, uplink) + 1});
+}
+
+Fabric::Repeats FatTree::repeats() const {
+  if (uplinks_ == 0) return {1, true};
+  return {nodes_per_leaf_, routing_ == FabricSpec::Routing::Adaptive};
 }
 
 int FatTree::add_aggregation_tree(std::span<const PortRef> members, std::vector<FabricUse>& links) const {

@@ -27,6 +27,7 @@ class FatTree final : public Fabric {
   [[nodiscard]] int leaf(PortRef port) const override;
   [[nodiscard]] int meeting_level(PortRef a, PortRef b) const override;
   [[nodiscard]] bool hashes() const override { return routing_ == FabricSpec::Routing::Ecmp; }
+  [[nodiscard]] Repeats repeats() const override;
   void add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
                 std::vector<FabricUse>& links) const override;
   int add_aggregation_tree(std::span<const PortRef> members, std::vector<FabricUse>& links) const override;

@@ -1,0 +1,124 @@
+#include "predict/method.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/mapped.hpp"
+#include "sim/rates/simgrid.hpp"
+#include "sim/replay.hpp"
+#include "sim/shortcuts/anchoring.hpp"
+
+namespace collsim::detail {
+namespace {
+
+/// What an engine spends before it settles for an estimate.
+struct Effort {
+  /// A larger job gets flows only for its skeleton.
+  int ranks;
+  /// A larger graph is not even folded, which costs as much as replaying a few steps of it.
+  sim::FlowId flows;
+  /// An estimate whose bounds lie within this ratio will do.
+  double bounds;
+  /// The folded transfers to replay for one size.
+  std::int64_t transfers;
+};
+constexpr Effort kAutoEffort{4096, 400'000, 1.02, 300'000};
+constexpr Effort kFastEffort{2048, 2'000, 1.2, 4'000};
+
+/// So few transfers take no longer to replay than to build, and an estimate is at its worst on them.
+constexpr std::int64_t kFewTransfers = 2'000;
+/// `auto` replays so few folded ones without asking for an estimate.
+constexpr std::int64_t kFewFoldedTransfers = 20'000;
+/// A shorter run anchors nothing, so `auto` replays this many steps of a graph of any size. Wide bounds mean
+/// that a deep pipeline is still filling, and the run must outlast that.
+constexpr std::int64_t kAnchorSteps = 16;
+constexpr double kWideBounds = 1.15;
+constexpr std::int64_t kAnchorStepsWhileFilling = 40;
+
+const Effort& effort_of(Engine asked) { return asked == Engine::Fast ? kFastEffort : kAutoEffort; }
+
+}  // namespace
+
+bool may_approximate(Engine asked, int ranks) { return ranks > effort_of(asked).ranks; }
+
+Engine engine_of(Method method, Engine asked) {
+  if (asked != Engine::Auto) return asked;
+  return method <= Method::FastForward ? Engine::Replay : Engine::Fast;
+}
+
+struct FlowTimer::Prepared {
+  explicit Prepared(const sim::FlowGraph& graph) : graph(graph), folded(graph) {}
+
+  /// Made on first use, since it analyses the graph.
+  const sim::Estimator& estimator() { return analysed ? *analysed : analysed.emplace(graph); }
+
+  const sim::FlowGraph& graph;
+  sim::FastForward folded;
+  std::optional<sim::Estimator> analysed;
+};
+
+FlowTimer::FlowTimer(const Flows& flows, Engine asked)
+    : flows_(flows), asked_(asked), prepared_(std::make_unique<Prepared>(flows.graph)) {}
+
+FlowTimer::~FlowTimer() = default;
+
+Method FlowTimer::choose(const std::vector<ChannelWork>& per_communicator) {
+  if (moves_everything(asked_)) return Method::None;
+  if (flows_.approximate) return Method::Skeleton;
+  const sim::FlowGraph& graph = flows_.graph;
+  const sim::GraphWork works = flows_.works(per_communicator);
+  const auto folded_replay = [&] {
+    return prepared_->folded.skips(works) ? Method::FastForward : Method::Folding;
+  };
+  // Batches of sends have bounds but no critical path. Their flows are few.
+  if (graph.has_followers() || graph.transfers(works) <= kFewTransfers) return folded_replay();
+  if (graph.flow_count() > effort_of(asked_).flows) return Method::Estimate;
+  if (asked_ == Engine::Auto && prepared_->folded.cost(works) <= kFewFoldedTransfers) return folded_replay();
+  if (bounds_within(works, effort_of(asked_).bounds)) return Method::Estimate;
+  if (prepared_->folded.cost(works) <= budget(works)) return folded_replay();
+  return asked_ == Engine::Auto ? Method::Anchoring : Method::Estimate;
+}
+
+std::int64_t FlowTimer::budget(const sim::GraphWork& works) {
+  if (asked_ == Engine::Fast) return kFastEffort.transfers;
+  // Iterations that overlap are run twice, once and twice as often.
+  const bool repeats =
+      std::ranges::any_of(works, [](const sim::GroupWork& work) { return work.repeats > 1; });
+  const std::int64_t steps = bounds_within(works, kWideBounds) ? kAnchorSteps : kAnchorStepsWhileFilling;
+  return std::max(kAutoEffort.transfers / (repeats ? 3 : 1), steps * prepared_->folded.cost_of_step(works));
+}
+
+bool FlowTimer::bounds_within(const sim::GraphWork& works, double ratio) {
+  return std::ranges::all_of(prepared_->estimator().estimate(works, flows_.first_groups),
+                             [&](const sim::Timing& timing) { return timing.upper <= timing.lower * ratio; });
+}
+
+sim::Finishes FlowTimer::replay(const sim::GraphWork& works, Method method,
+                                const std::function<void(double)>& progress) {
+  if (method != Method::None) return prepared_->folded.finishes(works);
+  const auto transfers = static_cast<double>(std::max<std::int64_t>(1, flows_.graph.transfers(works)));
+  sim::Observer observer;
+  if (progress)
+    observer.progress = [&](std::int64_t steps) { progress(static_cast<double>(steps) / transfers); };
+  return asked_ == Engine::SimGrid ? sim::replay_with_simgrid(flows_.graph, works, observer)
+                                   : sim::replay(flows_.graph, works, observer);
+}
+
+std::vector<sim::Timing> FlowTimer::run(const std::vector<ChannelWork>& per_communicator, Method method,
+                                        const std::function<void(double)>& progress) {
+  const sim::GraphWork works = flows_.works(per_communicator);
+  if (method == Method::Anchoring) {
+    return sim::anchored_estimate(flows_.graph, prepared_->estimator(), prepared_->folded, works,
+                                  flows_.first_groups, budget(works));
+  }
+  if (method >= Method::Estimate) return prepared_->estimator().estimate(works, flows_.first_groups);
+  const sim::Finishes ends = sim::last_of_each(replay(works, method, progress), flows_.first_groups);
+  if (asked_ != Engine::Fast) return mapped(ends, &sim::Timing::exactly);
+  // Rows of the fast engine carry its bounds, however they got their time.
+  std::vector<sim::Timing> timings = prepared_->estimator().estimate(works, flows_.first_groups);
+  for (std::size_t index = 0; index < timings.size(); ++index)
+    timings[index].time = std::clamp(ends[index], timings[index].lower, timings[index].upper);
+  return timings;
+}
+
+}  // namespace collsim::detail

@@ -1,0 +1,45 @@
+// The one place that decides how a collective is timed.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "predict/simulator.hpp"
+#include "sim/shortcuts/timing.hpp"
+#include "transport/flows.hpp"
+
+namespace collsim::detail {
+
+/// The reference engines take no short cut.
+constexpr bool moves_everything(Engine asked) { return asked == Engine::Replay || asked == Engine::SimGrid; }
+/// Whether a job of so many ranks may be timed on a skeleton that is not exact.
+bool may_approximate(Engine asked, int ranks);
+/// The engine that a row names. Never Auto.
+Engine engine_of(Method method, Engine asked);
+
+/// Times work on one flow graph, and keeps what the methods have prepared.
+class FlowTimer {
+ public:
+  FlowTimer(const Flows& flows, Engine asked);
+  ~FlowTimer();
+
+  [[nodiscard]] Method choose(const std::vector<ChannelWork>& per_communicator);
+  /// When each communicator ends. A full replay calls `progress` with the share that is done.
+  std::vector<sim::Timing> run(const std::vector<ChannelWork>& per_communicator, Method method,
+                               const std::function<void(double)>& progress = {});
+
+ private:
+  struct Prepared;
+
+  /// The folded transfers that `auto` may replay for one size.
+  [[nodiscard]] std::int64_t budget(const sim::GraphWork& works);
+  [[nodiscard]] bool bounds_within(const sim::GraphWork& works, double ratio);
+  sim::Finishes replay(const sim::GraphWork& works, Method method,
+                       const std::function<void(double)>& progress);
+
+  const Flows& flows_;
+  Engine asked_;
+  std::unique_ptr<Prepared> prepared_;
+};
+
+}  // namespace collsim::detail

@@ -1,0 +1,14 @@
+// What a run will cost, before it starts.
+#pragma once
+
+#include "predict/planned_system.hpp"
+
+namespace collsim::detail {
+
+/// The least memory that timing these schedules takes. Throws Error if the process cannot get it.
+Bytes require_memory(const Schedules& schedules, Engine asked);
+
+/// Tells the user if a replay of the largest launch will take more than a few minutes.
+void announce_if_long(const PlannedSystem& system, const std::vector<Launch>& launches);
+
+}  // namespace collsim::detail

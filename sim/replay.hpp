@@ -1,0 +1,14 @@
+// The compressed case of a task graph: each group of flows runs one work, once.
+#pragma once
+
+#include "sim/scheduler.hpp"
+
+namespace collsim::detail::sim {
+
+/// Moves every step of every flow.
+Finishes replay(const FlowGraph& graph, const GraphWork& works, RateModel& rates,
+                const Observer& observer = {});
+/// The same under max-min sharing.
+Finishes replay(const FlowGraph& graph, const GraphWork& works, const Observer& observer = {});
+
+}  // namespace collsim::detail::sim

@@ -1,0 +1,55 @@
+#include "workloads/split.hpp"
+
+#include <algorithm>
+
+namespace collsim::detail {
+namespace {
+
+/// In the order in which they start.
+std::vector<TaskRef> computations_of(const StepGraph& graph, const GraphRun& run, int stage) {
+  std::vector<TaskRef> found;
+  for (int stream = 0; stream < std::ssize(graph.streams); ++stream) {
+    if (graph.streams[stream].stage != stage) continue;
+    const auto known = std::ssize(found);
+    for (int index = 0; index < std::ssize(graph.streams[stream].tasks); ++index) {
+      if (graph.task({stream, index}).kind != Task::Kind::Call) found.push_back({stream, index});
+    }
+    std::ranges::inplace_merge(found, found.begin() + known, {},
+                               [&](TaskRef ref) { return run.span(ref).start; });
+  }
+  return found;
+}
+
+}  // namespace
+
+void split_step(const StepGraph& graph, const GraphRun& run, int stage, int steps, StepTiming& timing) {
+  Duration computed_until;
+  const auto blame = [&](TaskRef ref) {
+    for (; ref.exists() && run.span(ref).end > computed_until; ref = run.span(ref).cause) {
+      const TaskStream& stream = graph.streams[ref.stream];
+      const Task& task = graph.task(ref);
+      if (task.kind != Task::Kind::Call || (stream.in_passes && stream.stage != stage)) continue;
+      const GraphRun::Span& span = run.span(ref);
+      timing.ops[task.op].exposed += (span.end - std::max(span.start, computed_until)) / steps;
+    }
+  };
+  for (const TaskRef ref : computations_of(graph, run, stage)) {
+    const GraphRun::Span& span = run.span(ref);
+    blame(span.cause);
+    if (span.end <= computed_until) continue;
+    timing.compute += (span.end - std::max(span.start, computed_until)) / steps;
+    computed_until = span.end;
+  }
+  blame(run.last);
+
+  for (StepTiming::Op& op : timing.ops) {
+    timing.exposed += op.exposed;
+    op.overlap = op.total > op.exposed * (1 + 1e-9) ? 1 - op.exposed / op.total : 0;
+  }
+  timing.step = run.end() / steps;
+  const Duration rest = timing.step - timing.compute - timing.exposed;
+  // What is left below this is rounding.
+  if (rest > timing.step * 1e-9) timing.bubble = rest;
+}
+
+}  // namespace collsim::detail

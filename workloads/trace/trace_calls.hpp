@@ -1,0 +1,22 @@
+// The groups and operations of a trace, which shows only one rank's part of them.
+#pragma once
+
+#include <vector>
+
+#include "spec/trace.hpp"
+#include "workloads/calls.hpp"
+
+namespace collsim::detail {
+
+struct TraceCalls {
+  StepCalls calls;
+  /// Per call of the trace, its operation. Task::kNone if it cannot be timed.
+  std::vector<int> ops;
+  /// The type in which most bytes are reduced.
+  DataType dtype;
+};
+
+/// Throws Error if no call has a size.
+TraceCalls trace_calls(const ProfilerTrace& trace, int ranks, Notes& notes);
+
+}  // namespace collsim::detail
