@@ -6,7 +6,7 @@ from tests.support.program import ROOT, ProgramTest, run
 
 V1 = ROOT / "tests/released/v1"
 # An unmodelled variable, SHARP on one node, and a version with a stand-in.
-DOUBTFUL = ["--set", '/job/env/NCCL_IB_TC="96"', "--sharp", "--nccl", "2.31"]
+DOUBTFUL = ["--set", '/job/env/NCCL_IB_TC="96"', "--sharp", "--nccl", "2.40"]
 DOUBTS = {"setting-not-modelled", "sharp-unused", "release-stand-in"}
 
 
