@@ -122,7 +122,7 @@ TEST_CASE("a replay that would take hours says so first") {
     text = message;
     throw Announced();
   };
-  const Simulator simulator(preset_with("dgx-h100", 2048, {{"/job/env/NCCL_ALGO", "Ring"}}), options);
+  const Simulator simulator(preset_with("dgx-h100", 4096, {{"/job/env/NCCL_ALGO", "Ring"}}), options);
   CHECK_THROWS_AS(simulator.run({Collective::AllReduce, kGiB * 8}), Announced);
   CHECK_THAT(text, ContainsSubstring("hours"));
 }
