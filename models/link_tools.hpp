@@ -63,6 +63,13 @@ inline constexpr Handle<Duration> kBareRdmaPost{
     .meaning = "The least time per message in ib_write_bw; it describes that tool, not NCCL",
     .priors = {0.3},
     .spread = 0.7};
+inline constexpr std::array<std::string_view, 2> kEmulatedPaths = {"host", "gdr"};
+inline constexpr Handle<Duration, kEmulatedPaths.size()> kEmulatedNicLatency{
+    .name = "reference.emulated_{}_latency",
+    .variants = kEmulatedPaths,
+    .meaning = "Proxy to GPU on an emulated network, without its wire; it describes no real NIC",
+    .priors = {3.5, 3.5},
+    .spread = 0.7};
 inline constexpr NvlinkHandle kBareNvlinkEfficiency{
     .name = "reference.nvlink_{}_efficiency",
     .meaning = "A copy engine's payload over the signalling rate of healthy NVLink"};
@@ -70,7 +77,7 @@ inline constexpr NvlinkHandle kBareNvlinkEfficiency{
 inline void declare_link_tool_parameters(ParameterTable& table) {
   table.add(kBareBlockCopyRate, kBareBlockReduceRate, kBareBlockPcieRate, kBareHostLlHop, kBareHostSimpleHop,
             kBarePcieGen4Efficiency, kBarePcieGen5Efficiency, kBareKernelShare, kBareCopySetup, kBareRdmaPost,
-            kBareNvlinkEfficiency);
+            kEmulatedNicLatency, kBareNvlinkEfficiency);
 }
 
 }  // namespace collsim::detail

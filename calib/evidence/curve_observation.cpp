@@ -5,6 +5,8 @@
 #include "calib/accuracy.hpp"
 #include "core/error.hpp"
 #include "core/mapped.hpp"
+#include "models/infiniband/nic.hpp"
+#include "models/link_tools.hpp"
 #include "predict/interval/error_model.hpp"
 
 namespace collsim::detail {
@@ -44,6 +46,22 @@ Simulator plan_curve(const MeasuredCurve& curve, const Options& options) {
   }
 }
 
+/// An emulated network has no NIC and no switch, so its curves must not fit their parameters. It has a
+/// latency of its own, and for the rest what the curve states, or else the built-in values.
+void emulate_network(const std::map<std::string, double>& stated, bool gdr, Parameters& parameters) {
+  static const std::vector<Parameter> built_in = Parameters().all();
+  for (const Parameter& parameter : built_in) {
+    const std::string_view name = parameter.name;
+    if (std::ranges::count(kNetworks, name.substr(0, name.find('.'))) == 0) continue;
+    if (name.ends_with(".latency")) {
+      parameters.set(name, kEmulatedNicLatency.in(parameters, gdr ? "gdr" : "host").us());
+    } else if (name.ends_with("_latency") || name.ends_with(".efficiency")) {
+      parameters.set(name, parameter.value);
+    }
+  }
+  for (const auto& [name, value] : stated) parameters.set(name, value);
+}
+
 }  // namespace
 
 Observation observe_curve(const MeasuredCurve& curve, const Options& options, Notes& notes) {
@@ -59,7 +77,7 @@ Observation observe_curve(const MeasuredCurve& curve, const Options& options, No
                          emulated = curve.emulated](Parameters parameters, Fidelity fidelity,
                                                     const std::vector<std::size_t>& which) {
     const auto sizes = mapped(which, [&](std::size_t index) { return points[index].size; });
-    for (const auto& [name, value] : emulated) parameters.set(name, value);
+    if (!emulated.empty()) emulate_network(emulated, planned.scenario().node.gdr, parameters);
     const Simulator simulator =
         planned.with_options({.engine = fidelity == Fidelity::Exact ? exact : Engine::Fast,
                               .parameters = parameters,

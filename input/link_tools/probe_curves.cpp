@@ -74,7 +74,7 @@ void put_on_wire(const JsonValue& wire, const NodeSpec& host, MeasuredCurve& cur
   curve.scenario.node.gpu = host.gpu;
   curve.scenario.node.cpu = host.cpu;
   curve.scenario.notes = {};
-  // The wire has no headers, and its flush returns at once.
+  // The wire has no headers, but no efficiency may be above 0.995. Its flush returns at once.
   constexpr double kInstantUs = 1e-3;
   curve.emulated = {{"infiniband.efficiency", 0.995},
                     {"infiniband.switch_latency", wire.at("latency_us").as_number(kInstantUs, 1e6)},

@@ -178,7 +178,11 @@ TEST_CASE("A run of emulated nodes is predicted on its wire, whatever the real n
     return curve->predict_all(parameters, Fidelity::Exact).front();
   };
   const Prediction usual = predicted_with("infiniband.switch_latency", 0.15);
-  CHECK(predicted_with("infiniband.switch_latency", 50).time == usual.time);
+  for (const char* name : {"infiniband.switch_latency", "infiniband.latency", "infiniband.credit_latency",
+                           "infiniband.flush_latency", "infiniband.efficiency"}) {
+    CHECK(predicted_with(name, 0.5).time == usual.time);
+  }
+  CHECK(predicted_with("reference.emulated_gdr_latency", 50).time > usual.time);
   CHECK(predicted_with("infiniband.message_cost", 50).time > usual.time);
   CHECK(usual.errors.empty());
 }
