@@ -31,6 +31,7 @@ constexpr const char* kUsage =
 constexpr std::chrono::seconds kTimeForAll(170);
 /// The first argument with which the program starts itself for one run of NCCL.
 constexpr const char* kWorkerFlag = "--nccl-worker";
+constexpr const char* kModuleLoading = "CUDA_MODULE_LOADING";
 
 struct Request {
   std::string output;
@@ -70,8 +71,13 @@ Samples run_own_kernels(int gpus) {
   for (int gpu = 0; gpu < gpus; ++gpu) {
     const std::string name = "GPU " + std::to_string(gpu) + " (" + known[gpu].name + ")";
     announce(name + " to host memory");
-    // A fault between two GPUs can leave one of them unusable for the rest of this process.
-    skip_on_failure(name + " to host memory", samples, [&] { measure_host_link(rig, gpu, samples); });
+    // A fault between two GPUs can leave one of them unusable for the rest of this process. No pair has run
+    // before the first GPU, so its failure is its own.
+    if (gpu == 0) {
+      measure_host_link(rig, gpu, samples);
+    } else {
+      skip_on_failure(name + " to host memory", samples, [&] { measure_host_link(rig, gpu, samples); });
+    }
     announce(name + (gpus == 1 ? " to itself, for want of a peer" : " to its peers"));
     for (int peer = 0; peer < gpus; ++peer) {
       if (peer == gpu && gpus > 1) continue;
@@ -176,8 +182,10 @@ Status run(const std::vector<std::string>& arguments) {
     why_no_nccl = error.what() + std::string("; ") + kHowToNameNccl;
   }
 
+  const char* users_loading = std::getenv(kModuleLoading);
+  const std::string loading = users_loading == nullptr ? "" : users_loading;
   // Loading a kernel waits for those that run, and a hop's first kernel waits for its second.
-  setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+  setenv(kModuleLoading, "EAGER", 1);
   int gpus = 0;
   const cudaError_t status = cudaGetDeviceCount(&gpus);
   if (status != cudaSuccess || gpus == 0) {
@@ -186,7 +194,7 @@ Status run(const std::vector<std::string>& arguments) {
   const NcclHost host = nccl_host(identify(gpus), nccl ? nccl->version() : 0);
   Samples samples = measure_hardware(gpus);
   // Ranks on GPUs of their own need not load all of NCCL's kernels on each.
-  unsetenv("CUDA_MODULE_LOADING");
+  loading.empty() ? unsetenv(kModuleLoading) : setenv(kModuleLoading, loading.c_str(), 1);
   if (nccl) {
     measure_nccl(host, {{"/proc/self/exe", kWorkerFlag, request->nccl}, end}, samples, std::cerr);
   } else {
