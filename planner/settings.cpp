@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "planner/aws_plugin.hpp"
 #include "planner/channels/given_rings.hpp"
+#include "spec/variables.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -63,7 +64,7 @@ class Environment {
   std::optional<int> number(const std::string& name, int lowest = 0, int highest = 1 << 30) {
     const std::string_view typed = text(name);
     if (typed.empty()) return std::nullopt;
-    const auto value = typed.starts_with("0x") ? parse_integer(typed.substr(2), 16) : parse_integer(typed);
+    const auto value = parse_variable_number(typed);
     if (!value || *value < lowest || *value > highest) {
       throw Error(name,
                   fmt::format("{} must be a whole number from {} to {}", quote(typed), lowest, highest));
@@ -199,21 +200,33 @@ void read_peer_count(Environment& env, const Job& job, Settings& settings) {
   if (!settings.most_peers && job.collective == Collective::SendRecv) settings.most_peers = 2;
 }
 
-/// NCCL finds the tuner in the network plugin from 2.21, which still loses it to NCCL_ALGO or NCCL_PROTO.
-bool loads_aws_tuner(Environment& env, NcclVersion version) {
+/// Such as "ofi", "libnccl-ofi-tuner.so" or "/opt/lib/libnccl-net.so".
+bool is_aws_library(std::string_view path) {
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const std::string_view stem = file.substr(0, file.find('.'));
+  return stem == "libnccl-net" || std::ranges::count(split(stem, '-'), "ofi") > 0;
+}
+
+/// From 2.21 NCCL finds the tuner in the network plugin; before 2.22, NCCL_ALGO or NCCL_PROTO turns it off.
+bool loads_aws_tuner(Environment& env, NcclVersion version, Notes& notes) {
   const std::string_view named = env.text("NCCL_TUNER_PLUGIN");
-  const bool another = !named.empty() && named.find("ofi") == std::string_view::npos &&
-                       named.find("libnccl-net") == std::string_view::npos;
-  if (another && to_lower(named) != "none") env.leave_unread("NCCL_TUNER_PLUGIN");
-  if (another || to_lower(env.text("OFI_NCCL_TUNER_TYPE")) == "internal") return false;
+  const bool another = !named.empty() && !is_aws_library(named);
+  if (another && to_lower(named) != "none") {
+    notes.warn(
+        "setting-not-modelled",
+        "NCCL_TUNER_PLUGIN replaces AWS's tuner by one that is not modelled; NCCL's own choices stand in");
+  }
+  const std::string type = to_lower(env.text("OFI_NCCL_TUNER_TYPE"));
+  if (type == "model") env.leave_unread("OFI_NCCL_TUNER_TYPE");
+  if (!env.text("OFI_NCCL_FORCE_NUM_RAILS").empty() || another || type == "internal") return false;
   const bool forced = !env.text("NCCL_ALGO").empty() || !env.text("NCCL_PROTO").empty();
   return version >= NcclVersion{2, forced ? 22 : 21};
 }
 
-void load_aws_plugin(Environment& env, const NodeSpec& node, Settings& settings) {
+void load_aws_plugin(Environment& env, const NodeSpec& node, Settings& settings, Notes& notes) {
   const AwsPlugin plugin = aws_plugin_on(node);
   settings.groups_rails = true;
-  if (loads_aws_tuner(env, settings.release().version)) settings.aws_tuner = plugin.tuned_instance;
+  if (loads_aws_tuner(env, settings.release().version, notes)) settings.aws_tuner = plugin.tuned_instance;
   settings.plugin_latency = plugin.latency;
   for (const auto& [name, value] : plugin.variables) {
     if (env.set_default(name, value)) settings.plugin_variables.push_back(fmt::format("{}={}", name, value));
@@ -282,7 +295,7 @@ Settings read_settings(const Job& job, const NodeSpec& node, const FabricSpec& f
   settings.buffers = read_buffer_settings(env, job);
   read_path_settings(env, settings.layout);
   read_network_settings(env, fabric, settings);
-  if (fabric.kind == FabricSpec::Kind::Efa && !settings.sockets) load_aws_plugin(env, node, settings);
+  if (fabric.kind == FabricSpec::Kind::Efa && !settings.sockets) load_aws_plugin(env, node, settings, notes);
   read_channel_settings(env, settings);
   read_nvls_chunks(env, settings);
   read_peer_count(env, job, settings);

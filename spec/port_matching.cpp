@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "spec/bonds.hpp"
 #include "spec/hosts.hpp"
 
 namespace collsim::detail {
@@ -26,7 +27,7 @@ std::vector<NetPort> fabric_ports(const NodeSpec& node) {
 }
 
 PortMatcher::PortMatcher(const SwitchGraph& graph, const NodeSpec& node, int planes)
-    : ports_(fabric_ports(node)) {
+    : ports_(fabric_ports(node)), split_(std::ranges::all_of(ports_, is_bond)) {
   constexpr std::size_t kKindsOfHost = 16;
   for_each_item(node, [&](const Item& item) {
     split_ = split_ || (planes > 1 && item.ports.size() == 1 && item.ports.front().port > 0);
@@ -81,7 +82,11 @@ PortMatcher::Names PortMatcher::without_surplus(Names names) const {
 PortMatcher::Names PortMatcher::cable_names(const SwitchGraph::Host& host) const {
   Names names;
   for (const SwitchGraph::HostCable& cable : host.cables) {
-    const bool again = !split_ && std::ranges::count(names, cable.adapter) > 0;
+    const auto is_of_bond = [&] {
+      const auto port = port_named(cable.adapter);
+      return port && is_bond(ports_[*port]);
+    };
+    const bool again = !split_ && std::ranges::count(names, cable.adapter) > 0 && !is_of_bond();
     names.push_back(again ? cable.adapter + ":" + std::to_string(cable.adapter_port) : cable.adapter);
   }
   return names;

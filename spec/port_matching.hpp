@@ -47,7 +47,7 @@ class PortMatcher {
 
   std::map<std::string, AdapterSigns> signs_;
   std::vector<NetPort> ports_;
-  /// An adapter's cables are one NIC's, one to each plane.
+  /// An adapter's cables are one NIC's: one to each plane, or a bond's members.
   bool split_ = false;
   /// The commonest first.
   std::vector<Names> usual_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "spec/bonds.hpp"
 #include "spec/faults.hpp"
 #include "spec/validate.hpp"
-#include "topology/bonds.hpp"
 #include "topology/fabric/placing.hpp"
 
 namespace collsim {
@@ -36,8 +36,11 @@ class NodeClasses {
 Cluster build_cluster(const Scenario& scenario) {
   detail::validate(scenario, detail::RankLayout::ByCaller);
   Cluster cluster{.fabric = scenario.fabric};
-  const Scenario as_used = detail::with_bonds_as_used(scenario, cluster.notes);
-  std::vector<Fault> all = detail::place_on_fabric(as_used, cluster);
+  detail::note_bonds(scenario, cluster.notes);
+  // The fabric is built for both members of a bond, however many the job uses.
+  Scenario as_cabled = scenario;
+  as_cabled.node = detail::with_bond_members(scenario.node, detail::kBondMembers);
+  std::vector<Fault> all = detail::place_on_fabric(as_cabled, cluster);
   std::ranges::move(detail::node_faults(scenario), std::back_inserter(all));
   std::vector<Fault> everywhere;
   for (const Fault& fault : all) {
@@ -51,7 +54,8 @@ Cluster build_cluster(const Scenario& scenario) {
 
   NodeSpec shown = scenario.advertised.value_or(scenario.node);
   shown.acs = false;
-  NodeClasses wired(as_used.node, cluster.wired);
+  NodeClasses wired(detail::with_bond_members(scenario.node, detail::bond_members_used(scenario.job)),
+                    cluster.wired);
   NodeClasses seen(std::move(shown), cluster.seen);
   for (int node = 0; node < scenario.nodes; ++node) {
     const auto own = by_node.find(node);

@@ -10,6 +10,7 @@
 #include "spec/acs.hpp"
 #include "spec/faults.hpp"
 #include "spec/numa.hpp"
+#include "spec/pci_ids.hpp"
 
 namespace collsim {
 using namespace detail;
@@ -29,9 +30,8 @@ bool is_inner_broadcom_level(const Vertex& outer, const Vertex& inner) {
 
 /// QEMU's switch reports the speed of the old chip that it imitates. The real path suits the devices below.
 Uplink real_uplink(const Item& item) {
-  constexpr std::uint64_t kEmulatedSwitch = 0x104c8232;
   Uplink link = item.link;
-  if (item.pci_id >> 32U != kEmulatedSwitch) return link;
+  if (item.pci_id >> 32U != kQemuSwitchId) return link;
   for_each_below(item.children, [&](const Item& below) {
     link = {std::max(link.generation, below.link.generation), std::max(link.lanes, below.link.lanes)};
   });

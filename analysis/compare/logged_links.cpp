@@ -72,10 +72,34 @@ class OrderedLinks {
   bool picks_ports_;
 };
 
+/// The widest links that any host of the job shows at a GPU, and at a NIC with the fastest ports.
+struct BestLinks {
+  explicit BestLinks(const std::map<std::string, Observed>& hosts) {
+    for (const auto& [host, seen] : hosts) {
+      for (const auto& [place, links] : seen.devices) {
+        DeviceLinks& best = links.is_gpu ? gpu : nic;
+        if (links.ports < best.ports) continue;
+        if (links.ports > best.ports) best = links;
+        best.pcie = std::max(best.pcie, links.pcie);
+        best.above = std::max(best.above, links.above);
+      }
+    }
+  }
+
+  DeviceLinks gpu;
+  DeviceLinks nic;
+};
+
 class LinkChecker {
  public:
-  LinkChecker(const Scenario& design, const Observed& seen, const Observed& job)
-      : design_(design), seen_(seen), job_(job), ordered_(design, job.env.contains("NCCL_IB_HCA")) {}
+  LinkChecker(const Scenario& design, const std::string& host, const Observed& seen, const Observed& job,
+              const BestLinks& best)
+      : design_(design),
+        host_(host),
+        seen_(seen),
+        job_(job),
+        best_(best),
+        ordered_(design, job.env.contains("NCCL_IB_HCA")) {}
 
   std::vector<ShortLink> check() && {
     std::map<std::uint64_t, std::pair<Devices, Devices>> by_system;
@@ -110,13 +134,11 @@ class LinkChecker {
 
   /// The least that the design has. Figures that are made up can only be held to each other.
   [[nodiscard]] Bandwidth due_of(LinkMember link, const std::vector<DeviceLinks>& ordered,
-                                 const Devices& devices) const {
+                                 const DeviceLinks& best) const {
     const auto [least, most] = std::ranges::minmax(ordered, {}, link);
     if (!is_made_up_) return least.*link;
     if (least.*link != most.*link) return {};
-    Bandwidth best;
-    for (const auto& [id, links] : devices) best = std::max(best, links.*link);
-    return std::min(best, least.*link);
+    return std::min(best.*link, least.*link);
   }
 
   template <typename IsShort>
@@ -127,8 +149,9 @@ class LinkChecker {
       if (is_short(links)) by_rate[links.*link].push_back(scan::bus_id_text(static_cast<std::int64_t>(id)));
     }
     for (const auto& [rate, ids] : by_rate) {
-      found_.push_back({code, fmt::format("had {:g} GB/s of {}{} {}{}, where {}", rate.gbytes(), what,
-                                          ids.size() > 1 ? "s" : "", in_words(ids), whose_, due)});
+      found_.push_back({host_, code,
+                        fmt::format("had {:g} GB/s of {}{} {}{}, where {}", rate.gbytes(), what,
+                                    ids.size() > 1 ? "s" : "", in_words(ids), whose_, due)});
     }
   }
 
@@ -141,7 +164,7 @@ class LinkChecker {
   }
 
   void check_gpus(const Devices& gpus) {
-    const auto due = [&](LinkMember link) { return due_of(link, ordered_.gpus, gpus); };
+    const auto due = [&](LinkMember link) { return due_of(link, ordered_.gpus, best_.gpu); };
     hold_to(due(&DeviceLinks::pcie), kGpuLinkCode, "PCIe at the GPU", &DeviceLinks::pcie, gpus);
     hold_to(due(&DeviceLinks::above), kGpuLinkCode, "PCIe at a switch above the GPU", &DeviceLinks::above,
             gpus);
@@ -173,7 +196,7 @@ class LinkChecker {
     nics.resize(std::min(nics.size(), ordered_.nics.size()));
     const Bandwidth ports = ordered_.nics[0].ports;
     const auto due = [&](LinkMember link) {
-      return std::min(due_of(link, ordered_.nics, nics), ports * kPcieShareOfPort);
+      return std::min(due_of(link, ordered_.nics, best_.nic), ports * kPcieShareOfPort);
     };
     hold_to(due(&DeviceLinks::pcie), kNicLinkCode, "PCIe at the NIC", &DeviceLinks::pcie, nics);
     hold_to(due(&DeviceLinks::above), kNicLinkCode, "PCIe at a switch above the NIC", &DeviceLinks::above,
@@ -187,8 +210,10 @@ class LinkChecker {
   }
 
   const Scenario& design_;
+  const std::string& host_;
   const Observed& seen_;
   const Observed& job_;
+  const BestLinks& best_;
   OrderedLinks ordered_;
   std::string whose_;
   bool is_made_up_ = false;
@@ -197,8 +222,15 @@ class LinkChecker {
 
 }  // namespace
 
-std::vector<ShortLink> short_links(const Scenario& design, const Observed& seen, const Observed& job) {
-  return LinkChecker(design, seen, job).check();
+std::vector<ShortLink> short_links(const Scenario& design, const std::map<std::string, Observed>& hosts,
+                                   const Observed& job) {
+  const BestLinks best(hosts);
+  std::vector<ShortLink> found;
+  for (const auto& [host, seen] : hosts) {
+    if (!seen.devices.empty())
+      std::ranges::move(LinkChecker(design, host, seen, job, best).check(), std::back_inserter(found));
+  }
+  return found;
 }
 
 }  // namespace collsim::detail

@@ -6,13 +6,14 @@
 namespace collsim::detail {
 
 struct ShortLink {
+  std::string host;
   /// As in the fault catalogue.
   std::string_view code;
   /// "had 24 GB/s of PCIe at the NIC 0000:30:00.0, where 48 are due".
   std::string text;
 };
 
-/// `seen` is of one host, and `job` of all.
-std::vector<ShortLink> short_links(const Scenario& design, const Observed& seen, const Observed& job);
+std::vector<ShortLink> short_links(const Scenario& design, const std::map<std::string, Observed>& hosts,
+                                   const Observed& job);
 
 }  // namespace collsim::detail

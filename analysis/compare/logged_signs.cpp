@@ -32,6 +32,19 @@ const Observed* usual_host(const ObservedHosts& hosts, const ValueOf& value_of) 
   return std::ranges::max_element(votes, {}, [](auto& vote) { return vote.second.first; })->second.second;
 }
 
+/// Whether NCCL's messages may show the fault as a finding with this code. A switch's may be at either
+/// device.
+bool shows_as(const Fault& fault, std::string_view code) {
+  if (!fault.fabric_switch.empty()) return false;
+  const bool at_gpu = !fault.device.starts_with("nic");
+  const bool at_nic = !fault.device.starts_with("gpu");
+  if (code == kGpuLinkCode) return at_gpu && fault.link;
+  if (code == kNvlinksCode) return at_gpu && (fault.nvlinks || fault.down);
+  // A slower NIC for storage counts in the place of one that is down.
+  return at_nic &&
+         (fault.down || (code == kNicLinkCode && fault.link) || (code == kPortRateCode && fault.speed));
+}
+
 class SignReader {
  public:
   SignReader(const Scenario& system, const Comparison& result, Predictor& predictor)
@@ -66,11 +79,10 @@ class SignReader {
     result_.signs.push_back({code, host});
   }
 
-  /// Whether the system states a fault that NCCL may show on one of these hosts.
-  [[nodiscard]] bool has_stated_fault(const HostIndex& hosts) const {
+  /// Whether the system states a fault of this kind on one of these hosts.
+  [[nodiscard]] bool has_stated_fault(std::string_view code, const HostIndex& hosts) const {
     return std::ranges::any_of(system_.faults, [&](const Fault& fault) {
-      if (!fault.down && !fault.speed && !fault.link && !fault.nvlinks) return false;
-      if (!fault.fabric_switch.empty()) return false;
+      if (!shows_as(fault, code)) return false;
       if (!fault.host.empty()) return hosts.find(fault.host).has_value();
       // A node's number is its place in a run.
       const auto may_be_one = [&](const ComparedRun& run) {
@@ -154,11 +166,11 @@ class SignReader {
     using enum FabricSpec::Kind;
     // Other plugins group or hide their devices.
     if (system_.fabric.kind != InfiniBand && system_.fabric.kind != Roce) return;
-    if (has_stated_fault(HostIndex(mapped(hosts_, [](const auto& entry) { return entry.first; })))) return;
+    const HostIndex hosts(mapped(hosts_, [](const auto& entry) { return entry.first; }));
     const std::vector<Bandwidth> ordered = ordered_nics(usual);
     std::vector<Bandwidth> found = mapped(usual.nics, [](const auto& nic) { return nic.second; });
     std::ranges::sort(found, std::greater<>());
-    if (found.size() < ordered.size()) {
+    if (found.size() < ordered.size() && !has_stated_fault(kNicDownCode, hosts)) {
       result_.signs.push_back({kNicDownCode, ""});
       result_.add_shortfall("nic-count",
                             fmt::format("NCCL's messages list {} on a host, where the system has {}.",
@@ -166,6 +178,7 @@ class SignReader {
     }
     const auto [slow, due] = std::ranges::mismatch(found, ordered, std::not_fn(is_below_nominal));
     if (slow == found.end() || due == ordered.end() || found.back() == Bandwidth()) return;
+    if (has_stated_fault(kPortRateCode, hosts)) return;
     result_.signs.push_back({slow == found.begin() ? kAllPortsRateCode : kPortRateCode, ""});
     result_.add_shortfall(
         "nic-rate",
@@ -182,9 +195,9 @@ class SignReader {
       if (seen.devices.empty()) continue;
       ++with_tree;
       of_domain = of_domain || seen.devices.begin()->first.first != seen.devices.rbegin()->first.first;
-      if (has_stated_fault(HostIndex(std::vector{host}))) continue;
-      for (const auto& [code, text] : short_links(system_, seen, job_))
-        hosts_by_flaw[{code, text}].push_back(host);
+    }
+    for (const auto& [host, code, text] : short_links(system_, hosts_, job_)) {
+      if (!has_stated_fault(code, HostIndex(std::vector{host}))) hosts_by_flaw[{code, text}].push_back(host);
     }
     for (const auto& [flaw, hosts] : hosts_by_flaw) {
       if (of_domain || (with_tree > 1 && hosts.size() == with_tree)) {

@@ -21,6 +21,17 @@ std::vector<std::string> hosts_of_campaign(const Scenario& design, const Compari
   return result.pass_marks ? with_stranded_hosts(design, ran) : ran;
 }
 
+/// How many nodes the adapters without a name may belong to.
+std::int64_t unnamed_nodes(const SwitchGraph& graph) {
+  std::int64_t unnamed = 0;
+  std::int64_t of_node = 1;
+  for (const SwitchGraph::Host& host : graph.hosts) {
+    if (host.name.empty()) unnamed += std::ssize(host.cables);
+    of_node = std::max<std::int64_t>(of_node, std::ssize(host.cables));
+  }
+  return divide_up(unnamed, of_node);
+}
+
 /// A host that is named like its partners should be in their dump. Where the dump names them all otherwise,
 /// only what every node of it suffers from is known to be theirs.
 void check_hosts_against_dump(const Design& design, std::vector<std::string>& hosts, LoggedSigns& logged) {
@@ -40,18 +51,24 @@ void check_hosts_against_dump(const Design& design, std::vector<std::string>& ho
   };
   if (shapes.empty() && std::ranges::all_of(nodes, suffers)) hosts = nodes;
   const auto is_named_otherwise = [&](const std::string& host) { return !shapes.contains(shape(host)); };
-  // An adapter without a name may be any host's, and one that is named otherwise may have an old name.
-  if (std::ranges::count(graph->hosts, "", &SwitchGraph::Host::name) > 0 ||
-      std::ranges::any_of(nodes, is_named_otherwise))
-    return;
   std::vector<std::string> missing = hosts;
   std::erase_if(missing,
                 [&](const std::string& host) { return index.find(host) || is_named_otherwise(host); });
   if (missing.empty()) return;
-  for (const std::string& host : missing) logged.lacking.push_back({host, "no cable in the fabric's file"});
-  logged.add_shortfall("host-not-cabled",
-                       fmt::format("The fabric's file has no cable of {}. Check those links, and dump again.",
-                                   in_words(missing)));
+  // A node that is named otherwise may have an old name.
+  const auto unknown = std::ranges::count_if(nodes, is_named_otherwise) + unnamed_nodes(*graph);
+  const std::string text = fmt::format("has no cable of {}", in_words(missing));
+  if (std::ssize(missing) <= unknown) {
+    return logged.notes.warn("host-maybe-renamed",
+                             "the fabric's file " + text + ", unless under another name or none; check that");
+  }
+  if (unknown == 0) {
+    for (const std::string& host : missing) logged.lacking.push_back({host, "no cable in the fabric's file"});
+  }
+  logged.add_shortfall(
+      "host-not-cabled",
+      fmt::format("The fabric's file {}{}. Check those links, and dump again.", text,
+                  unknown == 0 ? "" : fmt::format(", and other names explain only {}", unknown)));
 }
 
 bool logs_sharp(const MeasuredRun& measured, int nodes) {

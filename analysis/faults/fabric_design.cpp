@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <set>
+#include <utility>
 
 #include "analysis/faults/catalog.hpp"
 #include "analysis/faults/lost_trunks.hpp"
@@ -12,6 +13,7 @@
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "planner/filters.hpp"
+#include "spec/bonds.hpp"
 #include "spec/hosts.hpp"
 #include "spec/limits.hpp"
 #include "spec/port_matching.hpp"
@@ -33,7 +35,7 @@ class FabricMender {
       : system_(system),
         found_(*system.fabric.graph),
         graph_(std::make_shared<SwitchGraph>(found_)),
-        matcher_(found_, system.node, system.fabric.planes),
+        matcher_(found_, with_bond_members(system.node, kBondMembers), system.fabric.planes),
         nodes_(nodes),
         levels_(switch_levels(found_)),
         lost_(lost_trunks(found_, levels_)),
@@ -61,6 +63,7 @@ class FabricMender {
   }
 
   FabricDesign mend() && {
+    find_side_switches();
     find_host_flaws();
     mend_stray_cables();
     for (const int node : nodes_) mend_host(node);
@@ -86,6 +89,26 @@ class FabricMender {
         nics.push_back(nic);
     }
     return nics;
+  }
+
+  /// A switch without nodes that leads to only one other serves storage, or is a spare. But one on a leaf's
+  /// fastest bundle is a spine that the other leaves have lost.
+  void find_side_switches() {
+    const BundleGraph bundles(found_.switches.size(), found_.trunks);
+    const auto is_way_on = [&](const Bundle& bundle) { return !side_switches_.contains(bundle.to); };
+    for (int first = 0; first < bundles.switches(); ++first) {
+      for (int index = first; nodes_below_[index].empty() && !side_switches_.contains(index);) {
+        if (std::ranges::count_if(bundles.from(index), is_way_on) != 1) break;
+        const Bundle& way = *std::ranges::find_if(bundles.from(index), is_way_on);
+        const Bandwidth fastest = std::ranges::max(bundles.from(way.to), {}, &Bundle::rate).rate;
+        if (!nodes_below_[way.to].empty() && way.rate >= fastest) break;
+        side_switches_.insert(std::exchange(index, way.to));
+      }
+    }
+  }
+
+  [[nodiscard]] bool leads_aside(const SwitchGraph::Trunk& trunk) const {
+    return side_switches_.contains(trunk.a.index) || side_switches_.contains(trunk.b.index);
   }
 
   void find_host_flaws() {
@@ -159,7 +182,7 @@ class FabricMender {
       const bool is_missing = is_short && cables_[host][nic].empty();
       HostCables cables = is_missing ? place_for(host, nic) : cables_[host][nic];
       const Bandwidth rate = rate_of_cables(cables);
-      const bool lacks_plane = is_short && cables.size() < planes;
+      const bool lacks_plane = is_short && cables.size() < planes * members_of(port);
       for (SwitchGraph::HostCable& cable : cables) {
         cable.adapter = device;
         if (is_missing) cable.to = next_port(cable.to.index);
@@ -167,7 +190,8 @@ class FabricMender {
         if (is_short) cable.rate = cable.rate * (port.speed / rate);
         const Bandwidth used = cable.rate * (is_short ? 1 : std::min(1.0, port.speed / rate));
         ordered_rates_[cable.to.index] += used;
-        // The other cables stand in for that of a lost plane, but their leaves were not ordered for it.
+        // The other cables stand in for that of a lost plane or member, but their leaves were not ordered for
+        // it.
         const Bandwidth own = lacks_plane ? found : used;
         host_cable_rates_.push_back(own);
         if (!is_missing) cabled_rates_[cable.to.index] += own;
@@ -211,14 +235,15 @@ class FabricMender {
   void mend_slow_trunks(int levels) {
     if (levels == 0) return;
     std::map<int, std::vector<double>> by_level;
-    for (const SwitchGraph::Trunk& trunk : found_.trunks)
-      by_level[levels_[lower_end(trunk)]].push_back(trunk.rate.gbits());
+    for (const SwitchGraph::Trunk& trunk : found_.trunks) {
+      if (!leads_aside(trunk)) by_level[levels_[lower_end(trunk)]].push_back(trunk.rate.gbits());
+    }
     std::map<int, Bandwidth> usual;
     for (const auto& [level, rates] : by_level) usual[level] = Bandwidth::from_gbits(quantile_of(rates, 0.5));
     const Bandwidth ordered = ordered_trunk_rate(usual[0]);
     for (SwitchGraph::Trunk& trunk : graph_->trunks) {
       const int level = levels_[lower_end(trunk)];
-      if (level >= levels) continue;
+      if (level >= levels || leads_aside(trunk)) continue;
       const bool all_slow = is_below_nominal(usual[level], ordered);
       const Bandwidth wanted = all_slow ? ordered : usual[level];
       if (trunk.rate >= wanted * kEnoughUplink) continue;
@@ -235,6 +260,7 @@ class FabricMender {
   template <typename Visit>
   void for_each_uplink(int level, const Visit& visit) {
     for (SwitchGraph::Trunk& trunk : graph_->trunks) {
+      if (leads_aside(trunk)) continue;
       for (const auto& [own, far] : {std::pair(trunk.a, trunk.b), std::pair(trunk.b, trunk.a)}) {
         if (levels_[own.index] == level && (level == 0 || levels_[far.index] > level))
           visit(trunk, own.index);
@@ -345,6 +371,7 @@ class FabricMender {
   const std::vector<int>& nodes_;
   std::vector<int> levels_;
   std::map<int, double> lost_;
+  std::set<int> side_switches_;
   CablesByNic cables_;
   /// These four are by switch.
   std::vector<int> last_ports_;

@@ -61,21 +61,31 @@ class TrunkPattern {
     int cables = 0;
     /// Empty ports between the first of them and the last.
     int holes = 0;
+    /// The most of those in a row.
+    int widest_gap = 0;
     /// It has as many to each spine.
     bool even = false;
   };
 
   /// A switch that few of the group reach serves something else, such as storage, unless it is named as only
-  /// the spines are.
+  /// the spines are, and has a bundle as wide as theirs.
   void keep_spines(const std::vector<int>& group, std::set<int>& above) const {
     const auto shape = [&](int index) { return shape_of_name(graph_.switches[index]); };
     const auto few_reach = [&](int index) { return 2 * down_[index].size() < group.size(); };
     std::set<std::string> shapes;
+    std::vector<double> widths;
     for (const int index : above) {
-      if (!few_reach(index)) shapes.insert(shape(index));
+      if (few_reach(index)) continue;
+      shapes.insert(shape(index));
+      for (const int leaf : down_[index]) widths.push_back(static_cast<double>(up_[leaf].at(index).size()));
     }
+    const auto usual = static_cast<std::size_t>(widths.empty() ? 0 : quantile_of(widths, 0.5));
+    const auto is_like_spines = [&](int index) {
+      const auto is_usual = [&](int leaf) { return up_[leaf].at(index).size() == usual; };
+      return shapes.contains(shape(index)) && std::ranges::any_of(down_[index], is_usual);
+    };
     shapes.erase(shape(group[0]));
-    std::erase_if(above, [&](int index) { return few_reach(index) && !shapes.contains(shape(index)); });
+    std::erase_if(above, [&](int index) { return few_reach(index) && !is_like_spines(index); });
   }
 
   Uplinks uplinks_of(int leaf, const std::set<int>& spines, std::vector<double>& bundles) const {
@@ -89,9 +99,13 @@ class TrunkPattern {
       bundles.push_back(static_cast<double>(ports.size() - before));
     }
     if (ports.empty()) return {};
-    const auto used = std::distance(ports_[leaf].find(*ports.begin()), ports_[leaf].find(*ports.rbegin()));
-    return {static_cast<int>(ports.size()), *ports.rbegin() - *ports.begin() - static_cast<int>(used),
-            widths.size() == 1};
+    Uplinks uplinks{.cables = static_cast<int>(ports.size()), .even = widths.size() == 1};
+    for (auto port = ports_[leaf].find(*ports.begin()); *port != *ports.rbegin(); ++port) {
+      const int gap = *std::next(port) - *port - 1;
+      uplinks.holes += gap;
+      uplinks.widest_gap = std::max(uplinks.widest_gap, gap);
+    }
+    return uplinks;
   }
 
   /// The numbers between those in the spines' names that no switch has.
@@ -127,7 +141,11 @@ class TrunkPattern {
     };
     const int of_spines = width * static_cast<int>(spines.size());
     const int with_gone = of_spines + width * skipped_numbers(spines);
-    const bool lacks_spine = with_gone > of_spines && fills_a_gap(with_gone);
+    const auto has_room = [&](const Uplinks& leaf) {
+      return leaf.cables == most && with_gone > most && leaf.widest_gap >= with_gone - most;
+    };
+    const bool lacks_spine =
+        with_gone > of_spines && (fills_a_gap(with_gone) || std::ranges::any_of(all, has_room));
     const int due = lacks_spine ? with_gone : fills_a_gap(of_spines) ? of_spines : std::min(most, of_spines);
     for (std::size_t at = 0; at < group.size(); ++at) {
       const Uplinks& leaf = all[at];

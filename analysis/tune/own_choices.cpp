@@ -1,12 +1,16 @@
 #include "analysis/tune/own_choices.hpp"
 
+#include "planner/tuning/sizing.hpp"
+
 namespace collsim::detail {
 
 std::vector<TunerRule> own_choices(const Plan& plan, Collective collective, const DataType& dtype) {
   constexpr Bytes kBeyondAnyGpu = kGiB * 1024;
   const auto row_at = [&](Bytes size) {
     const Choice choice = choose(plan, collective, size, dtype);
-    return TunerRow{choice.algorithm, choice.protocol};
+    TunerRow row{choice.algorithm, choice.protocol};
+    if (size_row(plan, collective, row, size).channels != choice.channels) row.channels = choice.channels;
+    return row;
   };
   std::vector<TunerRule> rules = {{.collective = collective, .row = row_at(Bytes(1))}};
   for (Bytes known(1); known < kBeyondAnyGpu;) {

@@ -10,7 +10,6 @@
 #include "analysis/tune/own_choices.hpp"
 #include "core/error.hpp"
 #include "core/mapped.hpp"
-#include "planner/aws_plugin.hpp"
 #include "planner/shared_gpu.hpp"
 #include "planner/tuning/aws_tuner.hpp"
 #include "planner/tuning/eligibility.hpp"
@@ -163,11 +162,6 @@ void note_what_a_tuner_cannot_do(Scenario& scenario) {
     scenario.notes.warn("tuner-symmetric",
                         "a tuner has no say in NCCL's symmetric kernels; these are the ordinary kernels");
   }
-  if (scenario.fabric.kind == FabricSpec::Kind::Efa && !aws_plugin_on(scenario.node).tuned_instance.empty()) {
-    scenario.notes.warn(
-        "tuner-displaces-aws",
-        "NCCL loads only one tuner, so with this one other sizes of communicator lose the choices of AWS's");
-  }
 }
 
 }  // namespace
@@ -185,7 +179,12 @@ Tuned tune(Scenario scenario, std::optional<Collective> only, const Options& opt
 
   Tuned tuned{
       .nodes = static_cast<int>(plan.domains.size()), .ranks = plan.size(), .notes = simulator.notes()};
-  tuned.displaces_tuner = !plan.detail->settings.aws_tuner.empty() && tuned.nodes >= kFewestAwsTunedNodes;
+  if (!plan.detail->settings.aws_tuner.empty()) {
+    tuned.displaces_tuner = tuned.nodes >= kFewestAwsTunedNodes;
+    tuned.notes.warn(
+        "tuner-displaces-aws",
+        "NCCL loads only one tuner, so with this one other sizes of communicator lose the choices of AWS's");
+  }
   for (double done = 0; const Collective collective : kTunedCollectives) {
     if (options.progress) options.progress(done++ / kTunedCollectives.size());
     // NCCL_ALGO may leave a collective nothing. NCCL then fails, with or without a tuner.

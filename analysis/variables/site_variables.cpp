@@ -7,7 +7,7 @@
 
 #include "analysis/explain/devices.hpp"
 #include "planner/plan_detail.hpp"
-#include "topology/bonds.hpp"
+#include "spec/bonds.hpp"
 
 namespace collsim::detail {
 namespace {

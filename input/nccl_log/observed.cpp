@@ -1,20 +1,25 @@
 #include "input/nccl_log/observed.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <vector>
+
+#include "spec/pci_ids.hpp"
 
 namespace collsim::detail {
 namespace {
 
 bool is_emulated_switch(const info::TreeLine& line) {
-  // By vendor and device: QEMU's two, Amazon's, VMware's, and that of a topology file.
-  constexpr std::array kEmulated = {"104c8232", "1b36", "1d0f", "15ad", "ffff"};
+  // The vendors Red Hat, Amazon and VMware.
+  constexpr std::array kHypervisors = {"1b36", "1d0f", "15ad"};
   const auto is = [&](std::string_view id) {
     return !line.details.empty() && line.details[0].starts_with(id);
   };
   // A real PEX 8796 is a gen3 chip, so a faster one is made up too.
-  return std::ranges::any_of(kEmulated, is) || (is("10b58796") && line.speed > Bandwidth::from_gbytes(12));
+  return std::ranges::any_of(kHypervisors, is) || is(fmt::format("{:08x}", kQemuSwitchId)) ||
+         (is("10b58796") && line.speed > Bandwidth::from_gbytes(12));
 }
 
 decltype(Observed::devices) devices_of_tree(const info::PrintedTree& tree) {

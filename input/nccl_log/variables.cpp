@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "spec/variables.hpp"
+
 namespace collsim::detail {
 
 void note_variable(std::string_view assignment, std::map<std::string, std::string>& env) {
@@ -14,7 +16,7 @@ void note_variable(std::string_view assignment, std::map<std::string, std::strin
   if (equals == std::string_view::npos) return;
   const auto name = assignment.substr(0, equals);
   auto value = assignment.substr(equals + 1);
-  if (!name.starts_with("NCCL_") && name != "CUDA_VISIBLE_DEVICES") return;
+  if (!steers_job(name)) return;
   if (std::ranges::any_of(kInert, [&](auto inert) { return name.starts_with(inert); })) return;
   if (value.size() >= 2 && (value.front() == '"' || value.front() == '\'') && value.back() == value.front()) {
     value = value.substr(1, value.size() - 2);

@@ -67,7 +67,7 @@ struct NodeDraft {
   bool looks_virtual = false;
   /// By bus id, where the file tells.
   std::map<std::string, TrainedLink> trained_links;
-  /// By bus id, the top rate of each InfiniBand card's chip, where the file names that.
+  /// By bus id, the top rate of each card's chip, where the file names that.
   std::map<std::string, Bandwidth> card_rates;
   /// The settings that the user gave beside the file, by their keys. They are meant, and so no flaws.
   std::set<std::string_view> stated_keys;

@@ -8,6 +8,7 @@
 #include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "spec/acs.hpp"
+#include "spec/bonds.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
@@ -38,9 +39,10 @@ class FlawFinder {
       if (!draft_.pcie) mend_links();
       mend_nics();
     }
+    const std::string doubt = mend_port_rates();
     mend_nvlinks();
     mend_settings();
-    ImportedNode result{.designed = node_, .doubt = doubt_of_port_rates()};
+    ImportedNode result{.designed = node_, .doubt = doubt};
     for (const auto& [flaw, devices] : flaws_) {
       result.flaws.push_back({flaw.first, fmt::format("{} {} {}", in_words(devices),
                                                       devices.size() == 1 ? "has" : "have", flaw.second)});
@@ -163,21 +165,41 @@ class FlawFinder {
     }
   }
 
-  /// Each chip is also sold on slower cards, and cabled to older switches. So it is no flaw if even the
-  /// fastest ports are below their chip.
-  [[nodiscard]] std::string doubt_of_port_rates() const {
+  static Bandwidth rate_of_card(const Item& item) {
+    Bandwidth rate;
+    for (const NetPort& port : item.ports)
+      rate += port.port > 0 ? port.speed * members_of(port) : Bandwidth();
+    return rate;
+  }
+
+  /// Each chip is also sold on cards of half its rate, so the fastest ports must be slower still to be a
+  /// flaw. Ethernet, and the only card beside PCIe GPUs, often join a much older network. Returns the doubt
+  /// that is left.
+  std::string mend_port_rates() {
     if (draft_.nic_speed || !is_found("sockets")) return {};
     Bandwidth fastest;
     Bandwidth possible;
-    for_each_item(node_, [&](const Item& item) {
-      Bandwidth rate;
-      for (const NetPort& port : item.ports) rate += port.port > 0 ? port.speed : Bandwidth();
+    std::vector<Item*> cards;
+    for_each_item(node_, [&](Item& item) {
+      const Bandwidth rate = rate_of_card(item);
+      if (rate > Bandwidth()) cards.push_back(&item);
       if (rate <= fastest) return;
       fastest = rate;
       const auto chip = draft_.card_rates.find(item.bus_id);
       possible = chip == draft_.card_rates.end() ? rate : std::min(chip->second, nic_speed_for(item.link));
     });
     if (!is_below_nominal(fastest, possible)) return {};
+    if (is_below_nominal(fastest, possible / 2) && draft_.fabric == FabricSpec::Kind::InfiniBand &&
+        (cards.size() > 1 || gpu_.board != GpuEntry::Board::None)) {
+      for (Item* card : cards) {
+        if (rate_of_card(*card) < fastest) continue;
+        add("all-nics-port-rate", label_of_item(*card),
+            fmt::format("{:g} Gb/s on a chip for {:g} (state node.nic_speed if that was ordered)",
+                        fastest.gbits(), possible.gbits()));
+        for (NetPort& port : card->ports) port.speed = port.speed * (possible / fastest);
+      }
+      return {};
+    }
     return fmt::format(
         "the NICs of {} run at {:g} Gb/s on a chip for {:g}; if that was not ordered, state node.nic_speed",
         draft_.place, fastest.gbits(), possible.gbits());

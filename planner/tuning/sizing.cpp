@@ -27,7 +27,7 @@ class CollectiveSizing {
         heads_(detail_.graph(traits_.graph).heads),
         choice_{.algorithm = algorithm, .protocol = protocol} {}
 
-  Choice run(int tuner_channels) {
+  Choice run(int tuner_channels, std::string_view aws_tuner) {
     pick_channels_and_threads();
     if (tuner_channels > 0) choice_.channels = tuner_channels;
     choice_.channels =
@@ -35,7 +35,9 @@ class CollectiveSizing {
     const Bytes share = deal_to_channels();
     const std::int64_t grain =
         is(Protocol::LL128) && rules_.fixed_launch ? 1920 : (is(Protocol::Simple) ? 512 : 16);
-    choice_.chunk = Bytes(std::max<std::int64_t>(chunk_for(share).count() / grain, 1) * grain);
+    const auto tuned = aws_tuner == "p5en" ? p5en_chunk(share) : std::nullopt;
+    choice_.chunk =
+        Bytes(std::max<std::int64_t>(tuned.value_or(chunk_for(share)).count() / grain, 1) * grain);
     return choice_;
   }
 
@@ -144,9 +146,7 @@ class CollectiveSizing {
 
   /// With one rank per node, AWS's tuner for p5en has chunks of its own for two algorithms.
   [[nodiscard]] std::optional<Bytes> p5en_chunk(Bytes share) const {
-    if (detail_.settings.aws_tuner != "p5en" || !rules_.tuner_sets_chunks ||
-        plan_.size() != detail_.domains())
-      return std::nullopt;
+    if (!rules_.tuner_sets_chunks || plan_.size() != detail_.domains()) return std::nullopt;
     if (is(Tuning::Tree) && is(Protocol::LL128)) {
       const double depth = 1 + tree_levels(detail_);
       return shrunk(kLl128StepPayload / 2, share,
@@ -162,7 +162,6 @@ class CollectiveSizing {
 
   /// Deep pipelines want many chunks, so a channel with little data gets small ones.
   [[nodiscard]] Bytes chunk_for(Bytes share) const {
-    if (const auto tuned = p5en_chunk(share)) return *tuned;
     Bytes step = detail_.settings.buffer / kBufferSteps;
     if (!is(Protocol::Simple)) step = is(Protocol::LL) ? kLlStepPayload : kLl128StepPayload;
     const double per_node = std::floor(static_cast<double>(plan_.size()) / detail_.domains());
@@ -221,7 +220,12 @@ int transfer_channels(const Plan& plan, Bytes size, Bytes step) {
 
 Choice size_collective(const Plan& plan, Collective collective, Algorithm algorithm, Protocol protocol,
                        Bytes size, int tuner_channels) {
-  return CollectiveSizing(plan, collective, algorithm, protocol, size).run(tuner_channels);
+  return CollectiveSizing(plan, collective, algorithm, protocol, size)
+      .run(tuner_channels, plan.detail->settings.aws_tuner);
+}
+
+Choice size_row(const Plan& plan, Collective collective, const TunerRow& row, Bytes size) {
+  return CollectiveSizing(plan, collective, row.algorithm, row.protocol, size).run(row.channels, {});
 }
 
 Choice size_transfer(const Plan& plan, Bytes size) {

@@ -13,8 +13,7 @@ Choice choose_tuned(const Plan& plan, Collective collective, const TunedCall& ca
   const bool can_run = std::ranges::any_of(allowed, [&](const Choice& choice) {
     return choice.algorithm == row.algorithm && choice.protocol == row.protocol;
   });
-  return can_run ? size_collective(plan, collective, row.algorithm, row.protocol, call.size, row.channels)
-                 : allowed.front();
+  return can_run ? size_row(plan, collective, row, call.size) : allowed.front();
 }
 
 std::vector<TunerRow> tuner_rows(const Plan& plan, Collective collective, Bytes size, const DataType& dtype,
@@ -31,8 +30,8 @@ std::vector<TunerRow> tuner_rows(const Plan& plan, Collective collective, Bytes 
     // NCCL leaves channels idle that would get too little. The highest such count also suits larger sizes.
     std::set<int> launched;
     for (const int count : counts) {
-      const Choice sized = size_collective(plan, collective, choice.algorithm, choice.protocol, size, count);
-      if (launched.insert(sized.channels).second) rows.push_back({choice.algorithm, choice.protocol, count});
+      const TunerRow row{choice.algorithm, choice.protocol, count};
+      if (launched.insert(size_row(plan, collective, row, size).channels).second) rows.push_back(row);
     }
   }
   return rows;

@@ -56,7 +56,11 @@ std::string tuner_file(const Tuned& tuned) {
       "#\n# Keep all rows below for NCCL's example plugin, which runs a call that no row fits on one "
       "channel.\n"
       "# collsim's plugin passes over them.\n# NCCL's own choices:\n";
-  for (const TunerRule& rule : tuned.own_choices) text += tuner_line(rule, kAnyCount, kAnyCount);
+  for (TunerRule rule : tuned.own_choices) {
+    // Other communicators have other channels.
+    rule.row.channels = 0;
+    text += tuner_line(rule, kAnyCount, kAnyCount);
+  }
   text += "#\n# For a communicator or a data type that can use none of those:\n";
   for (const Collective collective : kTunedCollectives) {
     for (const Protocol protocol : {Protocol::Simple, Protocol::LL128, Protocol::LL})

@@ -120,6 +120,46 @@ class DesignTest(ProgramTest):
             self.assert_falls_short(self.judged(SYSTEM, log, *dump), words)
             self.assertIn("lost uplinks", " ".join(self.result("fabric", dump[1])["warnings"]))
 
+    def test_a_lost_spine_fails_beside_another_empty_port(self):
+        cables = [
+            replace(each, lower_port=each.lower_port + 1) if each.upper == "spine3" else each
+            for each in HALF_EMPTY
+            if each.upper != "spine1"
+        ]
+        result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables))
+        self.assert_falls_short(result, "4800 Gb/s of uplinks, where 6400")
+
+    def test_a_leaf_that_is_cut_off_leaves_the_other_its_spines(self):
+        cables = [
+            replace(each, upper="leaf0" if n < 8 else "leaf1", upper_port=n + 1)
+            for n, each in enumerate([each for each in CABLES if each.lower[:7] in HOSTS[:4]])
+        ]
+        cables += [Cable("leaf0", 20 + n, f"spine{n // 4}", 1 + n % 4) for n in range(8)]
+        result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables), "--hosts", ",".join(HOSTS[:4]))
+        self.assertNotIn("leaf0", " ".join(result["findings"]))
+
+    def test_a_bond_has_two_cables_in_a_dump(self):
+        system = json.loads(SYSTEM)
+        for n, switch in enumerate(system["node"]["sockets"][0]):
+            switch["switch"][1] = {"device": f"nic{n}", "name": f"mlx5_bond_{n}", "speed": "200Gb/s"}
+        cables = [each for each in CABLES if is_switch(each.lower)] + [
+            Cable(each.lower.replace("_", "_bond_"), port, each.upper, each.upper_port + 20 * port, "4xHDR")
+            for each in CABLES
+            for port in (1, 2)
+            if not is_switch(each.lower)
+        ]
+        lost = [each for each in cables if (each.lower, each.lower_port) != ("gpu0002 mlx5_bond_1", 2)]
+        for pairs in (1, 2):
+            job = [json.dumps(system | {"job": {"env": {"NCCL_IB_QPS_PER_CONNECTION": str(pairs)}}})]
+            sweep = ["--nodes", 2, "-b", "1G", "-e", "4G", *FAST]
+            rows = self.result("simulate", *job, *sweep)["results"]
+            cabled = self.result("simulate", *job, *sweep, *self.dump(cables))["results"]
+            self.assertAlmostEqual(cabled[-1]["busbw_GBps"] / rows[-1]["busbw_GBps"], 1, delta=0.02)
+            log = self.file_with("run.log", log_text("all_reduce", HOSTS[:2], 4, rows))
+            self.assertEqual(self.judged(*job, log, *self.dump(cables))["verdict"], "healthy")
+            result = self.judged(*job, log, *self.dump(lost))
+            self.assert_falls_short(result, "gpu0002 has 1 cable at 200 Gb/s instead of 400.", ["gpu0002"])
+
     def test_a_cable_lost_from_uneven_bundles_is_its_own_leaf_s_flaw(self):
         lost = {("leaf1", 22), *((f"leaf{leaf}", 32) for leaf in range(4))}
         dump = self.dump([each for each in HALF_EMPTY if (each.lower, each.lower_port) not in lost])
@@ -160,6 +200,20 @@ class DesignTest(ProgramTest):
                 Cable("leaf0", 40, "store", 40, "4xHDR"),
             ],
             "a storage switch": [*HALF_EMPTY, Cable("leaf0", 40, "store", 1)],
+            "slower ones in a row": [
+                *HALF_EMPTY,
+                Cable("leaf0", 40, "store", 1, "4xHDR"),
+                Cable("store", 2, "archive", 1, "4xHDR"),
+            ],
+            "a slower one with servers": [
+                *HALF_EMPTY,
+                *(Cable(f"oss{n} mlx5_0", 1, "store", n, "4xHDR") for n in range(1, 9)),
+                Cable("leaf0", 40, "store", 40, "4xHDR"),
+            ],
+            "one that is named like the spines": [
+                *(replace(each, upper=each.upper.replace("spine", "ibsw")) for each in HALF_EMPTY),
+                Cable("leaf0", 40, "ibsw4", 1),
+            ],
         }.items():
             result = self.judged(SYSTEM, self.sound_log(), *self.dump(cables))
             self.assertEqual(result["verdict"], "healthy", habit)
@@ -189,7 +243,16 @@ class DesignTest(ProgramTest):
         self.assert_falls_short(result, "no cable of gpu0002", ["gpu0002"])
         self.assertEqual(result["runs"][0]["verdict"], "healthy")
         dump = self.dump([replace(each, lower=each.lower.replace("gpu0002", "old-name")) for each in cables])
-        self.assertEqual(self.judged(SYSTEM, self.sound_log(), *dump)["verdict"], "healthy")
+        result = self.judged(SYSTEM, self.sound_log(), *dump)
+        self.assertEqual(result["verdict"], "healthy")
+        self.assertIn("no cable of gpu0002, unless under another name", " ".join(result["warnings"]))
+
+    def test_a_node_with_another_name_excuses_only_one_missing_host(self):
+        cables = [each for each in CABLES if each.lower[:7] not in HOSTS[1:3]]
+        dump = self.dump([replace(each, lower=each.lower.replace("gpu0008", "spare1")) for each in cables])
+        rows = self.result("simulate", SYSTEM, "--nodes", 3, "-b", "1G", "-e", "4G", *FAST)["results"]
+        log = self.file_with("run.log", log_text("all_reduce", HOSTS[:3], 4, rows))
+        self.assert_falls_short(self.judged(SYSTEM, log, *dump), "no cable of gpu0002 and gpu0003")
 
     def test_a_flaw_of_all_nodes_fails_runs_that_name_their_hosts_otherwise(self):
         renamed = [replace(cable, lower=cable.lower.replace("gpu", "node")) for cable in CABLES]
@@ -348,6 +411,17 @@ class DesignTest(ProgramTest):
                 )
                 self.assertEqual(result["verdict"], verdict, place)
 
+    def test_a_stated_fault_excuses_only_its_own_kind(self):
+        fault = ["--set", '/faults=[{"node": 0, "device": "nic1", "link": "gen5x8"}]']
+        for flaw, words in (({"gpu": 12}, "PCIe at the GPU"), ({"nvlink": 206}, "NVLink at the GPU")):
+            log = self.sound_log(*tree_lines(HOSTS[0], **flaw), *tree_lines(HOSTS[1]))
+            self.assert_falls_short(self.judged(SYSTEM, log, *fault), words, HOSTS[:1])
+
+    def test_a_virtual_machine_is_held_to_the_job_s_other_hosts(self):
+        lines = [line.replace("[48]", "[12]") for line in tree_lines(HOSTS[0])] + tree_lines(HOSTS[1])
+        log = self.sound_log(*(line.replace("1000c030", "1d0f0200") for line in lines))
+        self.assert_falls_short(self.judged(SYSTEM, log), "12 GB/s of PCIe at the GPUs", HOSTS[:1])
+
     def test_links_that_are_all_slow_fail_unless_they_were_ordered_or_made_up(self):
         lines = [line.replace("[48]", "[24]") for host in HOSTS[:2] for line in tree_lines(host)]
         self.assert_falls_short(self.judged(SYSTEM, self.sound_log(*lines)), "24 GB/s of PCIe at the NICs")
@@ -400,6 +474,23 @@ class DesignTest(ProgramTest):
         self.assertIn("200 Gb/s on a chip for 400", " ".join(result["warnings"]))
         stated = self.judged(xml, self.sound_log(), "--set", "/node/nic_speed=200Gb/s")
         self.assertNotIn("on a chip", " ".join(stated["warnings"]))
+
+    def test_infiniband_ports_below_half_their_chip_are_a_flaw(self):
+        def xml_of(speed, kind="infiniband"):
+            keys = ["--set", f"/node/nic_speed={speed}", "--set", f"/fabric/kind={kind}"]
+            text = self.output("export", SYSTEM, *keys, "--to", "nccl-xml")
+            chip = r'\1 vendor="0x15b3" device="0x1021"'
+            return self.file_with("node.xml", re.sub(r'(class="0x020[07]00")( vendor="\w+")?', chip, text))
+
+        log, words = self.sound_log(), "100 Gb/s on a chip for 400"
+        self.assert_falls_short(self.judged(xml_of("100Gb/s"), log), words)
+        self.assertEqual(
+            self.marks(xml_of("100Gb/s"), "--nodes", 2), self.marks(xml_of("400Gb/s"), "--nodes", 2)
+        )
+        stated = self.judged(xml_of("100Gb/s"), log, "--set", "/node/nic_speed=100Gb/s")
+        roce = self.judged(xml_of("100Gb/s", "roce"), log)
+        self.assertEqual([stated["verdict"], roce["verdict"]], ["healthy"] * 2)
+        self.assertIn(words, " ".join(roce["warnings"]))
 
     def test_the_plan_loads_the_spine_and_proves_sharp(self):
         plan = self.result("accept", "dgx-a100", "--nodes", 20, "--sharp", *FAST)

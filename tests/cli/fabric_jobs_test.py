@@ -218,11 +218,22 @@ class FabricJobTest(ProgramTest):
             flags = (*RING, "--env", f"NCCL_IB_QPS_PER_CONNECTION={pairs}")
             return self.busbw(None, node | {"nic_speed": "50Gb/s"}, nodes=2, flags=flags)
 
-        for name, pairs, gain in (("mlx5_0", 2, 1), ("mlx5_bond_0", 1, 1), ("mlx5_bond_0", 2, 2)):
+        for name, pairs, gain in (("mlx5_0", 2, 1), ("mlx5_bond_0", 1, 1), ("mlx5_bond_0", "0x2", 2)):
             self.assert_ratio(rings(name, pairs), rings("mlx5_0", 1), gain)
         rings("mlx5_bond_0", 1)
         advice = self.result("explain", self.folder / "cluster.json")["suggestions"]
         self.assertIn("NCCL_IB_QPS_PER_CONNECTION=2", advice[0]["change"])
+
+    def test_queue_pairs_do_not_widen_the_spine_above_bonds(self):
+        node = {**ONE_NIC, "sockets": [[{"switch": ["gpu0", {"device": "nic0", "name": "mlx5_bond_0"}]}]]}
+
+        def rings(pairs, **keys):
+            fabric = {"nodes_per_leaf": 1, "oversubscription": 4, **keys}
+            flags = (*RING, "--env", f"NCCL_IB_QPS_PER_CONNECTION={pairs}")
+            return self.busbw(None, node | {"nic_speed": "50Gb/s"}, nodes=8, fabric=fabric, flags=flags)
+
+        for planes in (1, 2):
+            self.assert_ratio(rings(2, planes=planes), rings(1, planes=planes), 1)
 
     def test_planes_share_the_traffic_and_fail_apart(self):
         card = {

@@ -123,6 +123,17 @@ class TuneTest(ProgramTest):
         )
         self.assertIn("allreduce,0,37748736,tree,ll128,0,4,32\n", file.read_text())
 
+    def test_the_file_keeps_the_channels_that_aws_sets_on_b200(self):
+        job = ("dgx-b200", "--set", "/fabric/kind=efa", "--nodes", 4, "--devices", 0, "--size", "1M")
+        _, rows = self.tuned(*job, "--collective", "all_gather", "--engine", "fast")
+        self.assertIn("1", {row[5] for row in rows if row[3] == "pat" and row[7] == "4"})
+        self.assertEqual({row[5] for row in rows if row[7] == "-1"}, {"0"})
+
+    def test_a_tuner_that_is_off_is_not_displaced(self):
+        off = ("--env", "OFI_NCCL_TUNER_TYPE=Internal")
+        result = self.result("tune", "aws-p5", "--nodes", 2, "--collective", "reduce", "--size", "1M", *off)
+        self.assertNotIn("tuner-displaces-aws", {note["code"] for note in result["notes"]})
+
     def test_a_rule_for_sharp_leaves_the_channels_to_nccl(self):
         """That this system gets such a rule rests on fitted figures."""
         thin = ("--set", "/fabric/nodes_per_leaf=1", "--set", "/fabric/oversubscription=16")

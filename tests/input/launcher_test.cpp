@@ -178,6 +178,7 @@ TEST_CASE("launcher: variables reach the job as the launcher passes them") {
       {"NCCL_PROTO=LL mpiexec -genvnone -env NCCL_ALGO Tree @", tree},
       {"NCCL_PROTO=LL mpiexec --env=NCCL_ALGO=Tree env -u NCCL_PROTO @", tree},
       {"mpirun -xNCCL_ALGO=Tree @", tree},
+      {"mpirun -x OFI_NCCL_TUNER_TYPE=Internal @", {{"OFI_NCCL_TUNER_TYPE", "Internal"}}},
       {"aprun -n 8 -e NCCL_ALGO=Tree @", tree},
       {"APPTAINERENV_NCCL_ALGO=Tree srun apptainer exec --nv x.sif @", tree},
       {"NCCL_PROTO=LL APPTAINERENV_NCCL_ALGO=Tree srun apptainer exec --cleanenv x.sif @", tree},

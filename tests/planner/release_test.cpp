@@ -1,6 +1,7 @@
 // Rules of single releases and of plugins. tests/released/plans holds whole plans of NCCL's own.
 #include "planner/releases/release.hpp"
 #include "planner/releases/defects.hpp"
+#include "planner/tuning/tuner_row.hpp"
 #include "tests/planner/fixtures.hpp"
 
 namespace collsim::detail {
@@ -98,9 +99,32 @@ TEST_CASE("AWS's tuner chooses from three nodes on, among what NCCL allows") {
   for (const Scenario& untuned :
        {old, preset_on("aws-p5", 2), preset_on("aws-p5", 8, {{"NCCL_PROTO", "^LL128"}}),
         preset_on("aws-p5", 8, {{"NCCL_TUNER_PLUGIN", "none"}}),
+        preset_on("aws-p5", 8, {{"NCCL_TUNER_PLUGIN", "/opt/ofi/libprofiles.so"}}),
+        preset_on("aws-p5", 8, {{"OFI_NCCL_FORCE_NUM_RAILS", "4"}}),
         preset_on("aws-p5", 8, {{"OFI_NCCL_TUNER_TYPE", "Internal"}})}) {
     CHECK(chosen(untuned, Bytes(8)).second == Protocol::LL);
+    CHECK_FALSE(mentions(plan_for(untuned).notes.warnings, "no effect"));
   }
+  CHECK(
+      chosen(preset_on("aws-p5", 8, {{"NCCL_TUNER_PLUGIN", "/lib/libnccl-ofi-tuner.so"}}), Bytes(8)).second ==
+      Protocol::LL128);
+  CHECK(mentions(plan_for(preset_on("aws-p5", 8, {{"OFI_NCCL_TUNER_TYPE", "Model"}})).notes.warnings,
+                 "OFI_NCCL_TUNER_TYPE is not modelled"));
+}
+
+TEST_CASE("a row of a tuner's file does not get the chunks of AWS's tuner") {
+  Scenario p5en = preset_on("dgx-h100", 8);
+  p5en.fabric.kind = FabricSpec::Kind::Efa;
+  p5en.job.devices = {0};
+  Scenario untuned = p5en;
+  untuned.job.env["OFI_NCCL_TUNER_TYPE"] = "Internal";
+  const auto row_chunk = [](const Scenario& scenario) {
+    const TunedCall call{kGiB, {Algorithm::Tree, Protocol::LL128}};
+    return choose_tuned(plan_in_release(scenario, 30), Collective::AllReduce, call, {}).chunk;
+  };
+  CHECK(row_chunk(p5en) == row_chunk(untuned));
+  p5en.job.env = {{"NCCL_ALGO", "Tree"}, {"NCCL_PROTO", "LL128"}};
+  CHECK(choose(plan_in_release(p5en, 30), Collective::AllReduce, kGiB).chunk < row_chunk(untuned));
 }
 
 TEST_CASE("2.20 stops doubling sixteen channels") {

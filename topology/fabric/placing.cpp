@@ -8,7 +8,9 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "spec/bonds.hpp"
 #include "spec/hosts.hpp"
+#include "topology/fabric/fat_tree.hpp"
 #include "topology/fabric/graph/bundles.hpp"
 #include "topology/fabric/graph/graph_fabric.hpp"
 #include "topology/fabric/planes.hpp"
@@ -116,7 +118,13 @@ std::vector<Fault> place_on_fabric(const Scenario& scenario, Cluster& cluster) {
                            std::ranges::any_of(scenario.faults, names_a_switch);
   if (scenario.nodes == 1 || net_ports(scenario.node).empty()) return {};
   if (!needs_graph) {
-    if (fabric.planes > 1) cluster.switches = fat_tree_planes(scenario);
+    if (fabric.planes > 1) {
+      cluster.switches = fat_tree_planes(scenario);
+    } else if (has_bond(scenario.node)) {
+      // The wired nodes show only the members in use.
+      cluster.switches =
+          std::make_shared<FatTree>(fabric, scenario.nodes, port_rates(net_ports(scenario.node)));
+    }
     return {};
   }
   const Cabling cabling = cabling_of(scenario);

@@ -12,6 +12,7 @@
 #include "input/text/host_list.hpp"
 #include "input/text/scan.hpp"
 #include "spec/limits.hpp"
+#include "spec/variables.hpp"
 
 namespace collsim::detail::launch {
 namespace {
@@ -227,10 +228,7 @@ std::string_view name_in_container(std::string_view name) {
   return has_prefix ? scan::after(name, "_") : name;
 }
 
-bool is_job_variable(std::string_view name) {
-  name = name_in_container(name);
-  return name.starts_with("NCCL_") || name == "CUDA_VISIBLE_DEVICES";
-}
+bool is_job_variable(std::string_view name) { return steers_job(name_in_container(name)); }
 
 void set_variable(std::string_view text, LauncherLine& line) {
   const std::string name(scan::until(text, "="));

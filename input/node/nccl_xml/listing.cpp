@@ -256,12 +256,10 @@ class XmlLister {
     using enum FabricSpec::Kind;
     const std::string& name = item.ports.front().name;
     const bool is_efa = xml_hex(pci, "vendor") == 0x1d0f || name.starts_with("rdmap");
-    if (xml_hex(pci, "class") == 0x020700) {
-      listing_.fabric = InfiniBand;
-      const auto id = [&](const char* key) { return xml_hex(pci, key).value_or(0); };
-      listing_.card_rates[item.bus_id] =
-          top_rate_of_nic(fmt::format("{:04x}:{:04x}", id("vendor"), id("device")));
-    }
+    if (xml_hex(pci, "class") == 0x020700) listing_.fabric = InfiniBand;
+    const auto id = [&](const char* key) { return xml_hex(pci, key).value_or(0); };
+    listing_.card_rates[item.bus_id] =
+        top_rate_of_nic(fmt::format("{:04x}:{:04x}", id("vendor"), id("device")));
     if (item.ports.front().port == 0 || listing_.fabric == InfiniBand) return true;
     if (xml_hex(pci, "class") == 0x020000 && !listing_.fabric) listing_.fabric = Roce;
     if (is_efa) listing_.fabric = Efa;

@@ -10,7 +10,7 @@
 namespace collsim::detail {
 namespace {
 
-/// The middle of a run tells its length too.
+/// A run starts at a multiple of its length, so 2 × start + length names it.
 std::uint64_t run_key(int member, int order, int length) {
   return pack(member, 2 * (order - order % length) + length);
 }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/text.hpp"
+#include "spec/bonds.hpp"
 #include "spec/hosts.hpp"
 #include "spec/port_matching.hpp"
 
@@ -44,6 +45,8 @@ class JobConnector {
       : matcher_(graph, scenario.node, scenario.fabric.planes),
         nics_(net_ports(scenario.node)),
         faults_(faults),
+        planes_(scenario.fabric.planes),
+        share_of_bond_(bond_members_used(scenario.job) / kBondMembers),
         host_ports_(graph.switches.size()) {
     for (const SwitchGraph::Host& host : graph.hosts) {
       for (const SwitchGraph::HostCable& cable : host.cables)
@@ -119,7 +122,13 @@ class JobConnector {
     Fault fault{.node = static_cast<int>(result_.lanes.size()) - 1,
                 .device = fmt::format("nic{}", nic.number)};
     fault.down = lanes.empty();
-    if (!fault.down && is_below(rate, nic.speed)) fault.speed = rate;
+    const double share = is_bond(nic) ? share_of_bond_ : 1;
+    // A bond's members carry equal parts, and a lone one carries all.
+    const Bandwidth usable =
+        is_bond(nic) && std::ssize(lanes) > planes_
+            ? std::ranges::min(lanes, {}, &Lane::rate).rate * (share * static_cast<double>(lanes.size()))
+            : rate;
+    if (!fault.down && is_below(usable, nic.speed * share)) fault.speed = usable;
     if (delivered != rate) fault.slowdown = rate / delivered;
     if (fault.down || fault.speed || fault.slowdown) result_.faults.push_back(fault);
     if (!fault.down)
@@ -142,6 +151,9 @@ class JobConnector {
   PortMatcher matcher_;
   std::vector<NetPort> nics_;
   const SwitchFaults& faults_;
+  int planes_;
+  /// Of a bond's rate, what the job's queue pairs reach.
+  double share_of_bond_;
   /// Per switch, its ports that lead to adapters.
   std::vector<std::vector<int>> host_ports_;
   JobPorts result_;
