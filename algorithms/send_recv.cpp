@@ -36,9 +36,10 @@ class SendRecv : public Schedule {
   /// Sends have a kernel of their own.
   [[nodiscard]] int calling_threads() const override { return 0; }
 
-  /// A batch is one stream for all ranks.
+  /// An alltoall's batch is one stream, but each of its transfers takes about a flow's memory.
   [[nodiscard]] double flows_per_rank() const override {
-    return shape().collective == Collective::SendRecv ? 2 : 0;
+    if (shape().collective == Collective::SendRecv) return 2;
+    return shape().collective == Collective::AllToAll ? kSendsPerBatch : 0;
   }
 
   [[nodiscard]] Joining joining() const override {

@@ -37,7 +37,7 @@ class StepCommand : public Command {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     outputs_.check(timeline_, FileKind::Trace);
-    auto input = load_step_input(input_);
+    auto input = load_step_input(input_, progress_meter());
     StepResult result = std::holds_alternative<Workload>(input)
                             ? time_workload(scenario, std::get<Workload>(input), options)
                             : time_trace(scenario, std::get<ProfilerTrace>(std::move(input)), options);

@@ -64,9 +64,6 @@ std::vector<Schedules::Sample> Schedules::every_round() const {
 }
 
 std::vector<Schedules::Sample> Schedules::typical_rounds() const {
-  // So many rounds hold an alltoall of 4,096 GPUs.
-  constexpr int kFewRounds = 8;
-  if (rounds_ <= kFewRounds) return every_round();
   const double half_of_middle = (rounds_ - 2) / 2.0;
   return {{0, 1}, {rounds_ / 4, half_of_middle}, {rounds_ / 2, half_of_middle}, {rounds_ - 1, 1}};
 }

@@ -39,7 +39,7 @@ class Schedules {
   void keep_only(const std::vector<std::optional<KeptDomains>>& domains);
   [[nodiscard]] int rounds() const { return rounds_; }
   [[nodiscard]] std::vector<Sample> every_round() const;
-  /// Of many rounds, the first and the last, which differ from the rest, and two in between.
+  /// Of more than four rounds, the first and the last, which differ from the rest, and two in between.
   [[nodiscard]] std::vector<Sample> typical_rounds() const;
   [[nodiscard]] Flows flows(const ClusterLinks& cluster_links, int round, FlowOptions options) const {
     return build_flows(cluster_links, all_, round, options);

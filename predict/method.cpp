@@ -41,6 +41,12 @@ const Effort& effort_of(Engine asked) { return asked == Engine::Fast ? kFastEffo
 
 bool may_approximate(Engine asked, int ranks) { return ranks > effort_of(asked).ranks; }
 
+bool samples_rounds(Engine asked, int rounds) {
+  // So many rounds hold an alltoall of 4,096 GPUs.
+  constexpr int kFewRounds = 8;
+  return !moves_everything(asked) && rounds > kFewRounds;
+}
+
 Engine engine_of(Method method, Engine asked) {
   if (asked != Engine::Auto) return asked;
   return method <= Method::FastForward ? Engine::Replay : Engine::Fast;
@@ -70,7 +76,7 @@ Method FlowTimer::choose(const std::vector<ChannelWork>& per_communicator) {
   const auto folded_replay = [&] {
     return prepared_->folded.skips(works) ? Method::FastForward : Method::Folding;
   };
-  // Batches of sends have bounds but no critical path. Their flows are few.
+  // Batches of sends that follow each other have bounds but no critical path. Their flows are few.
   if (graph.has_followers() || graph.transfers(works) <= kFewTransfers) return folded_replay();
   if (graph.flow_count() > effort_of(asked_).flows) return Method::Estimate;
   if (asked_ == Engine::Auto && prepared_->folded.cost(works) <= kFewFoldedTransfers) return folded_replay();
@@ -81,7 +87,7 @@ Method FlowTimer::choose(const std::vector<ChannelWork>& per_communicator) {
 
 std::int64_t FlowTimer::budget(const sim::GraphWork& works) {
   if (asked_ == Engine::Fast) return kFastEffort.transfers;
-  // Iterations that overlap are run twice, once and twice as often.
+  // Iterations that overlap are replayed twice: n of them, and then 2n.
   const bool repeats =
       std::ranges::any_of(works, [](const sim::GroupWork& work) { return work.repeats > 1; });
   const std::int64_t steps = bounds_within(works, kWideBounds) ? kAnchorSteps : kAnchorStepsWhileFilling;
@@ -111,7 +117,10 @@ std::vector<sim::Timing> FlowTimer::run(const std::vector<ChannelWork>& per_comm
     return sim::anchored_estimate(flows_.graph, prepared_->estimator(), prepared_->folded, works,
                                   flows_.first_groups, budget(works));
   }
-  if (method >= Method::Estimate) return prepared_->estimator().estimate(works, flows_.first_groups);
+  // Sends that follow each other are replayed on a skeleton too, unless that would miss its background.
+  const bool replays = flows_.graph.has_followers() && flows_.graph.background().empty();
+  if (method >= Method::Estimate && !replays)
+    return prepared_->estimator().estimate(works, flows_.first_groups);
   const sim::Finishes ends = sim::last_of_each(replay(works, method, progress), flows_.first_groups);
   if (asked_ != Engine::Fast) return mapped(ends, &sim::Timing::exactly);
   // Rows of the fast engine carry its bounds, however they got their time.

@@ -14,6 +14,8 @@ namespace collsim::detail {
 constexpr bool moves_everything(Engine asked) { return asked == Engine::Replay || asked == Engine::SimGrid; }
 /// Whether a job of so many ranks may be timed on a skeleton that is not exact.
 bool may_approximate(Engine asked, int ranks);
+/// Whether a few rounds stand for all of a schedule's.
+bool samples_rounds(Engine asked, int rounds);
 /// The engine that a row names. Never Auto.
 Engine engine_of(Method method, Engine asked);
 

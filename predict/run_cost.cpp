@@ -19,7 +19,7 @@ constexpr double kStreamBytes = 250;
 
 }  // namespace
 
-Bytes require_memory(const Schedules& schedules, Engine asked) {
+Bytes require_memory(const Schedules& schedules, Engine engine, std::string_view remedy) {
   double flows = 0;
   double largest_channel = 0;
   for (const Schedule* schedule : schedules.all()) {
@@ -28,14 +28,12 @@ Bytes require_memory(const Schedules& schedules, Engine asked) {
     flows += per_channel * schedule->shape().channels;
     largest_channel = std::max(largest_channel, per_channel);
   }
-  const double bytes = std::max(flows * (moves_everything(asked) ? kReplayedFlowBytes : kEstimatedFlowBytes),
+  const double bytes = std::max(flows * (moves_everything(engine) ? kReplayedFlowBytes : kEstimatedFlowBytes),
                                 largest_channel * kStreamBytes);
   static const Bytes limit = memory_limit();
   if (bytes <= limit.as_double()) return Bytes(static_cast<std::int64_t>(bytes));
-  throw Error(fmt::format(
-      "this run has {:.2g} flows and needs at least {:.1f} GB of memory, but only {:.1f} GB are there; {}",
-      flows, bytes / 1e9, limit.as_double() / 1e9,
-      moves_everything(asked) ? "--engine auto needs far less" : "simulate fewer nodes"));
+  throw Error(fmt::format("this run needs at least {:.1f} GB of memory, but only {:.1f} GB are there; {}",
+                          bytes / 1e9, limit.as_double() / 1e9, remedy));
 }
 
 void announce_if_long(const PlannedSystem& system, const std::vector<Launch>& launches) {

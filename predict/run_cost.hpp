@@ -5,8 +5,10 @@
 
 namespace collsim::detail {
 
+inline constexpr const char* kFewerNodes = "simulate fewer nodes";
+
 /// The least memory that timing these schedules takes. Throws Error if the process cannot get it.
-Bytes require_memory(const Schedules& schedules, Engine asked);
+Bytes require_memory(const Schedules& schedules, Engine engine, std::string_view remedy = kFewerNodes);
 
 /// Tells the user if a replay of the largest launch will take more than a few minutes.
 void announce_if_long(const PlannedSystem& system, const std::vector<Launch>& launches);

@@ -30,15 +30,10 @@ class LaunchTimer {
 
   std::vector<TimedLaunch> run(bool with_link_times) && {
     with_link_times_ = with_link_times;
-    std::vector<Batch> batches = make_batches();
-    Bytes memory(1);
-    for (Batch& batch : batches) {
-      if (!moves_everything(asked_)) cut_to_skeleton(batch);
-      memory = std::max(memory, require_memory(batch.schedules, asked_));
-    }
+    const std::vector<Batch> batches = make_batches();
     if (moves_everything(asked_)) announce_if_long(system_, launches_);
-    const auto room =
-        static_cast<int>(std::clamp<std::int64_t>(kParallelMemory / memory, 1, std::ssize(batches) + 1));
+    const auto room = static_cast<int>(
+        std::clamp<std::int64_t>(kParallelMemory / most_memory_, 1, std::ssize(batches) + 1));
     const int threads = system_.options.threads > 0 ? system_.options.threads : core_count();
     parallel_for(batches.size(), std::min(threads, room),
                  [&](std::size_t index) { time_batch(batches[index]); });
@@ -61,32 +56,41 @@ class LaunchTimer {
   };
 
   /// The last sizes are usually the dearest, and come first so that threads end together.
-  [[nodiscard]] std::vector<Batch> make_batches() const {
+  std::vector<Batch> make_batches() {
     std::vector<Batch> batches;
     std::map<std::vector<Shape>, std::size_t> batch_of_shapes;
     for (std::size_t index = launches_.size(); index-- > 0;) {
       if (moves_everything(asked_)) batch_of_shapes.clear();
       const std::vector<Shape>& shapes = launches_[index].shapes;
       const auto [batch, is_new] = batch_of_shapes.try_emplace(shapes, batches.size());
-      if (is_new) batches.push_back({Schedules(system_.plans, shapes)});
+      if (is_new) batches.push_back(prepared_batch(shapes));
       batches[batch->second].launches.push_back(index);
     }
     return batches;
   }
 
-  void cut_to_skeleton(Batch& batch) {
-    const Skeleton& skeleton =
-        skeletons_.find(batch.schedules.all(), may_approximate(asked_, system_.ranks()));
-    batch.schedules.keep_only(skeleton.domains);
-    batch.options = {.fold = true, .background = skeleton.exact ? nullptr : &skeleton.background};
+  Batch prepared_batch(const std::vector<Shape>& shapes) {
+    Batch batch{Schedules(system_.plans, shapes)};
+    if (!moves_everything(asked_)) {
+      const Skeleton& skeleton =
+          skeletons_.find(batch.schedules.all(), may_approximate(asked_, system_.ranks()));
+      batch.schedules.keep_only(skeleton.domains);
+      batch.options = {.fold = true, .background = skeleton.exact ? nullptr : &skeleton.background};
+    }
+    most_memory_ =
+        std::max(most_memory_,
+                 require_memory(batch.schedules, asked_,
+                                moves_everything(asked_) ? "--engine auto needs far less" : kFewerNodes));
+    return batch;
   }
 
   void time_batch(const Batch& batch) {
     const Schedules& schedules = batch.schedules;
-    const auto samples = moves_everything(asked_) ? schedules.every_round() : schedules.typical_rounds();
+    const bool sampled = samples_rounds(asked_, schedules.rounds());
+    const auto samples = sampled ? schedules.typical_rounds() : schedules.every_round();
     const std::size_t communicators = system_.plans.size();
     // A sample of the rounds is a skeleton in time.
-    const Method least = std::ssize(samples) < schedules.rounds() ? Method::Skeleton : Method::None;
+    const Method least = sampled ? Method::Skeleton : Method::None;
     std::vector<Tally> tallies(batch.launches.size(), {std::vector<sim::Timing>(communicators),
                                                        std::vector<OperationLoad>(communicators), least});
     for (const Schedules::Sample& sample : samples)
@@ -180,6 +184,7 @@ class LaunchTimer {
   Engine asked_;
   IterationModel iteration_;
   SkeletonFinder skeletons_;
+  Bytes most_memory_{1};
   bool with_link_times_ = false;
   std::vector<TimedLaunch> timed_;
   std::mutex progress_mutex_;

@@ -48,9 +48,6 @@ class Scheduler {
       }
       for (const FlowId flow : rates_.solve()) retime(flow);
     }
-    for (TaskSpan& span : spans_) {
-      if (span.cause != kNone) span.cause = tasks_.precedences[span.cause].predecessor;
-    }
     return std::move(spans_);
   }
 
@@ -65,6 +62,8 @@ class Scheduler {
     std::int32_t awaited = 0;
     /// The precedences that name it as the predecessor form a list through `next_successors_`.
     std::int32_t first_successor = kNone;
+    /// The precedence that gave its span's cause.
+    std::int32_t latest = kNone;
     bool begun = false;
   };
   struct GroupState {
@@ -132,22 +131,27 @@ class Scheduler {
     if (task.gpu != kNone) {
       std::erase(gpus_[task.gpu].computing, id);
       hold_blocks(task.gpu, -task.blocks);
-      retry(gpus_[task.gpu].waiting);
+      retry(gpus_[task.gpu].waiting, id);
     }
-    if (task.group != kNone) retry(groups_[task.group].waiting);
+    if (task.group != kNone) retry(groups_[task.group].waiting, id);
     for (std::int32_t index = states_[id].first_successor; index != kNone; index = next_successors_[index]) {
       const Precedence& precedence = tasks_.precedences[index];
-      // Until the run is over, a span's cause is the index of a precedence.
       TaskSpan& span = spans_[precedence.task];
+      std::int32_t& latest = states_[precedence.task].latest;
       const Duration ready = spans_[id].end + precedence.lag;
-      if (span.cause == kNone || ready > span.start || (ready == span.start && index < span.cause))
-        span = {.start = ready, .cause = index};
+      if (latest == kNone || ready > span.start || (ready == span.start && index < latest)) {
+        span = {.start = ready, .cause = id};
+        latest = index;
+      }
       if (--states_[precedence.task].awaited == 0) events_.set(event_of(precedence.task), span.start.us());
     }
   }
 
-  void retry(std::vector<TaskId>& waiting) {
-    for (const TaskId task : std::exchange(waiting, {})) try_begin(task);
+  void retry(std::vector<TaskId>& waiting, TaskId ended) {
+    for (const TaskId task : std::exchange(waiting, {})) {
+      spans_[task].cause = ended;
+      try_begin(task);
+    }
   }
 
   void hold_blocks(GpuId id, int blocks) {

@@ -16,7 +16,8 @@ struct TaskSpan {
   Duration start;
   /// Of a transfer, when its last bytes have arrived. kNever for a task that is caught in a deadlock.
   Duration end = kNever;
-  /// The predecessor that it waited for longest; of equals, the first.
+  /// What it waited for longest: a predecessor, of equals the first, or the task that had its group or
+  /// blocks.
   TaskId cause = kNone;
 };
 

@@ -25,9 +25,10 @@ bool begins_as_trace(std::string_view text) {
 
 }  // namespace
 
-std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path) {
+std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path,
+                                                      const std::function<void(double)>& progress) {
   if (is_inline_json(path.native())) return read_workload(JsonValue::parse(path.native(), "workload"), ".");
-  GzipFile file(path);
+  GzipFile file(path, progress);
   refuse_binary(file.peek(), path);
   if (begins_as_trace(file.peek())) {
     std::istream text(&file);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <variant>
 
 #include "spec/trace.hpp"
@@ -10,6 +11,7 @@
 namespace collsim::detail {
 
 /// Tells the two apart by the file's content. It may be a pipe, and a trace may be packed with gzip.
-std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path);
+std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path,
+                                                      const std::function<void(double)>& progress = {});
 
 }  // namespace collsim::detail

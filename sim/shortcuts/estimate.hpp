@@ -4,8 +4,8 @@
 // and steps follow each other with the period p:
 //
 //   c(f) = s * max(1 / cap(f), max over its links l of (sum over g in S of w(g, l)) / C(l))
-//   p(f) = max(c(f) + gap, interval + s / turn_rate, (c(f) + latency + c(consumer) + credit_latency) /
-//   window)
+//   p(f) = max(c(f) + gap, interval + s / turn_rate, round_trip / window)
+//   round_trip = c(f) + latency + c(consumer) + credit_latency
 //
 // The longest chain of waits travels with the first step to some flow, stays there for all K steps, and
 // travels on with the last:

@@ -9,7 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.
 foreach(source IN LISTS sources)
   string(REGEX REPLACE "(.*)_fuzz.cpp" "fuzz_\\1" name ${source})
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE collsim_input collsim_planner fmt::fmt nlohmann_json::nlohmann_json)
+  target_link_libraries(${name} PRIVATE collsim_input collsim_models fmt::fmt nlohmann_json::nlohmann_json)
   add_dependencies(fuzzers ${name})
   if(COLLSIM_FUZZ)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)

@@ -69,7 +69,7 @@ TEST_CASE("a transfer waits for thread blocks, and a computation runs on those t
   tasks.add({.group = 1, .bytes = Bytes(8000), .gpu = 0, .blocks = 7});
   tasks.add({.time = us(10), .gpu = 0});
   // The computation does 5 us of its work beside the first transfer, and 2 us beside the second.
-  check_ends(lone_flows(2), tasks, {10, 18, 21});
+  CHECK(check_ends(lone_flows(2), tasks, {10, 18, 21})[1].cause == 0);
 }
 
 TEST_CASE("tasks that wait for each other never end, and the others do") {

@@ -1,6 +1,7 @@
 #include "transport/skeleton/fabric_loads.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/parallel.hpp"
 
@@ -29,8 +30,9 @@ const std::vector<sim::LinkUse>& FabricLoads::uses_of(const Schedule& schedule, 
   return uses_;
 }
 
-void FabricLoads::add(const Schedule& schedule, Router& router) {
-  if (tallies_.empty()) return;
+std::vector<sim::LinkId> FabricLoads::add(const Schedule& schedule, Router& router) {
+  std::vector<sim::LinkId> crossed;
+  if (tallies_.empty()) return crossed;
   const auto domains = static_cast<int>(schedule.plan().domains.size());
   // Heads keep their NICs on every channel, so an edge that crosses no link on one crosses none on the
   // others.
@@ -44,28 +46,36 @@ void FabricLoads::add(const Schedule& schedule, Router& router) {
       const std::vector<sim::LinkUse>& uses = uses_of(schedule, router, channel, domain);
       skips[domain] = same_ports && uses.empty();
       for (const sim::LinkUse& use : uses) {
-        tally(use.link).weight += use.weight;
-        tally(use.link).users |= bit_of(domain);
+        Tally& link = tally(use.link);
+        link.weight += use.weight;
+        link.users |= bit_of(domain);
+        if (std::exchange(link.last_user, &schedule) != &schedule) crossed.push_back(use.link);
       }
     }
   }
+  return crossed;
 }
 
-std::vector<int> FabricLoads::users_of_busiest(const Schedule& schedule, Router& router) {
-  std::vector<std::pair<Bandwidth, sim::LinkId>> shares;
-  for (const sim::LinkUse& load : remaining())
-    shares.emplace_back(cluster_links_.capacity(load.link) / load.weight, load.link);
-  const auto followed = shares.begin() + static_cast<std::ptrdiff_t>(std::min(kFollowedLinks, shares.size()));
-  std::ranges::partial_sort(shares, followed);
+void FabricLoads::follow_busiest(std::vector<sim::LinkId> links) {
+  const auto followed = links.begin() + static_cast<std::ptrdiff_t>(std::min(kFollowedLinks, links.size()));
+  std::ranges::partial_sort(links, followed, {}, [&](sim::LinkId link) {
+    return std::pair(cluster_links_.capacity(link) / tally(link).weight, link);
+  });
+  std::for_each(links.begin(), followed, [&](sim::LinkId link) { tally(link).followed = true; });
+}
 
+std::vector<int> FabricLoads::users_of_followed(const Schedule& schedule, Router& router,
+                                                const std::vector<sim::LinkId>& links) {
+  std::uint64_t candidates = 0;
+  for (const sim::LinkId link : links) candidates |= tally(link).followed ? tally(link).users : 0;
+  const auto is_followed = [&](const sim::LinkUse& use) { return tally(use.link).followed; };
   std::vector<int> users;
-  for (auto busy = shares.begin(); busy != followed; ++busy) {
-    for (int domain = 0; domain < std::ssize(schedule.plan().domains); ++domain) {
-      if ((tally(busy->second).users & bit_of(domain)) == 0) continue;
-      for (int channel = 0; channel < schedule.shape().channels; ++channel) {
-        const std::vector<sim::LinkUse>& uses = uses_of(schedule, router, channel, domain);
-        if (std::ranges::count(uses, busy->second, &sim::LinkUse::link) > 0) users.push_back(domain);
-      }
+  for (int domain = 0; domain < std::ssize(schedule.plan().domains); ++domain) {
+    for (int channel = 0; channel < schedule.shape().channels && (candidates & bit_of(domain)) != 0;
+         ++channel) {
+      if (std::ranges::none_of(uses_of(schedule, router, channel, domain), is_followed)) continue;
+      users.push_back(domain);
+      break;
     }
   }
   return users;

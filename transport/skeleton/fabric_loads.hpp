@@ -13,10 +13,13 @@ class FabricLoads {
  public:
   explicit FabricLoads(const ClusterLinks& cluster_links);
 
-  /// Adds all the schedule's domains.
-  void add(const Schedule& schedule, Router& router);
-  /// The schedule's domains that send over the busiest links.
-  [[nodiscard]] std::vector<int> users_of_busiest(const Schedule& schedule, Router& router);
+  /// Adds all the schedule's domains, and returns the links that they cross.
+  std::vector<sim::LinkId> add(const Schedule& schedule, Router& router);
+  /// Once all schedules are added: marks the two busiest of one's `links`.
+  void follow_busiest(std::vector<sim::LinkId> links);
+  /// The domains that send over a marked link. `links` are the schedule's.
+  [[nodiscard]] std::vector<int> users_of_followed(const Schedule& schedule, Router& router,
+                                                   const std::vector<sim::LinkId>& links);
   /// Takes away those that have flows of their own, or all.
   void remove(const Schedule& schedule, Router& router, const std::optional<KeptDomains>& kept);
   [[nodiscard]] std::vector<sim::LinkUse> remaining() const;
@@ -26,6 +29,8 @@ class FabricLoads {
     double weight = 0;
     /// A bit for each user's domain, modulo a prime, which spares most of the search for them.
     std::uint64_t users = 0;
+    const Schedule* last_user = nullptr;
+    bool followed = false;
   };
 
   const std::vector<sim::LinkUse>& uses_of(const Schedule& schedule, Router& router, int channel, int domain);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/hash.hpp"
+#include "core/mapped.hpp"
 
 namespace collsim::detail {
 
@@ -30,7 +31,8 @@ std::vector<int> NodeKinds::representatives(const Plan& plan, int block) const {
   for (std::size_t node = 0; node < kinds_.size(); ++node)
     blocks[node / block] = hash_of({blocks[node / block], kinds_[node]});
 
-  // Two, since the one may exchange data with an odd domain. The last is the farthest from the first.
+  // The second makes up for the first, if that exchanges data with an odd domain. The last is the farthest
+  // away.
   std::unordered_map<std::uint64_t, std::vector<std::size_t>> of_kind;
   for (std::size_t index = 0; index < blocks.size(); ++index) {
     std::vector<std::size_t>& chosen = of_kind[blocks[index]];
@@ -47,6 +49,20 @@ std::vector<int> NodeKinds::representatives(const Plan& plan, int block) const {
     if (std::ranges::any_of(plan.domains[domain].ranks, is_kept)) domains.push_back(domain);
   }
   return domains;
+}
+
+std::vector<int> NodeKinds::odd_domains(const Plan& plan) const {
+  const auto kinds = mapped(
+      plan.domains, [&](const Domain& domain) { return kinds_[plan.ranks[domain.ranks.front()].node]; });
+  // If one kind has the majority, it is the median.
+  std::vector<std::uint64_t> ranked = kinds;
+  const auto median = ranked.begin() + std::ssize(ranked) / 2;
+  std::ranges::nth_element(ranked, median);
+  std::vector<int> odd;
+  for (int domain = 0; domain < std::ssize(kinds); ++domain) {
+    if (kinds[domain] != *median) odd.push_back(domain);
+  }
+  return odd;
 }
 
 }  // namespace collsim::detail

@@ -16,6 +16,8 @@ class NodeKinds {
   /// The nodes fall into blocks of `block` consecutive ones. Returns the plan's domains that reach into the
   /// first two blocks of any kind, or into its last.
   [[nodiscard]] std::vector<int> representatives(const Plan& plan, int block) const;
+  /// The plan's domains that are not of the kind that most are.
+  [[nodiscard]] std::vector<int> odd_domains(const Plan& plan) const;
 
  private:
   std::vector<std::uint64_t> kinds_;

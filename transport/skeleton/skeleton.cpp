@@ -5,7 +5,7 @@
 #include <numbers>
 #include <set>
 
-#include "core/hash.hpp"
+#include "core/mapped.hpp"
 #include "transport/skeleton/fabric_loads.hpp"
 #include "transport/skeleton/tree_paths.hpp"
 
@@ -16,24 +16,6 @@ namespace {
 constexpr std::size_t kLeastDomains = 16;
 /// So many edges give a ring's mean hop within a fraction of a percent.
 constexpr std::size_t kSampledEdges = 64;
-
-/// Those that are not wired and filled as most are.
-std::vector<int> odd_domains(const ClusterLinks& cluster_links, const Plan& plan) {
-  std::vector<std::uint64_t> kinds(plan.domains.size());
-  for (Rank rank = 0; rank < plan.size(); ++rank) {
-    const GpuRef gpu = plan.ranks[rank];
-    kinds[plan.domain_of_rank[rank]] += hash_of({pack(cluster_links.node_class(gpu.node), gpu.gpu)});
-  }
-  // If one kind has the majority, it is the median.
-  std::vector<std::uint64_t> ranked = kinds;
-  const auto median = ranked.begin() + std::ssize(ranked) / 2;
-  std::ranges::nth_element(ranked, median);
-  std::vector<int> odd;
-  for (int domain = 0; domain < std::ssize(kinds); ++domain) {
-    if (kinds[domain] != *median) odd.push_back(domain);
-  }
-  return odd;
-}
 
 /// The `core`, the root's domain and an even sample of the others, each with those that send to it.
 std::vector<int> sample_with_senders(const Schedule& schedule, const std::vector<int>& core) {
@@ -58,10 +40,28 @@ std::vector<int> sample_with_senders(const Schedule& schedule, const std::vector
   return kept;
 }
 
-bool has_edges(const Schedule* schedule) {
-  using enum Joining;
-  if (schedule == nullptr || schedule->plan().domains.size() < kLeastDomains) return false;
-  return schedule->joining() == Trees || schedule->joining() == Peers || schedule->joining() == Chain;
+bool is_large(const Schedule* schedule) {
+  return schedule != nullptr && schedule->plan().domains.size() >= kLeastDomains;
+}
+
+/// Schedules of different kinds would keep different nodes, and so never meet on them.
+Joining common_joining(const std::vector<const Schedule*>& schedules) {
+  std::optional<Joining> common;
+  for (const Schedule* schedule : schedules) {
+    if (!is_large(schedule)) continue;
+    if (common && common != schedule->joining()) return Joining::Unique;
+    common = schedule->joining();
+  }
+  return common.value_or(Joining::Unique);
+}
+
+/// Whether every domain meets its peers in the same pattern: they are of one size, and in the order of their
+/// nodes.
+bool is_regular(const Plan& plan) {
+  const auto differs = [&](const Domain& domain) {
+    return domain.ranks.size() != plan.domains.front().ranks.size();
+  };
+  return std::ranges::none_of(plan.domains, differs) && std::ranges::is_sorted(plan.ranks, {}, &GpuRef::node);
 }
 
 /// None if most domains matter.
@@ -74,27 +74,36 @@ std::optional<KeptDomains> if_few(KeptDomains kept, const Plan& plan) {
 
 const NodeKinds& SkeletonFinder::kinds() { return kinds_ ? *kinds_ : kinds_.emplace(cluster_links_, plans_); }
 
-std::optional<KeptDomains> SkeletonFinder::alike_domains(const Schedule& schedule) {
+void SkeletonFinder::keep_alike(const std::vector<const Schedule*>& schedules, bool may_approximate,
+                                Skeleton& skeleton) {
   const Fabric::Repeats repeats = cluster_links_.fabric().repeats();
-  const bool alike = schedule.joining() == Joining::Switches ||
-                     (schedule.joining() == Joining::AllPairs && repeats.with_paths);
-  if (!alike || repeats.nodes == 0 || schedule.plan().domains.size() < kLeastDomains) return std::nullopt;
-  return if_few({kinds().representatives(schedule.plan(), repeats.nodes)}, schedule.plan());
+  const bool all_pairs = common_joining(schedules) == Joining::AllPairs;
+  if (repeats.nodes == 0 || (all_pairs && !repeats.with_paths)) return;
+  const bool exact = !all_pairs || std::ranges::all_of(plans_, is_regular);
+  if (!exact && !may_approximate) return;
+  for (std::size_t index = 0; index < schedules.size(); ++index) {
+    if (!is_large(schedules[index])) continue;
+    skeleton.domains[index] = if_few({kinds().representatives(plans_[index], repeats.nodes)}, plans_[index]);
+    if (skeleton.domains[index]) skeleton.exact = exact;
+  }
 }
 
-void SkeletonFinder::approximate(const std::vector<const Schedule*>& schedules, Skeleton& skeleton) {
+void SkeletonFinder::keep_deciding(const std::vector<const Schedule*>& schedules, Skeleton& skeleton) {
   FabricLoads loads(cluster_links_);
   std::map<std::size_t, Router> routers;
+  std::vector<std::vector<sim::LinkId>> crossed(schedules.size());
   for (std::size_t index = 0; index < schedules.size(); ++index) {
-    if (!has_edges(schedules[index])) continue;
+    if (!is_large(schedules[index])) continue;
     const Schedule& schedule = *schedules[index];
-    loads.add(schedule, routers.try_emplace(index, cluster_links_, schedule, false).first->second);
+    crossed[index] =
+        loads.add(schedule, routers.try_emplace(index, cluster_links_, schedule, false).first->second);
   }
+  for (const std::vector<sim::LinkId>& links : crossed) loads.follow_busiest(links);
   for (auto& [index, router] : routers) {
     const Schedule& schedule = *schedules[index];
-    std::vector<int> kept = loads.users_of_busiest(schedule, router);
+    std::vector<int> kept = loads.users_of_followed(schedule, router, crossed[index]);
     if (schedule.joining() == Joining::Trees) {
-      std::ranges::copy(odd_domains(cluster_links_, schedule.plan()), std::back_inserter(kept));
+      std::ranges::copy(kinds().odd_domains(schedule.plan()), std::back_inserter(kept));
       skeleton.domains[index] = if_few(domains_on_critical_paths(schedule, router, kept), schedule.plan());
     } else {
       const std::vector<int> sample =
@@ -111,20 +120,17 @@ void SkeletonFinder::approximate(const std::vector<const Schedule*>& schedules, 
 }
 
 const Skeleton& SkeletonFinder::find(const std::vector<const Schedule*>& schedules, bool may_approximate) {
-  std::vector<std::tuple<Collective, Algorithm, int>> key;
-  for (const Schedule* schedule : schedules) {
+  const Joining joining = common_joining(schedules);
+  const bool alike = joining == Joining::Switches || joining == Joining::AllPairs;
+  const auto [found, is_new] = found_.try_emplace(mapped(schedules, [&](const Schedule* schedule) {
     const Shape shape = schedule != nullptr ? schedule->shape() : Shape();
-    key.emplace_back(shape.collective, shape.algorithm, has_edges(schedule) ? shape.channels : 0);
-    // An approximate skeleton can only be estimated, and batches of sends only replayed.
-    may_approximate =
-        may_approximate && (!is_point_to_point(shape.collective) || shape.collective == Collective::SendRecv);
-  }
-  const auto [found, is_new] = found_.try_emplace(std::move(key));
+    return std::tuple(shape.collective, shape.algorithm, alike ? 0 : shape.channels);
+  }));
   Skeleton& skeleton = found->second;
   if (!is_new) return skeleton;
-  for (const Schedule* schedule : schedules)
-    skeleton.domains.push_back(schedule != nullptr ? alike_domains(*schedule) : std::nullopt);
-  if (may_approximate) approximate(schedules, skeleton);
+  skeleton.domains.resize(schedules.size());
+  if (alike) keep_alike(schedules, may_approximate, skeleton);
+  if (!alike && joining != Joining::Unique && may_approximate) keep_deciding(schedules, skeleton);
   return skeleton;
 }
 

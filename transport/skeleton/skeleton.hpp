@@ -32,8 +32,10 @@ class SkeletonFinder {
 
  private:
   const NodeKinds& kinds();
-  [[nodiscard]] std::optional<KeptDomains> alike_domains(const Schedule& schedule);
-  void approximate(const std::vector<const Schedule*>& schedules, Skeleton& skeleton);
+  /// A few domains of each kind.
+  void keep_alike(const std::vector<const Schedule*>& schedules, bool may_approximate, Skeleton& skeleton);
+  /// Those through which the critical path may run.
+  void keep_deciding(const std::vector<const Schedule*>& schedules, Skeleton& skeleton);
 
   const ClusterLinks& cluster_links_;
   const std::vector<Plan>& plans_;

@@ -21,10 +21,14 @@ constexpr Bytes kLongestWithoutQuote = kMiB * 16;
 
 }  // namespace
 
-GzipFile::GzipFile(const std::filesystem::path& path)
-    : origin_(path.string()), file_(gzopen(path.c_str(), "rb"), &gzclose), buffer_(kGzipBuffer.count()) {
+GzipFile::GzipFile(const std::filesystem::path& path, std::function<void(double)> progress)
+    : origin_(path.string()),
+      file_(gzopen(path.c_str(), "rb"), &gzclose),
+      buffer_(kGzipBuffer.count()),
+      progress_(std::move(progress)) {
   if (!file_) throw Error(origin_, "cannot be read: " + std::generic_category().message(errno));
   note_input(path);
+  if (std::filesystem::is_regular_file(path)) packed_size_ = std::filesystem::file_size(path);
 }
 
 std::string_view GzipFile::peek() {
@@ -42,6 +46,8 @@ GzipFile::int_type GzipFile::underflow() {
   if (status != Z_OK) throw Error(origin_, "its gzip data is damaged");
   if (count == 0) return traits_type::eof();
 
+  if (progress_ && packed_size_ > 0)
+    progress_(static_cast<double>(gzoffset(file_.get())) / static_cast<double>(packed_size_));
   setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
   if (++buffers_read_ > kMostUnpacked / kGzipBuffer)
     throw Error(origin_, "holds more than the limit of " + format_size(kMostUnpacked));

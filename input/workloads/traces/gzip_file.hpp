@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <streambuf>
 #include <string>
@@ -16,7 +17,8 @@ namespace collsim::detail {
 /// Reading throws Error for a file that is cut off, damaged or above the limits.
 class GzipFile : public std::streambuf {
  public:
-  explicit GzipFile(const std::filesystem::path& path);
+  /// `progress` gets the share that has been read, unless the file is a pipe.
+  explicit GzipFile(const std::filesystem::path& path, std::function<void(double)> progress = {});
 
   /// Some of the text that comes next. It is not used up.
   std::string_view peek();
@@ -28,6 +30,8 @@ class GzipFile : public std::streambuf {
   std::string origin_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::vector<char> buffer_;
+  std::function<void(double)> progress_;
+  std::uintmax_t packed_size_ = 0;
   std::int64_t buffers_read_ = 0;
   std::int64_t buffers_without_quote_ = 0;
 };
