@@ -8,8 +8,10 @@
 namespace collsim::detail {
 namespace {
 
-/// Overlapping iterations have found their rhythm once this many steps have passed, and a few per rank.
+/// Overlapping iterations have found their rhythm once a slow hop has filled all the buffers before it. Each
+/// rank has up to two, and the shorter of the two runs must get that far.
 constexpr std::int64_t kStepsToSettle = 8L * kBufferSteps;
+constexpr std::int64_t kStepsPerRank = 4L * kBufferSteps;
 
 constexpr std::int64_t kMostRepeats = 1024;
 
@@ -26,8 +28,9 @@ std::vector<ChannelWork> IterationModel::overlapped(Engine engine, const Launch&
     if (iterations < 2 || work.steps() == 0) continue;
     if (collective != Collective::Broadcast && collective != Collective::Reduce) continue;
     // Repeats cost the fast engine nothing, and its bounds hold only for those that it has seen.
-    const std::int64_t wanted =
-        engine == Engine::Fast ? kMostRepeats : divide_up(kStepsToSettle + 4 * chain, work.steps());
+    const std::int64_t wanted = engine == Engine::Fast
+                                    ? kMostRepeats
+                                    : divide_up(kStepsToSettle + kStepsPerRank * chain, work.steps());
     work.repeats = static_cast<int>(std::clamp<std::int64_t>(wanted, 2, iterations));
     work.pause = work.delay;
   }
@@ -42,15 +45,22 @@ std::pair<Method, std::vector<sim::Timing>> IterationModel::in_kernel(
   if (more == works) return {method, timer.run(works, method, progress)};
 
   std::vector<ChannelWork> fewer = more;
-  for (ChannelWork& work : fewer) work.channel.repeats = std::max(1, work.channel.repeats / 2);
-  std::vector<sim::Timing> timings = timer.run(fewer, method, [&](double done) { progress(done / 3); });
-  const auto longer = timer.run(more, method, [&](double done) { progress((1 + 2 * done) / 3); });
+  bool has_all = true;
+  for (std::size_t index = 0; index < works.size(); ++index) {
+    int& repeats = fewer[index].channel.repeats;
+    has_all = has_all && (repeats == 1 || repeats == system_.job(index).iterations);
+    repeats = std::max(1, repeats / 2);
+  }
+  const double share = has_all ? 1 : 2.0 / 3;
+  std::vector<sim::Timing> timings = timer.run(more, method, [&](double done) { progress(share * done); });
+  const auto shorter =
+      has_all ? timings : timer.run(fewer, method, [&](double done) { progress(share + done / 3); });
   for (std::size_t index = 0; index < works.size(); ++index) {
     if (more[index].channel.repeats == 1) continue;
     const int iterations = system_.job(index).iterations;
     const double further = static_cast<double>(iterations - fewer[index].channel.repeats) /
                            (more[index].channel.repeats - fewer[index].channel.repeats);
-    const sim::Timing all = timings[index] * (1 - further) + longer[index] * further;
+    const sim::Timing all = shorter[index] * (1 - further) + timings[index] * further;
     timings[index] = all * (1.0 / iterations);
   }
   return {method, timings};

@@ -65,7 +65,7 @@ std::string choice_difference(const Choice& less, const Choice& full) {
 }
 
 /// The site's variables, or else those that force the lesser system's choice.
-std::string remedy_for(const Scenario& full, const Row& less, Predictor& predictor) {
+std::string remedy_for(const Scenario& full, const Row& less, double scale, Predictor& predictor) {
   const Simulator simulator = predictor.screening_simulator(full);
   const Collective collective = full.job.collective;
   std::vector<Variables> remedies;
@@ -81,7 +81,8 @@ std::string remedy_for(const Scenario& full, const Row& less, Predictor& predict
     const auto row = predictor.try_run(with_variables(full, remedy), less.size, engine);
     if (!row || row->busbw <= best * kNoticeablyFaster) continue;
     best = row->busbw;
-    text = fmt::format("; with {} that one gives {:.4g} GB/s", in_words(assignments(remedy)), best.gbytes());
+    text = fmt::format("; with {} that one gives {:.4g} GB/s", in_words(assignments(remedy)),
+                       best.gbytes() * scale);
   }
   return text;
 }
@@ -94,22 +95,24 @@ void warn_if_less_is_faster(const Simulator& simulator, const Row& row, const Op
   ChangeList list(scenario);
   propose_fuller_systems(simulator.cluster(), list);
   Predictor predictor(options);
+  const Engine engine = row.engine == Engine::Fast ? Engine::Fast : confirming_engine(options);
   for (const Change& fuller : list.changes) {
     const auto screened = predictor.try_run(fuller.scenario, row.size, Engine::Fast);
     if (!screened || row.busbw * kNoticeablyFaster <= screened->busbw) continue;
-    const auto both = predictor.try_both(scenario, fuller.scenario, row.size, confirming_engine(options));
+    const auto both = predictor.try_both(scenario, fuller.scenario, row.size, engine);
     if (!both) continue;
     const std::string other_choice = choice_difference(both->before.choice, both->after.choice);
     if (both->before.busbw <= both->after.busbw * (other_choice.empty() ? kNoticeablyFaster : kVisiblyFaster))
       continue;
-    notes.warn(
-        "less-is-faster",
-        fmt::format("at {} this system is faster than it would be {} ({:.4g} against {:.4g} GB/s), as real "
-                    "NCCL may be: {}{}",
-                    format_size(row.size), fuller.text, both->before.busbw.gbytes(),
-                    both->after.busbw.gbytes(),
-                    other_choice.empty() ? "NCCL's search finds better paths here" : other_choice,
-                    remedy_for(fuller.scenario, both->before, predictor)));
+    // Estimates share their error, so they are brought to the scale of the row.
+    const double scale = row.busbw / both->before.busbw;
+    notes.warn("less-is-faster",
+               fmt::format(
+                   "at {} this system is faster than it would be {} ({:.4g} against {:.4g} GB/s), as real "
+                   "NCCL may be: {}{}",
+                   format_size(row.size), fuller.text, row.busbw.gbytes(), both->after.busbw.gbytes() * scale,
+                   other_choice.empty() ? "NCCL's search finds better paths here" : other_choice,
+                   remedy_for(fuller.scenario, both->before, scale, predictor)));
     return;
   }
 }
