@@ -13,8 +13,6 @@ namespace collsim::detail::sim {
 
 namespace {
 
-/// A change that has spread this often is taken to reach every flow that links tie to it.
-constexpr int kMostWidenings = 8;
 constexpr double kRounding = 1e-11;
 
 }  // namespace
@@ -135,8 +133,8 @@ const std::vector<FlowId>& MaxMinRates::solve() {
 /// its borders are fair. Then every flow has its limit or the top rate on a full link, which defines max-min.
 void MaxMinRates::solve_around(FlowId flow) {
   if (solved_in_[flow] == solves_) return;
-  for (int widenings = 0;; ++widenings) {
-    open(flow, widenings == kMostWidenings);
+  while (true) {
+    open(flow);
     fill();
     std::erase_if(borders_, [&](std::uint32_t link) { return is_fair(link); });
     if (borders_.empty()) break;
@@ -147,7 +145,7 @@ void MaxMinRates::solve_around(FlowId flow) {
   }
 }
 
-void MaxMinRates::open(FlowId flow, bool through_all_links) {
+void MaxMinRates::open(FlowId flow) {
   const auto add = [&](FlowId added) {
     if (std::exchange(flows_[added].region, region_) != region_) region_flows_.push_back(added);
   };
@@ -167,7 +165,7 @@ void MaxMinRates::open(FlowId flow, bool through_all_links) {
         link.spare = link.capacity;
         link.open_weight = 0;
         region_links_.push_back(flow_links_[i].index);
-        if (link.changed || through_all_links) {
+        if (link.changed) {
           for (const Share& user : senders(link)) add(user.index);
         } else {
           borders_.push_back(flow_links_[i].index);

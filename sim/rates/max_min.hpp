@@ -81,7 +81,7 @@ class MaxMinRates final : public RateModel {
   void leave(FlowId flow);
   void mark_if_contended(std::uint32_t link);
   void solve_around(FlowId flow);
-  void open(FlowId flow, bool through_all_links);
+  void open(FlowId flow);
   void fill();
   void fix_rate(FlowId flow, double rate, std::uint32_t bottleneck);
   [[nodiscard]] bool is_fair(std::uint32_t border) const;
