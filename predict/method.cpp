@@ -33,7 +33,7 @@ constexpr std::int64_t kFewFoldedTransfers = 20'000;
 /// that a deep pipeline is still filling, and the run must outlast that.
 constexpr std::int64_t kAnchorSteps = 16;
 constexpr double kWideBounds = 1.15;
-constexpr std::int64_t kAnchorStepsWhileFilling = 40;
+constexpr std::int64_t kAnchorStepsWhileFilling = 32;
 
 const Effort& effort_of(Engine asked) { return asked == Engine::Fast ? kFastEffort : kAutoEffort; }
 

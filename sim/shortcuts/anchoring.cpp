@@ -20,6 +20,7 @@ GraphWork shortened(GraphWork works, std::int64_t most_steps) {
             .body_size = work.body_steps > 0 ? work.body_size : work.tail_size,
             .repeats = static_cast<int>(repeats),
             .pause = work.pause,
+            .closing_together = work.closing_together,
             .delay = work.delay};
   }
   return works;
