@@ -50,11 +50,11 @@ struct Simulator::Setup {
   int sharp_tree_limit = 0;
 };
 
-Simulator::Simulator(const Scenario& scenario, Options options)
-    : Simulator(scenario, communicators_of(scenario), std::move(options)) {}
+Simulator::Simulator(const Scenario& scenario, const Options& options)
+    : Simulator(scenario, communicators_of(scenario), options) {}
 
 Simulator::Simulator(const Scenario& scenario, const std::vector<Communicator>& communicators,
-                     Options options)
+                     const Options& options)
     : Simulator(std::make_shared<System>(scenario, options.parameters), {{scenario.job, communicators}},
                 options) {}
 

@@ -94,9 +94,10 @@ struct Operation {
 class Simulator {
  public:
   /// One communicator over `job.devices` of every node, or those that NCCL_TESTS_SPLIT makes of it.
-  explicit Simulator(const Scenario& scenario, Options options = {});
+  explicit Simulator(const Scenario& scenario, const Options& options = {});
   /// Communicators that run at once and share links.
-  Simulator(const Scenario& scenario, const std::vector<Communicator>& communicators, Options options = {});
+  Simulator(const Scenario& scenario, const std::vector<Communicator>& communicators,
+            const Options& options = {});
   /// Jobs that run at once on a system with the parameters of `options`. Not part of the promised interface.
   Simulator(std::shared_ptr<const detail::System> system, std::vector<detail::PlacedJob> jobs,
             Options options);

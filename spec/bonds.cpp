@@ -20,7 +20,8 @@ double bond_members_used(const Job& job) {
   const std::int64_t pairs = std::max<std::int64_t>(parse_variable_number(set->second).value_or(1), 1);
   // A connection's queue pairs take the members in turn and carry equal parts, so the fuller one is the
   // limit.
-  return static_cast<double>(pairs) / static_cast<double>(pairs - pairs / kBondMembers);
+  const std::int64_t on_fuller = pairs - pairs / kBondMembers;
+  return static_cast<double>(pairs) / static_cast<double>(on_fuller);
 }
 
 NodeSpec with_bond_members(NodeSpec node, double members) {

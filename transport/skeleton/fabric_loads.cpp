@@ -64,18 +64,19 @@ void FabricLoads::follow_busiest(std::vector<sim::LinkId> links) {
   std::for_each(links.begin(), followed, [&](sim::LinkId link) { tally(link).followed = true; });
 }
 
-std::vector<int> FabricLoads::users_of_followed(const Schedule& schedule, Router& router,
-                                                const std::vector<sim::LinkId>& links) {
+KeptDomains FabricLoads::users_of_followed(const Schedule& schedule, Router& router,
+                                           const std::vector<sim::LinkId>& links) {
   std::uint64_t candidates = 0;
   for (const sim::LinkId link : links) candidates |= tally(link).followed ? tally(link).users : 0;
   const auto is_followed = [&](const sim::LinkUse& use) { return tally(use.link).followed; };
-  std::vector<int> users;
+  KeptDomains users;
   for (int domain = 0; domain < std::ssize(schedule.plan().domains); ++domain) {
     for (int channel = 0; channel < schedule.shape().channels && (candidates & bit_of(domain)) != 0;
          ++channel) {
-      if (std::ranges::none_of(uses_of(schedule, router, channel, domain), is_followed)) continue;
-      users.push_back(domain);
-      break;
+      std::vector<int>& of_tree = users.at(schedule.tree_of(channel));
+      if (!of_tree.empty() && of_tree.back() == domain) continue;
+      if (std::ranges::any_of(uses_of(schedule, router, channel, domain), is_followed))
+        of_tree.push_back(domain);
     }
   }
   return users;

@@ -17,9 +17,9 @@ class FabricLoads {
   std::vector<sim::LinkId> add(const Schedule& schedule, Router& router);
   /// Once all schedules are added: marks the two busiest of one's `links`.
   void follow_busiest(std::vector<sim::LinkId> links);
-  /// The domains that send over a marked link. `links` are the schedule's.
-  [[nodiscard]] std::vector<int> users_of_followed(const Schedule& schedule, Router& router,
-                                                   const std::vector<sim::LinkId>& links);
+  /// The domains that send over a marked link, by their tree. `links` are the schedule's.
+  [[nodiscard]] KeptDomains users_of_followed(const Schedule& schedule, Router& router,
+                                              const std::vector<sim::LinkId>& links);
   /// Takes away those that have flows of their own, or all.
   void remove(const Schedule& schedule, Router& router, const std::optional<KeptDomains>& kept);
   [[nodiscard]] std::vector<sim::LinkUse> remaining() const;

@@ -101,14 +101,15 @@ void SkeletonFinder::keep_deciding(const std::vector<const Schedule*>& schedules
   for (const std::vector<sim::LinkId>& links : crossed) loads.follow_busiest(links);
   for (auto& [index, router] : routers) {
     const Schedule& schedule = *schedules[index];
-    std::vector<int> kept = loads.users_of_followed(schedule, router, crossed[index]);
+    KeptDomains kept = loads.users_of_followed(schedule, router, crossed[index]);
     if (schedule.joining() == Joining::Trees) {
-      std::ranges::copy(kinds().odd_domains(schedule.plan()), std::back_inserter(kept));
+      const std::vector<int> odd = kinds().odd_domains(schedule.plan());
+      for (std::vector<int>& of_tree : kept) of_tree.insert(of_tree.end(), odd.begin(), odd.end());
       skeleton.domains[index] = if_few(domains_on_critical_paths(schedule, router, kept), schedule.plan());
     } else {
       const std::vector<int> sample =
           sample_with_senders(schedule, kinds().representatives(schedule.plan(), 1));
-      std::set<int> all(kept.begin(), kept.end());
+      std::set<int> all(kept[0].begin(), kept[0].end());
       all.insert(sample.begin(), sample.end());
       skeleton.domains[index] = if_few({std::vector(all.begin(), all.end())}, schedule.plan());
     }

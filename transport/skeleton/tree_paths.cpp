@@ -67,7 +67,7 @@ std::vector<int> around_core(const DomainTree& tree, const std::vector<bool>& co
 }  // namespace
 
 KeptDomains domains_on_critical_paths(const Schedule& schedule, const Router& router,
-                                      const std::vector<int>& suspects) {
+                                      const KeptDomains& suspects) {
   // The second has no channel in the smallest operations.
   std::array<std::optional<DomainTree>, 2> trees;
   std::vector<bool> core(schedule.plan().domains.size());
@@ -76,7 +76,7 @@ KeptDomains domains_on_critical_paths(const Schedule& schedule, const Router& ro
     if (slot) continue;
     const DomainTree& tree = slot.emplace(measure_tree(schedule, router, channel));
     tree.mark_way_down(tree.forest.roots().front(), core);
-    for (const int domain : suspects) {
+    for (const int domain : suspects.at(schedule.tree_of(channel))) {
       tree.mark_way_up(domain, core);
       tree.mark_way_down(domain, core);
     }

@@ -10,8 +10,8 @@
 
 namespace collsim::detail {
 
-/// `suspects` are the domains that may be slower.
+/// `suspects` are the domains that may be slower in each tree.
 KeptDomains domains_on_critical_paths(const Schedule& schedule, const Router& router,
-                                      const std::vector<int>& suspects);
+                                      const KeptDomains& suspects);
 
 }  // namespace collsim::detail
