@@ -32,7 +32,7 @@ def cases(dump: str, workload: str) -> list[Case]:
     return [
         Case("all_reduce on 32 GPUs", 4, []),
         Case("all_reduce on 512 GPUs, degraded", 64, degraded(64)),
-        Case("all_reduce on 4,096 GPUs, degraded", 512, degraded(512)),
+        Case("one of 64 MiB on 4,096 GPUs, degraded", 512, [*degraded(512), "--size", "64M"]),
         Case("all_reduce on 131,072 GPUs", 16384, [], 0.05, 200),
         Case("the same, degraded", 16384, degraded(16384), 0.15),
         Case("the same with SHARP", 16384, ["--sharp"], 0.08),

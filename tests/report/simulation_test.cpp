@@ -53,7 +53,7 @@ TEST_CASE("every format gives the fast engine's bounds") {
 TEST_CASE("every format gives the interval") {
   CHECK_THAT(write_simulation({}, one_fast_row(), Format::Table),
              ContainsSubstring("# 1 GiB  -25% to +50%  100 to 200\n"));
-  CHECK_THAT(write_simulation({}, one_fast_row(), Format::Csv), ContainsSubstring(",9375,18750,100,200\n"));
+  CHECK_THAT(write_simulation({}, one_fast_row(), Format::Csv), ContainsSubstring(",9375,18750,100,200,"));
   const auto row = nlohmann::json::parse(write_simulation({}, one_fast_row(), Format::Json))["results"][0];
   CHECK(row["interval_us"] == nlohmann::json{9375, 18750});
   CHECK(row["interval_busbw_GBps"] == nlohmann::json{100, 200});
