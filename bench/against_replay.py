@@ -8,10 +8,10 @@ from __future__ import annotations
 import sys
 from statistics import median
 
-from random_systems import Comparison, compare
+from random_systems import COLLECTIVES, Comparison, compare
 
 # Even seeds get the first range of GPUs and odd ones the second, each with the most transfers to replay.
-RANGES = ((2, 512, 3_000_000), (512, 4096, 10_000_000))
+RANGES = ((2, 512, 3_000_000), (512, 4096, 4_000_000))
 
 
 def table_line(algorithm: str, rows: list[Comparison]) -> str:
@@ -23,9 +23,16 @@ def table_line(algorithm: str, rows: list[Comparison]) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def main(systems: int = 132, first_seed: int = 0) -> None:
+def rows_of_seed(seed: int) -> list[Comparison]:
+    least_gpus, most_gpus, transfers = RANGES[seed % 2]
+    # Their iterations overlap, so a replay runs many of them.
+    rooted = COLLECTIVES[seed % len(COLLECTIVES)] in ("broadcast", "reduce")
+    return list(compare(seed, least_gpus, most_gpus, transfers // (10 if rooted else 1)))
+
+
+def main(systems: int = 66, first_seed: int = 0) -> None:
     seeds = range(first_seed, first_seed + systems)
-    rows = [row for seed in seeds for row in compare(seed, *RANGES[seed % 2])]
+    rows = [row for seed in seeds for row in rows_of_seed(seed)]
     errors = "`auto`, worst | `fast`, median | `fast`, worst"
     print(f"| algorithm | sizes | not replayed by `auto` | {errors} | outside the bounds |")
     print("| --- " * 7 + "|")
