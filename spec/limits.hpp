@@ -27,6 +27,9 @@ inline constexpr int kMaxTopologyFileBytes = 8 << 20;
 /// Of a fabric that is held as a graph. A scenario's JSON can hold this many cables.
 inline constexpr int kMaxSwitches = 16384;
 inline constexpr int kMaxCables = 1 << 17;
+/// Of a file of jobs that share a cluster: its entries, and the plain flows of all of them.
+inline constexpr int kMaxSharingJobs = 1024;
+inline constexpr int kMaxPlainFlows = 65536;
 /// Of a host, a switch or an adapter.
 inline constexpr int kMaxNameLength = 255;
 

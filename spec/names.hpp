@@ -10,7 +10,7 @@ inline std::vector<std::string> fabric_kind_names() {
   return {"infiniband", "roce", "slingshot", "efa", "tcp"};
 }
 inline std::vector<std::string> fabric_layout_names() { return {"rail", "tor", "dragonfly"}; }
-inline std::vector<std::string> fabric_routing_names() { return {"adaptive", "static", "ecmp"}; }
+inline std::vector<std::string> fabric_routing_names() { return {"adaptive", "static", "ecmp", "spray"}; }
 inline std::vector<std::string> iommu_names() { return {"off", "passthrough", "translate"}; }
 
 inline std::vector<std::string> registration_names() { return {"none", "local", "symmetric"}; }

@@ -26,7 +26,7 @@ struct ImportedNode;
 struct FabricSpec {
   enum class Kind { InfiniBand, Roce, Slingshot, Efa, Tcp };
   enum class Layout { Rail, TopOfRack, Dragonfly };
-  enum class Routing { Adaptive, Static, Ecmp };
+  enum class Routing { Adaptive, Static, Ecmp, Spray };
   Kind kind = Kind::InfiniBand;
   Layout layout = Layout::Rail;
   Routing routing = Routing::Adaptive;
@@ -41,6 +41,11 @@ struct FabricSpec {
   std::optional<int> nodes_per_group = {};
   /// The fabric that is really there. Null for a planned one, which the other members describe.
   std::shared_ptr<const SwitchGraph> graph = {};
+  /// Without it the fabric is lossless by pauses alone, and a jam spreads to those who share its way.
+  bool congestion_control = true;
+
+  /// Whether a connection uses all its paths at once.
+  [[nodiscard]] bool spreads() const { return routing == Routing::Adaptive || routing == Routing::Spray; }
 };
 
 struct Fault {
