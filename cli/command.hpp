@@ -56,6 +56,7 @@ std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> accept_command();
 std::unique_ptr<Command> study_command();
 std::unique_ptr<Command> step_command();
+std::unique_ptr<Command> share_command();
 std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> calibrate_command();
 std::unique_ptr<Command> accuracy_command();

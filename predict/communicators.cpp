@@ -5,6 +5,7 @@
 #include <charconv>
 #include <functional>
 #include <map>
+#include <numeric>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -59,13 +60,19 @@ std::function<int(int)> split_rule(const Job& job) {
 
 std::vector<Communicator> communicators_of(const Scenario& scenario) {
   validate(scenario);
-  const auto colour = split_rule(scenario.job);
-  const int per_process = scenario.job.gpus_per_thread * scenario.job.threads_per_process;
+  std::vector<int> nodes(scenario.nodes);
+  std::iota(nodes.begin(), nodes.end(), 0);
+  return communicators_on(scenario.job, nodes);
+}
+
+std::vector<Communicator> communicators_on(const Job& job, const std::vector<int>& nodes) {
+  const auto colour = split_rule(job);
+  const int per_process = job.gpus_per_thread * job.threads_per_process;
   std::map<int, Communicator> by_colour;
   int rank = 0;
-  for (int node = 0; node < scenario.nodes; ++node) {
-    for (const int gpu : scenario.job.devices) {
-      for (int sharer = 0; sharer < scenario.job.ranks_per_gpu; ++sharer)
+  for (const int node : nodes) {
+    for (const int gpu : job.devices) {
+      for (int sharer = 0; sharer < job.ranks_per_gpu; ++sharer)
         by_colour[colour(rank++ / per_process)].push_back({node, gpu});
     }
   }

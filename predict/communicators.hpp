@@ -9,6 +9,8 @@ namespace collsim::detail {
 
 /// `job.devices` of every node, split as NCCL_TESTS_SPLIT or NCCL_TESTS_SPLIT_MASK says.
 std::vector<Communicator> communicators_of(const Scenario& scenario);
+/// The same on these nodes, in rank order.
+std::vector<Communicator> communicators_on(const Job& job, const std::vector<int>& nodes);
 
 /// The one thing that plans take from the options.
 int sharp_tree_limit(const Cluster& cluster, const Options& options);

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/error.hpp"
 #include "core/mapped.hpp"
 #include "sim/rates/simgrid.hpp"
 #include "sim/replay.hpp"
 #include "sim/shortcuts/anchoring.hpp"
+#include "sim/shortcuts/steady_pauses.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -34,6 +36,9 @@ constexpr std::int64_t kFewFoldedTransfers = 20'000;
 constexpr std::int64_t kAnchorSteps = 16;
 constexpr double kWideBounds = 1.15;
 constexpr std::int64_t kAnchorStepsWhileFilling = 32;
+/// No short cut is exact in a lossless fabric, and each transfer of its replay may change the rate of every
+/// flow. `auto` replays while transfers times flows stay below this.
+constexpr double kLosslessWork = 2e6;
 
 const Effort& effort_of(Engine asked) { return asked == Engine::Fast ? kFastEffort : kAutoEffort; }
 
@@ -70,6 +75,14 @@ FlowTimer::~FlowTimer() = default;
 
 Method FlowTimer::choose(const std::vector<ChannelWork>& per_communicator) {
   if (moves_everything(asked_)) return Method::None;
+  const sim::FlowGraph& graph = flows_.graph;
+  if (!graph.is_lossless() || flows_.approximate) return choose_short_cut(per_communicator);
+  const double work =
+      static_cast<double>(graph.transfers(flows_.works(per_communicator))) * graph.flow_count();
+  return asked_ == Engine::Auto && work <= kLosslessWork ? Method::None : Method::Estimate;
+}
+
+Method FlowTimer::choose_short_cut(const std::vector<ChannelWork>& per_communicator) {
   if (flows_.approximate) return Method::Skeleton;
   const sim::FlowGraph& graph = flows_.graph;
   const sim::GraphWork works = flows_.works(per_communicator);
@@ -112,6 +125,21 @@ sim::Finishes FlowTimer::replay(const sim::GraphWork& works, Method method,
 
 std::vector<sim::Timing> FlowTimer::run(const std::vector<ChannelWork>& per_communicator, Method method,
                                         const std::function<void(double)>& progress) {
+  if (!flows_.graph.is_lossless()) return run_by(per_communicator, method, progress);
+  if (asked_ == Engine::SimGrid)
+    throw Error("--engine simgrid",
+                "SimGrid has no pauses; use --engine replay where congestion_control is false");
+  if (method == Method::None) return run_by(per_communicator, method, progress);
+  auto limited = sim::with_steady_pauses(flows_.graph, flows_.works(per_communicator));
+  if (!limited) return run_by(per_communicator, choose_short_cut(per_communicator));
+  Flows paused = flows_;
+  paused.graph = std::move(*limited);
+  FlowTimer timer(paused, asked_);
+  return timer.run_by(per_communicator, timer.choose_short_cut(per_communicator));
+}
+
+std::vector<sim::Timing> FlowTimer::run_by(const std::vector<ChannelWork>& per_communicator, Method method,
+                                           const std::function<void(double)>& progress) {
   const sim::GraphWork works = flows_.works(per_communicator);
   if (method == Method::Anchoring) {
     return sim::anchored_estimate(flows_.graph, prepared_->estimator(), prepared_->folded, works,

@@ -33,6 +33,10 @@ class FlowTimer {
  private:
   struct Prepared;
 
+  /// `choose` and `run`, as if the fabric had congestion control.
+  [[nodiscard]] Method choose_short_cut(const std::vector<ChannelWork>& per_communicator);
+  std::vector<sim::Timing> run_by(const std::vector<ChannelWork>& per_communicator, Method method,
+                                  const std::function<void(double)>& progress = {});
   /// The folded transfers that `auto` may replay for one size.
   [[nodiscard]] std::int64_t budget(const sim::GraphWork& works);
   [[nodiscard]] bool bounds_within(const sim::GraphWork& works, double ratio);

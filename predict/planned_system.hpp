@@ -27,6 +27,9 @@ struct PlannedSystem {
 std::vector<TimedLaunch> time_launches(const PlannedSystem& system, const std::vector<Launch>& launches,
                                        bool with_link_times = false);
 
+/// Of the communicators. nccl-tests averages the time over its processes.
+Row mean_of(const std::vector<Row>& rows);
+
 Accounting account_for(const PlannedSystem& system, const Launch& launch, Duration time);
 
 Timeline record_timeline(const PlannedSystem& system, const Launch& launch, std::size_t most_transfers);

@@ -12,10 +12,7 @@
 namespace collsim {
 using namespace detail;
 
-namespace {
-
-/// nccl-tests averages the time over its processes.
-Row mean_of(const std::vector<Row>& rows) {
+Row detail::mean_of(const std::vector<Row>& rows) {
   Row mean = rows.front();
   for (auto row = rows.begin() + 1; row != rows.end(); ++row) {
     mean.time += row->time;
@@ -33,6 +30,8 @@ Row mean_of(const std::vector<Row>& rows) {
   mean.busbw = mean.busbw * (rows.front().time / mean.time);
   return mean;
 }
+
+namespace {
 
 std::vector<Row> mean_rows(const PlannedSystem& system, const std::vector<Launch>& launches) {
   return mapped(time_launches(system, launches),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <utility>
 
 namespace collsim::detail::sim {
 
@@ -64,6 +65,21 @@ RouteId FlowGraph::add_route(std::span<const LinkUse> links, PaceId pace) {
   return route_count() - 1;
 }
 
+void FlowGraph::set_feeds(RouteId route, std::vector<Feed> feeds, Duration buffer) {
+  pause_buffer_ = buffer;
+  if (route >= feeds_.size()) feeds_.resize(route + 1);
+  std::vector<Feed>& merged = feeds_[route] = {};
+  const auto links_of = [](const Feed& feed) { return std::pair(feed.to, feed.from); };
+  std::ranges::sort(feeds, {}, links_of);
+  for (const Feed& feed : feeds) {
+    if (!merged.empty() && links_of(merged.back()) == links_of(feed)) {
+      merged.back().weight += feed.weight;
+    } else {
+      merged.push_back(feed);
+    }
+  }
+}
+
 FlowId FlowGraph::add_flow(RouteId route, std::span<const Wait> waits) {
   for (const Wait& wait : waits) {
     assert(wait.lag < wait.window && wait.window <= Wait::kMaxWindow);
@@ -73,6 +89,12 @@ FlowId FlowGraph::add_flow(RouteId route, std::span<const Wait> waits) {
   flow_routes_.push_back(route);
   wait_starts_.push_back(static_cast<std::uint32_t>(waits_.size()));
   return flow_count() - 1;
+}
+
+void FlowGraph::add_to_route(FlowId flow, LinkUse use) {
+  std::vector<LinkUse> longer(links(flow).begin(), links(flow).end());
+  longer.push_back(use);
+  flow_routes_[flow] = add_route(longer, route_pace_id(route(flow)));
 }
 
 GroupId FlowGraph::close_group(GroupId follows) {

@@ -25,6 +25,14 @@ struct LinkUse {
   float weight = 1;
 };
 
+/// In a lossless fabric: each byte of a flow sends `weight` bytes from one link on to the other. They wait in
+/// the buffer at the end of `from` while `to` is busy.
+struct Feed {
+  LinkId to = 0;
+  LinkId from = 0;
+  float weight = 1;
+};
+
 /// Sums the weights of links that repeat in a route. Each link keeps its first place.
 class LinkMerger {
  public:
@@ -131,6 +139,8 @@ class FlowGraph {
   /// `links` are in the order in which the bytes cross them, and name each link once.
   RouteId add_route(std::span<const LinkUse> links, PaceId pace);
   FlowId add_flow(RouteId route, std::span<const Wait> waits = {});
+  /// Gives the flow a route of its own, with one more link and no feeds.
+  void add_to_route(FlowId flow, LinkUse use);
   /// Makes a group of the flows added since the last one.
   GroupId close_group(GroupId follows = kNone);
   /// The same, but if they equal a group from `first` on, they become a copy of that one instead.
@@ -138,7 +148,16 @@ class FlowGraph {
   /// Of a graph that is a part of a larger one: what the flows that it leaves out put on a link. Only an
   /// estimate reads it.
   void add_background(LinkUse load) { background_.push_back(load); }
+  /// Makes the fabric a lossless one. A link pauses once its buffer holds what it carries in `buffer`. Feeds
+  /// may repeat.
+  void set_feeds(RouteId route, std::vector<Feed> feeds, Duration buffer);
 
+  [[nodiscard]] bool is_lossless() const { return !feeds_.empty(); }
+  [[nodiscard]] Duration pause_buffer() const { return pause_buffer_; }
+  /// In the order of `to`. Empty for a flow that does not cross a lossless fabric.
+  [[nodiscard]] std::span<const Feed> feeds(FlowId flow) const {
+    return route(flow) < feeds_.size() ? feeds_[route(flow)] : std::span<const Feed>();
+  }
   [[nodiscard]] const std::vector<LinkUse>& background() const { return background_; }
   [[nodiscard]] const std::vector<Bandwidth>& capacities() const { return capacities_; }
   [[nodiscard]] const std::vector<FlowGroup>& groups() const { return groups_; }
@@ -183,6 +202,8 @@ class FlowGraph {
   std::vector<std::uint32_t> wait_starts_{0};
   std::vector<FlowGroup> groups_;
   std::vector<LinkUse> background_;
+  std::vector<std::vector<Feed>> feeds_;
+  Duration pause_buffer_;
 };
 
 }  // namespace collsim::detail::sim

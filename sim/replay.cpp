@@ -1,7 +1,7 @@
 #include "sim/replay.hpp"
 
 #include "core/mapped.hpp"
-#include "sim/rates/max_min.hpp"
+#include "sim/rates/lossless.hpp"
 
 namespace collsim::detail::sim {
 
@@ -16,6 +16,10 @@ Finishes replay(const FlowGraph& graph, const GraphWork& works, RateModel& rates
 }
 
 Finishes replay(const FlowGraph& graph, const GraphWork& works, const Observer& observer) {
+  if (graph.is_lossless()) {
+    LosslessRates rates(graph, windows_of(graph, works));
+    return replay(graph, works, rates, observer);
+  }
   MaxMinRates rates(graph);
   return replay(graph, works, rates, observer);
 }

@@ -8,7 +8,7 @@ namespace collsim::detail::sim {
 /// Moves every step of every flow.
 Finishes replay(const FlowGraph& graph, const GraphWork& works, RateModel& rates,
                 const Observer& observer = {});
-/// The same under max-min sharing.
+/// The same under max-min sharing, or with pauses if the graph is lossless.
 Finishes replay(const FlowGraph& graph, const GraphWork& works, const Observer& observer = {});
 
 }  // namespace collsim::detail::sim

@@ -20,6 +20,8 @@ ClusterLinks::ClusterLinks(const Cluster& cluster, const Parameters& parameters,
   for (int link = 0; link < fabric_->link_count(); ++link)
     fabric_capacities_.push_back(nic.payload_rate(fabric_->line_rate(link)));
   if (cluster.fabric.sharp) tree_capacities_ = sharp_trees().capacities_per_node(parameters);
+  if (!cluster.fabric.congestion_control && network != FabricSpec::Kind::Tcp)
+    pause_buffer_ = nic.pause_buffer();
 }
 
 const LinkInfo* ClusterLinks::in_node(sim::LinkId link) const {
@@ -48,6 +50,37 @@ LinkInfo ClusterLinks::info(sim::LinkId link) const {
                                                             .role = LinkRole::BetweenSwitches};
   info.capacity = capacity(link);
   return info;
+}
+
+void ClusterLinks::add_feeds(std::span<const sim::LinkUse> path, std::vector<sim::Feed>& feeds) const {
+  const auto is_port = [&](const sim::LinkUse& use) {
+    const LinkInfo* own = in_node(use.link);
+    return own != nullptr && own->role == LinkRole::NicPort;
+  };
+  const auto add = [&](const sim::LinkUse& from, const sim::LinkUse& to) {
+    feeds.push_back({.to = to.link, .from = from.link, .weight = std::min(from.weight, to.weight)});
+  };
+  const auto ends = [&](const sim::LinkUse& use) {
+    return fabric_->ends(static_cast<int>(use.link - fabric_link(0)));
+  };
+  const auto out = std::ranges::find_if(path, is_port);
+  const auto in = std::find_if(out + 1, path.end(), is_port);
+  if (in == out + 1) add(*out, *in);
+  for (auto cable = out + 1; cable != in; ++cable) {
+    const LinkEnds own = ends(*cable);
+    bool first = true;
+    bool last = true;
+    for (auto other = out + 1; other != in; ++other) {
+      const LinkEnds others = ends(*other);
+      if (others.to == own.from) add(*other, *cable);
+      first = first && others.to != own.from;
+      last = last && others.from != own.to;
+    }
+    if (first) add(*out, *cable);
+    if (last) add(*cable, *in);
+  }
+  // A NIC that cannot get rid of its bytes pauses its port.
+  for (auto inside = in + 1; inside != path.end(); ++inside) add(*in, *inside);
 }
 
 }  // namespace collsim::detail

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "models/infiniband/sharp.hpp"
@@ -43,6 +45,12 @@ class ClusterLinks {
   [[nodiscard]] const LinkInfo* in_node(sim::LinkId link) const;
   [[nodiscard]] LinkInfo info(sim::LinkId link) const;
 
+  /// Set if the fabric is lossless without congestion control.
+  [[nodiscard]] std::optional<Duration> pause_buffer() const { return pause_buffer_; }
+  /// Appends the hops of one connection from its sending port on. `path` runs from one node's memory to the
+  /// other's.
+  void add_feeds(std::span<const sim::LinkUse> path, std::vector<sim::Feed>& feeds) const;
+
  private:
   Parameters parameters_;
   FabricSpec::Kind network_;
@@ -52,6 +60,7 @@ class ClusterLinks {
   sim::LinkId links_per_node_ = 1;
   std::vector<Bandwidth> fabric_capacities_;
   std::vector<Bandwidth> tree_capacities_;
+  std::optional<Duration> pause_buffer_;
 };
 
 }  // namespace collsim::detail

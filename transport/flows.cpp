@@ -134,6 +134,7 @@ class FlowBuilder {
         wire.closing_rate = closing_rate;
         routed.wire = routes_.add(route.wire.links, weighed(flows_.graph.add_pace(wire), id),
                                   unique || !route.hashed.empty());
+        routes_.add_feeds(*routed.wire, route.feeds);
         flows_.hashed.insert(flows_.hashed.end(), route.hashed.begin(), route.hashed.end());
         routed.last_flow = next_flow++;
       }

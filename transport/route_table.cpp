@@ -59,6 +59,13 @@ sim::RouteId RouteTable::add(std::vector<sim::LinkUse>& links, sim::PaceId pace,
   return route;
 }
 
+void RouteTable::add_feeds(sim::RouteId route, std::vector<sim::Feed> feeds) {
+  const auto buffer = cluster_links_.pause_buffer();
+  if (!buffer || feeds.empty()) return;
+  for (sim::Feed& feed : feeds) feed = {graph_link(feed.to), graph_link(feed.from), feed.weight};
+  graph_.set_feeds(route, std::move(feeds), *buffer);
+}
+
 void RouteTable::add_background(const std::vector<sim::LinkUse>& loads) {
   for (const sim::LinkUse& load : loads) {
     if (pages_[load.link / kLinksPerPage] != 0 && number_of(load.link) != 0)

@@ -17,6 +17,8 @@ class RouteTable {
   /// `links` have their numbers in ClusterLinks, and are spoilt. Those that repeat are summed. A `unique`
   /// route is not looked up.
   sim::RouteId add(std::vector<sim::LinkUse>& links, sim::PaceId pace, bool unique);
+  /// Of a route that was added; they too have their numbers in ClusterLinks. None leave the graph as it is.
+  void add_feeds(sim::RouteId route, std::vector<sim::Feed> feeds);
   /// Passes over links that no route crosses.
   void add_background(const std::vector<sim::LinkUse>& loads);
 

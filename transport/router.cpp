@@ -44,6 +44,7 @@ StreamRoute& Router::route(const Streams& streams, StreamId id, int channel) {
   reset(route_.wire);
   route_.sharp_levels = 0;
   route_.hashed.clear();
+  route_.feeds.clear();
   route_.received_by_gdr = false;
   const Stream& stream = streams[id];
   const auto weight = static_cast<float>(stream.slices);
@@ -161,6 +162,7 @@ void Router::add_network(Rank from, const Connection& connection, int channel, f
   route_.received_by_gdr = route_.received_by_gdr || connection.receive.gdr;
 
   visit_ports(connection, [&](PortRef source, PortRef target, float share) {
+    const std::size_t start = route_.wire.links.size();
     Duration latency =
         add_port(connection.send, source.number, gdr ? Way::SendGdr : Way::SendStaged, weight * share);
     const std::size_t before = route_.wire.links.size();
@@ -170,6 +172,8 @@ void Router::add_network(Rank from, const Connection& connection, int channel, f
                         connection.receive.gdr ? Way::ReceiveGdr : Way::ReceiveStaged, weight * share);
     wait_at_least(route_.wire,
                   latency + switch_latency_ * cluster_links_.fabric().switches_between(source, target));
+    if (cluster_links_.pause_buffer())
+      cluster_links_.add_feeds(std::span(route_.wire.links).subspan(start), route_.feeds);
     if (!hashed) return;
     route_.hashed.insert(route_.hashed.end(), plan_.queue_pairs,
                          {source, target, weight * share / static_cast<float>(plan_.queue_pairs)});

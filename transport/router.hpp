@@ -17,6 +17,8 @@ struct StreamRoute {
   int sharp_levels = 0;
   /// If there are any, no other stream shares this route.
   std::vector<HashedPath> hashed;
+  /// Of the wire, in a lossless fabric. SHARP has buffers of its own.
+  std::vector<sim::Feed> feeds;
   /// The receiving NIC writes into a GPU's memory.
   bool received_by_gdr = false;
 };

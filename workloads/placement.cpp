@@ -17,7 +17,7 @@ namespace {
 bool fabric_never_blocks(const FabricSpec& fabric) {
   const bool fat_tree =
       fabric.layout == FabricSpec::Layout::Rail || fabric.layout == FabricSpec::Layout::TopOfRack;
-  return fat_tree && fabric.oversubscription == 1 && fabric.routing == FabricSpec::Routing::Adaptive &&
+  return fat_tree && fabric.oversubscription == 1 && fabric.spreads() && fabric.congestion_control &&
          !fabric.sharp && !fabric.graph;
 }
 

@@ -78,8 +78,7 @@ CabledHosts::CabledHosts(const Scenario& system, const Hosts& hosts)
       index_(*found_),
       design_{system.fabric.graph},
       faulty_(hosts_with_faults(system)),
-      by_port_(system.fabric.routing != FabricSpec::Routing::Adaptive ||
-               std::ranges::any_of(system.faults, names_a_switch)),
+      by_port_(!system.fabric.spreads() || std::ranges::any_of(system.faults, names_a_switch)),
       shares_below_(found_->switches.size()) {
   if (found_->switches.empty()) return;
   std::set<int> nodes;

@@ -267,7 +267,7 @@ class FaultCatalog {
               "SHARP unused"});
       degree("SHARP is not in use", with_variable("NCCL_COLLNET_ENABLE", "0"));
     }
-    if (scenario_.fabric.routing == FabricSpec::Routing::Adaptive) {
+    if (scenario_.fabric.spreads()) {
       software_fault(
           {"ecmp", FaultScope::Fabric,
            "rerun with `NCCL_IB_QPS_PER_CONNECTION=4`, or on hosts of one leaf switch: busbw rises",

@@ -47,8 +47,7 @@ std::string spine_remark(const StudyRow& row, const StudyRow& other) {
   bool could_hold_back = false;
   for (const StudyRow* each : {&row, &other}) {
     const FabricSpec& fabric = each->scenario->fabric;
-    could_hold_back =
-        could_hold_back || fabric.oversubscription > 1 || fabric.routing != FabricSpec::Routing::Adaptive;
+    could_hold_back = could_hold_back || fabric.oversubscription > 1 || !fabric.spreads();
     for (const StudyRow::Result& result : each->results) {
       if (result.step) return "";
       busiest = std::max(busiest, result.spine_utilization);

@@ -58,7 +58,7 @@ void warn_of_unused_keys(const FabricSpec& fabric, Notes& notes) {
 FabricSpec read_fabric(const JsonValue& value, const std::filesystem::path& folder,
                        std::optional<FabricSpec::Kind> suggested, Notes& notes) {
   value.allow_keys({"kind", "layout", "nodes_per_leaf", "radix", "oversubscription", "routing", "seed",
-                    "sharp", "planes", "nodes_per_group", "file", "graph"});
+                    "sharp", "planes", "nodes_per_group", "file", "graph", "congestion_control"});
   FabricSpec fabric;
   if (const auto layout = value.find("layout"))
     fabric.layout = layout->as_enum<FabricSpec::Layout>(fabric_layout_names());
@@ -92,6 +92,13 @@ FabricSpec read_fabric(const JsonValue& value, const std::filesystem::path& fold
   if (fabric.sharp && fabric.kind != FabricSpec::Kind::InfiniBand) {
     notes.warn("sharp-needs-infiniband", "SHARP needs an InfiniBand fabric; simulating without it");
     fabric.sharp = false;
+  }
+  if (const auto control = value.find("congestion_control")) fabric.congestion_control = control->as_bool();
+  if (!fabric.congestion_control &&
+      (fabric.kind == FabricSpec::Kind::Tcp || fabric.kind == FabricSpec::Kind::Efa)) {
+    notes.warn("fabric-key-unused",
+               "fabric: congestion_control changes nothing, since TCP and EFA always have their own");
+    fabric.congestion_control = true;
   }
   return fabric;
 }

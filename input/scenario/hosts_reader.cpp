@@ -10,7 +10,6 @@
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
-namespace {
 
 std::vector<std::string> read_host_names(const JsonValue& value) {
   std::vector<std::string> hosts;
@@ -31,8 +30,6 @@ std::vector<std::string> read_host_names(const JsonValue& value) {
   if (hosts.empty()) value.fail("expected at least one host, as in gpu[001-064,070]");
   return hosts;
 }
-
-}  // namespace
 
 void read_hosts_and_nodes(const JsonValue& root, Scenario& scenario) {
   const auto nodes = root.find("nodes");

@@ -115,10 +115,10 @@ std::vector<int> among_visible(const JsonValue& devices, std::vector<int> visibl
   return visible;
 }
 
-std::vector<int> read_devices(const JsonValue& job, const NodeSpec& node, Notes& notes) {
+std::vector<int> read_devices(const JsonValue& job, std::vector<int> gpus, const NodeSpec& node,
+                              Notes& notes) {
   const auto devices = job.find("devices");
   const auto visible = job.follow("/env/CUDA_VISIBLE_DEVICES");
-  std::vector<int> gpus = gpu_numbers(node);
   if (const auto& list = visible ? visible : devices) {
     gpus = read_gpu_list(*list);
     require_gpus(gpus, node, *list);
@@ -206,10 +206,19 @@ void note_timed_barrier(bool is_timed, Notes& notes) {
 void forget_default_release(Notes& notes) { notes.withdraw(kDefaultRelease); }
 
 Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes) {
+  if (const Job job; !value.find("nccl")) {
+    notes.assume(kDefaultRelease,
+                 fmt::format("NCCL {}.{}; releases plan differently, so name yours with --nccl or job.nccl",
+                             job.nccl.major, job.nccl.minor));
+  }
+  return read_job_over({.devices = gpu_numbers(node)}, value, node, notes);
+}
+
+Job read_job_over(Job base, const JsonValue& value, const NodeSpec& node, Notes& notes) {
   value.allow_keys({"collective", "devices", "gpus_per_node", "gpus_per_thread", "threads_per_process",
                     "sizes", "dtype", "reduction", "root", "iterations", "check", "blocking", "cuda_graph",
                     "env", "nccl", "ranks_per_gpu", "register", "cores_per_process"});
-  Job job;
+  Job job = std::move(base);
   if (const auto collective = value.find("collective"))
     job.collective = collective->parsed_by(parse_collective);
   if (const auto sizes = value.find("sizes")) {
@@ -225,18 +234,12 @@ Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes) {
     job.reduction = names[reduction->as_choice(names)];
   }
   if (const auto root = value.find("root")) job.root = root->as_int(kIndexRange);
-  if (const auto nccl = value.find("nccl")) {
-    job.nccl = nccl->parsed_by(parse_nccl_version);
-  } else {
-    notes.assume(kDefaultRelease,
-                 fmt::format("NCCL {}.{}; releases plan differently, so name yours with --nccl or job.nccl",
-                             job.nccl.major, job.nccl.minor));
-  }
+  if (const auto nccl = value.find("nccl")) job.nccl = nccl->parsed_by(parse_nccl_version);
   if (const auto env = value.find("env")) {
     for (const auto& [name, setting] : env->members()) job.env[to_upper(trim(name))] = setting.as_text();
     job.env.erase("CUDA_VISIBLE_DEVICES");
   }
-  job.devices = read_devices(value, node, notes);
+  job.devices = read_devices(value, job.devices, node, notes);
   read_launch(value, job, notes);
   return job;
 }

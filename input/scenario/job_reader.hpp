@@ -18,6 +18,9 @@ std::optional<Bytes> element_size(std::string_view type);
 /// A scenario's "job", with CUDA_VISIBLE_DEVICES applied and removed.
 Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes);
 
+/// The same, but what `value` leaves out is as in `base`. Its variables add to those of `base`.
+Job read_job_over(Job base, const JsonValue& value, const NodeSpec& node, Notes& notes);
+
 /// Drops what read_job assumed of NCCL's release, for a caller that takes the release from a log.
 void forget_default_release(Notes& notes);
 

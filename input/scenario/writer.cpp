@@ -242,6 +242,7 @@ Json fabric_json(const FabricSpec& fabric) {
                     {"oversubscription", unless(fabric.oversubscription, 1)},
                     {"seed", unless(fabric.seed, 0)},
                     {"sharp", fabric.sharp},
+                    {"congestion_control", fabric.congestion_control ? Json() : Json(false)},
                     {"planes", unless(fabric.planes, 1)},
                     {"nodes_per_group", spelt(fabric.nodes_per_group)},
                     {"graph", fabric.graph ? graph_json(*fabric.graph) : Json()}});

@@ -24,11 +24,17 @@ constexpr Handle<Duration, kNetworks.size()> kNetworkSwitchLatency{
     .priors = {0.15, 0.6, 0.35, Prior(1, 0.4, "estimate"), 1},
     .spread = 0.4,
     .source = "switch datasheets"};
+constexpr Handle<Duration> kPauseBuffer{
+    .name = "fabric.pause_buffer",
+    .meaning = "What a lossless switch takes from a link before it pauses it, as time at the link's rate",
+    .priors = {5},
+    .spread = 0.7,
+    .source = "estimate: about 240 KiB at 400 Gb/s"};
 
 }  // namespace
 
 void declare_nic_parameters(ParameterTable& table) {
-  table.add(kPortEfficiency, kNicLatency, kNetworkSwitchLatency);
+  table.add(kPortEfficiency, kNicLatency, kNetworkSwitchLatency, kPauseBuffer);
 }
 
 Bandwidth NicModel::payload_rate(Bandwidth line_rate) const {
@@ -49,5 +55,7 @@ LinkInfo NicModel::port_link(const NodeGraph& graph, VertexId nic, const NetPort
 Duration NicModel::latency() const { return kNicLatency.in(parameters_, network_); }
 
 Duration NicModel::switch_latency() const { return kNetworkSwitchLatency.in(parameters_, network_); }
+
+Duration NicModel::pause_buffer() const { return kPauseBuffer.in(parameters_); }
 
 }  // namespace collsim::detail

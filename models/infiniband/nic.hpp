@@ -1,5 +1,5 @@
 // NICs and the switches between them. InfiniBand, RoCE, Slingshot, EFA and TCP are parameter sets of this one
-// model: none has packets, loss or congestion control.
+// model: none has packets or loss.
 #pragma once
 
 #include "core/parameter_table.hpp"
@@ -25,6 +25,8 @@ class NicModel {
   /// From the sending proxy's seeing a step to the receiving GPU's seeing it, without switches.
   [[nodiscard]] Duration latency() const;
   [[nodiscard]] Duration switch_latency() const;
+  /// As in sim::FlowGraph::set_feeds.
+  [[nodiscard]] Duration pause_buffer() const;
 
  private:
   const Parameters& parameters_;

@@ -57,6 +57,12 @@ def step(system: Document, workload: Document, **flags: object) -> Result:
 
 
 @with_keywords
+def share(system: Document, jobs_file: Document, **flags: object) -> Result:
+    """What jobs on one cluster cost each other, and where they meet."""
+    return call("share", {"SYSTEM": system, "JOBS": jobs_file}, flags)
+
+
+@with_keywords
 def tune(system: Document, **flags: object) -> Result:
     """Where another algorithm, protocol or channel count beats NCCL's choice."""
     return call("tune", {"SYSTEM": system}, flags)

@@ -19,13 +19,6 @@ constexpr std::string_view kPlainTile = "#e8edf4";
 constexpr std::string_view kThinTile = "#ffd591";
 constexpr std::string_view kSlowTile = "#ffa39e";
 
-/// Graphviz acts on backslashes even in its HTML labels.
-std::string label_text(std::string_view text) {
-  std::string result;
-  for (const char letter : html::escaped(text)) result.append(letter == '\\' ? 2 : 1, letter);
-  return result;
-}
-
 /// Cables by rate.
 struct CableTally {
   std::map<Bandwidth, int, std::greater<>> counts;
@@ -92,7 +85,7 @@ class FabricDrawer {
     }
     for (std::size_t block = 0; block < summary_.blocks.size(); ++block) {
       text += fmt::format("  block{} [shape=box, label=<{}<br/>{} hosts>];\n", block,
-                          label_text(summary_.blocks[block].first), summary_.blocks[block].second.size());
+                          dot_label_text(summary_.blocks[block].first), summary_.blocks[block].second.size());
     }
     return text + "}\n";
   }
@@ -175,7 +168,7 @@ class FabricDrawer {
     if (tile.thin())
       details.push_back(fmt::format("{} down, {} up", tile.leaf->host_cables, tile.leaf->uplinks));
     if (tile.slow_links > 0) details.push_back(fmt::format("{} slow", tile.slow_links));
-    std::string lines = label_text(graph_.switches[index]);
+    std::string lines = dot_label_text(graph_.switches[index]);
     for (const std::string& detail : details)
       lines += fmt::format(R"(<br/><font point-size="9">{}</font>)", detail);
     return fmt::format(R"(<td bgcolor="{}">{}</td>)",
@@ -223,6 +216,12 @@ class FabricDrawer {
 };
 
 }  // namespace
+
+std::string dot_label_text(std::string_view text) {
+  std::string result;
+  for (const char letter : html::escaped(text)) result.append(letter == '\\' ? 2 : 1, letter);
+  return result;
+}
 
 std::string fabric_to_dot(const FabricSummary& summary) { return FabricDrawer(summary).draw(); }
 

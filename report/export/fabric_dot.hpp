@@ -10,4 +10,7 @@ namespace collsim::detail {
 /// between two boxes. Thin leaves and the ends of slow links are coloured.
 std::string fabric_to_dot(const FabricSummary& summary);
 
+/// Escaped for an HTML label, in which Graphviz acts even on backslashes.
+std::string dot_label_text(std::string_view text);
+
 }  // namespace collsim::detail

@@ -52,9 +52,9 @@ Cabling cabling_of(const Scenario& scenario) {
     return planned_cabling(scenario, job_hosts(scenario));
   Cabling cabling{
       .graph = fabric.graph, .levels = switch_levels(*fabric.graph), .hosts = job_hosts(scenario)};
-  cabling.description = fmt::format(
-      "the fabric is as given, with {} routing over the shortest up-and-down paths, and no other job on it",
-      routing_name(fabric.routing));
+  cabling.description =
+      fmt::format("the fabric is as given, with {} routing over the shortest up-and-down paths",
+                  routing_name(fabric.routing));
   return cabling;
 }
 

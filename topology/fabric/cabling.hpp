@@ -31,7 +31,7 @@ Cabling cabling_of(const Scenario& scenario);
 /// Whether `fabric.graph` says where the hosts' cables lead, and not only which hosts share NVLink.
 bool has_switches(const FabricSpec& fabric);
 
-/// "adaptive", "static" or "ECMP".
+/// "adaptive", "static", "ECMP" or "spray".
 std::string routing_name(FabricSpec::Routing routing);
 
 }  // namespace collsim::detail

@@ -25,6 +25,12 @@ struct FabricUse {
   bool operator==(const FabricUse&) const = default;
 };
 
+/// The switches that a link leaves and enters, numbered as by Fabric::leaf. Negative for none.
+struct LinkEnds {
+  int from = -1;
+  int to = -2;
+};
+
 /// By port number.
 using PortRates = std::map<int, Bandwidth>;
 
@@ -33,7 +39,7 @@ PortRates port_rates(const std::vector<NetPort>& ports);
 PortRates fastest_ports(const Cluster& cluster);
 
 /// A rail is the ports of one number on all nodes. Links between switches are numbered from 0, each direction
-/// on its own; a shape may leave out those that cannot hold anything back.
+/// on its own; a shape may leave out those that cannot hold anything back, unless a jam can pause them.
 class Fabric {
  public:
   explicit Fabric(const PortRates& ports);
@@ -45,6 +51,7 @@ class Fabric {
 
   /// The switch that a port is cabled to.
   [[nodiscard]] virtual int leaf(PortRef port) const = 0;
+  [[nodiscard]] virtual std::string leaf_name(int leaf) const = 0;
   /// The height of the lowest tree of switches above both ports; 1 on one leaf.
   [[nodiscard]] virtual int meeting_level(PortRef a, PortRef b) const = 0;
   [[nodiscard]] virtual int switches_between(PortRef a, PortRef b) const {
@@ -72,6 +79,7 @@ class Fabric {
   [[nodiscard]] virtual int link_count() const = 0;
   [[nodiscard]] virtual Bandwidth line_rate(int link) const = 0;
   [[nodiscard]] virtual std::string link_name(int link) const = 0;
+  [[nodiscard]] virtual LinkEnds ends(int link) const = 0;
   /// One line on its shape.
   [[nodiscard]] virtual std::string describe() const = 0;
 

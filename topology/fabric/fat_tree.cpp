@@ -22,6 +22,7 @@ FatTree::FatTree(const FabricSpec& fabric, int nodes, const PortRates& ports)
     : Fabric(ports),
       layout_(fabric.layout),
       routing_(fabric.routing),
+      spreads_(fabric.spreads()),
       seed_(fabric.seed),
       oversubscription_(fabric.oversubscription) {
   if (rail_rates().empty()) return;
@@ -34,9 +35,11 @@ FatTree::FatTree(const FabricSpec& fabric, int nodes, const PortRates& ports)
   leaves_per_pod_ = leaves_ <= radix_ ? leaves_ : std::max(1, radix_ / 2);
   pods_ = static_cast<int>(divide_up(leaves_, leaves_per_pod_));
   if (leaves_ == 1) return;
-  if (routing_ == FabricSpec::Routing::Adaptive) {
-    uplinks_ = oversubscription_ > 1 ? 1 : 0;
+  if (spreads_) {
+    uplinks_ = oversubscription_ > 1 || !fabric.congestion_control ? 1 : 0;
+    core_links_ = pods_ > 1 && !fabric.congestion_control ? 1 : 0;
   } else {
+    core_links_ = pods_ > 1 ? leaves_per_pod_ : 0;
     uplinks_ =
         std::max(1, static_cast<int>(std::lround(nodes_per_leaf_ * ports_per_node / oversubscription_)));
   }
@@ -52,8 +55,8 @@ int FatTree::meeting_level(PortRef a, PortRef b) const {
   return pod(leaf(a)) == pod(leaf(b)) ? 2 : 3;
 }
 
-int FatTree::core_link_count() const {
-  return pods_ > 1 && routing_ != FabricSpec::Routing::Adaptive ? 2 * pods_ * uplinks_ * leaves_per_pod_ : 0;
+std::string FatTree::leaf_name(int leaf) const {
+  return by_rail() ? fmt::format("leaf {} (rail {})", leaf, leaf % rails()) : fmt::format("leaf {}", leaf);
 }
 
 void FatTree::add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
@@ -75,7 +78,7 @@ void FatTree::add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
   if (core_link_count() > 0 && pod(source) != pod(target)) {
     const auto core_link = [&](int pod) {
       return leaf_link_count() +
-             2 * ((pod * uplinks_ + uplink) * leaves_per_pod_ + static_cast<int>(core % leaves_per_pod_));
+             2 * ((pod * uplinks_ + uplink) * core_links_ + static_cast<int>(core % core_links_));
     };
     links.push_back({core_link(pod(source))});
     links.push_back({core_link(pod(target)) + 1});
@@ -85,7 +88,7 @@ void FatTree::add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
 
 Fabric::Repeats FatTree::repeats() const {
   if (uplinks_ == 0) return {1, true};
-  return {nodes_per_leaf_, routing_ == FabricSpec::Routing::Adaptive};
+  return {nodes_per_leaf_, spreads_};
 }
 
 int FatTree::add_aggregation_tree(std::span<const PortRef> members, std::vector<FabricUse>& links) const {
@@ -111,18 +114,30 @@ Bandwidth FatTree::line_rate(int link) const {
   Bandwidth below = downlink_rate(in_core ? 0 : link / 2 / uplinks_);
   for (int leaf = 1; in_core && by_rail() && leaf < rails(); ++leaf)
     below = std::max(below, downlink_rate(leaf));
-  return below / oversubscription_ / uplinks_;
+  return below / oversubscription_ / uplinks_ * (in_core && spreads_ ? leaves_per_pod_ : 1);
 }
 
 std::string FatTree::link_name(int link) const {
   if (link >= leaf_link_count()) {
-    return fmt::format("a core link of pod {}", (link - leaf_link_count()) / 2 / uplinks_ / leaves_per_pod_);
+    return fmt::format("{} of pod {}", spreads_ ? "core links" : "a core link",
+                       (link - leaf_link_count()) / 2 / uplinks_ / core_links_);
   }
-  const int leaf = link / 2 / uplinks_;
-  const std::string place =
-      by_rail() ? fmt::format("leaf {} (rail {})", leaf, leaf % rails()) : fmt::format("leaf {}", leaf);
-  if (routing_ == FabricSpec::Routing::Adaptive) return "spine uplinks of " + place;
+  const std::string place = leaf_name(link / 2 / uplinks_);
+  if (spreads_) return "spine uplinks of " + place;
   return fmt::format("spine uplink {} of {}", link / 2 % uplinks_, place);
+}
+
+/// After the leaves come the spines of each pod, and then the cores above each place in a pod.
+LinkEnds FatTree::ends(int link) const {
+  LinkEnds up;
+  if (link < leaf_link_count()) {
+    const int leaf = link / 2 / uplinks_;
+    up = {leaf, leaves_ + pod(leaf) * uplinks_ + link / 2 % uplinks_};
+  } else {
+    const int spine = (link - leaf_link_count()) / 2 / core_links_;
+    up = {leaves_ + spine, leaves_ + pods_ * uplinks_ + spine % uplinks_};
+  }
+  return link % 2 == 0 ? up : LinkEnds{up.to, up.from};
 }
 
 std::string FatTree::describe() const {

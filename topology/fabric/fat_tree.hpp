@@ -10,7 +10,7 @@ int usual_radix(const FabricSpec& fabric, const PortRates& ports);
 
 /// A leaf serves one rail of a block of nodes, or all their ports (top of rack). Oversubscription thins the
 /// leaves' uplinks. When the leaves outnumber a spine's ports they form pods under a non-blocking third
-/// level. Adaptive routing makes one link of a leaf's uplinks.
+/// level. Adaptive routing and spraying make one link of a leaf's uplinks, and one of a pod's.
 class FatTree final : public Fabric {
  public:
   FatTree(const FabricSpec& fabric, int nodes, const PortRates& ports);
@@ -25,6 +25,7 @@ class FatTree final : public Fabric {
   [[nodiscard]] Bandwidth downlink_rate(int leaf) const;
   [[nodiscard]] int levels() const { return pods_ > 1 ? 3 : (leaves_ > 1 ? 2 : 1); }
   [[nodiscard]] int leaf(PortRef port) const override;
+  [[nodiscard]] std::string leaf_name(int leaf) const override;
   [[nodiscard]] int meeting_level(PortRef a, PortRef b) const override;
   [[nodiscard]] bool hashes() const override { return routing_ == FabricSpec::Routing::Ecmp; }
   [[nodiscard]] Repeats repeats() const override;
@@ -34,16 +35,18 @@ class FatTree final : public Fabric {
   [[nodiscard]] int link_count() const override { return leaf_link_count() + core_link_count(); }
   [[nodiscard]] Bandwidth line_rate(int link) const override;
   [[nodiscard]] std::string link_name(int link) const override;
+  [[nodiscard]] LinkEnds ends(int link) const override;
   [[nodiscard]] std::string describe() const override;
 
  private:
   [[nodiscard]] int pod(int leaf) const { return leaf / leaves_per_pod_; }
   [[nodiscard]] int leaf_link_count() const { return 2 * leaves_ * uplinks_; }
-  [[nodiscard]] int core_link_count() const;
+  [[nodiscard]] int core_link_count() const { return 2 * pods_ * uplinks_ * core_links_; }
   [[nodiscard]] int leaf_link(int leaf, int uplink) const { return 2 * (leaf * uplinks_ + uplink); }
 
   FabricSpec::Layout layout_;
   FabricSpec::Routing routing_;
+  bool spreads_;
   std::uint64_t seed_;
   double oversubscription_;
   int radix_ = 0;
@@ -51,6 +54,8 @@ class FatTree final : public Fabric {
   int leaves_ = 0;
   /// Modelled links per leaf: none where they cannot hold anything back.
   int uplinks_ = 0;
+  /// The same per spine.
+  int core_links_ = 0;
   int leaves_per_pod_ = 1;
   int pods_ = 1;
 };

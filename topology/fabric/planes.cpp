@@ -36,6 +36,10 @@ class FatTreePlanes final : public Fabric {
     const int plane = std::countr_zero(planes_of(port));
     return trees_[plane].leaf(port) * static_cast<int>(trees_.size()) + plane;
   }
+  [[nodiscard]] std::string leaf_name(int leaf) const override {
+    const auto planes = static_cast<int>(trees_.size());
+    return fmt::format("{} in plane {}", trees_[leaf % planes].leaf_name(leaf / planes), leaf % planes);
+  }
   [[nodiscard]] int meeting_level(PortRef a, PortRef b) const override {
     return trees_[std::countr_zero(shared_planes(a, b))].meeting_level(a, b);
   }
@@ -63,6 +67,12 @@ class FatTreePlanes final : public Fabric {
   [[nodiscard]] std::string link_name(int link) const override {
     const int plane = plane_of_link(link);
     return fmt::format("{} in plane {}", trees_[plane].link_name(link - first_links_[plane]), plane);
+  }
+  [[nodiscard]] LinkEnds ends(int link) const override {
+    const int plane = plane_of_link(link);
+    const auto [from, to] = trees_[plane].ends(link - first_links_[plane]);
+    const auto planes = static_cast<int>(trees_.size());
+    return {from * planes + plane, to * planes + plane};
   }
   [[nodiscard]] std::string describe() const override {
     return trees_.front().describe() + planes_text(static_cast<int>(trees_.size()));

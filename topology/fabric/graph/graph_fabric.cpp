@@ -51,6 +51,7 @@ class GraphFabric final : public Fabric {
         seed_(fabric.seed),
         pooled_(routing_ == FabricSpec::Routing::Adaptive && !cabling.groups.empty()),
         hosts_(cabling.hosts),
+        switch_names_(network.names),
         description_(cabling.description),
         lanes_(std::move(ports.lanes)) {
     int leaves = 0;
@@ -59,8 +60,7 @@ class GraphFabric final : public Fabric {
       detours_ = DetourLinks(network, cabling.groups);
       pool_dragonfly(cabling.groups, network);
     }
-    paths_ =
-        routing_ == FabricSpec::Routing::Adaptive ? spread_paths(network) : single_paths(std::move(network));
+    paths_ = fabric.spreads() ? spread_paths(network, fabric) : single_paths(std::move(network));
   }
 
   [[nodiscard]] const SwitchPaths& paths() const { return *paths_; }
@@ -68,6 +68,7 @@ class GraphFabric final : public Fabric {
   [[nodiscard]] int leaf(PortRef port) const override {
     return lanes(port).empty() ? -1 : lanes(port).front().leaf;
   }
+  [[nodiscard]] std::string leaf_name(int leaf) const override { return switch_names_[leaf]; }
   [[nodiscard]] int meeting_level(PortRef a, PortRef b) const override {
     return switches_between(a, b) / 2 + 1;
   }
@@ -138,6 +139,9 @@ class GraphFabric final : public Fabric {
     const int bound = link - paths_->link_count();
     return bound < 0 ? paths_->link_name(link) : detours_.link_name(bound);
   }
+  [[nodiscard]] LinkEnds ends(int link) const override {
+    return link < paths_->link_count() ? paths_->ends(link) : LinkEnds();
+  }
   [[nodiscard]] std::string describe() const override { return description_; }
 
  private:
@@ -171,6 +175,7 @@ class GraphFabric final : public Fabric {
   std::uint64_t seed_;
   bool pooled_;
   std::vector<std::string> hosts_;
+  std::vector<std::string> switch_names_;
   std::string description_;
   std::vector<std::vector<std::vector<Lane>>> lanes_;
   /// Per switch, its place among the leaves.

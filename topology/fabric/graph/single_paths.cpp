@@ -56,6 +56,10 @@ class SinglePaths final : public SwitchPaths {
     return fmt::format("the cable from {}:{} to {}:{}", network_.names[from.index], from.port,
                        network_.names[to.index], to.port);
   }
+  [[nodiscard]] LinkEnds ends(int link) const override {
+    const SwitchGraph::Trunk& trunk = network_.trunks[link / 2];
+    return link % 2 == 0 ? LinkEnds{trunk.a.index, trunk.b.index} : LinkEnds{trunk.b.index, trunk.a.index};
+  }
 
  private:
   struct Pick {

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
 #include "core/hash.hpp"
+#include "core/mapped.hpp"
 #include "topology/fabric/graph/merging.hpp"
 #include "topology/fabric/graph/routes.hpp"
 
@@ -64,9 +66,19 @@ class PathFan {
 
   /// Per leg, its share of the bytes. A leg is worth what both the source can send to it and the target can
   /// take from it. With one level of spines, that is the maximum flow.
-  [[nodiscard]] std::vector<double> shares() const {
+  [[nodiscard]] std::vector<double> adaptive_shares() const {
     std::vector<double> worth = supplies(false);
     std::ranges::transform(worth, supplies(true), worth.begin(), std::ranges::min);
+    return shares_by(std::move(worth));
+  }
+
+  /// Each switch gives each cable the same share.
+  [[nodiscard]] std::vector<double> sprayed_shares() const {
+    return shares_by(mapped(legs_, [](const Leg& leg) { return static_cast<double>(leg.bundle->cables); }));
+  }
+
+ private:
+  [[nodiscard]] std::vector<double> shares_by(std::vector<double> worth) const {
     std::vector<double> leaving(stops_);
     for (std::size_t leg = 0; leg < legs_.size(); ++leg) leaving[legs_[leg].from] += worth[leg];
     std::vector<double> arriving(stops_);
@@ -78,7 +90,6 @@ class PathFan {
     return worth;
   }
 
- private:
   /// Per leg, what reaches it if one end fills its cables and each switch divides by the rates of its own.
   [[nodiscard]] std::vector<double> supplies(bool from_target) const {
     const auto near = from_target ? &Leg::to : &Leg::from;
@@ -101,14 +112,30 @@ class PathFan {
   std::size_t stops_ = 0;
 };
 
+/// Cables that get equal shares fill when the slowest of them does.
+void slow_to_slowest_parallel(std::vector<SwitchGraph::Trunk>& trunks) {
+  std::map<std::pair<int, int>, Bandwidth> slowest;
+  const auto slowest_beside = [&](const SwitchGraph::Trunk& trunk) -> Bandwidth& {
+    return slowest.try_emplace(std::minmax(trunk.a.index, trunk.b.index), trunk.rate).first->second;
+  };
+  for (const SwitchGraph::Trunk& trunk : trunks)
+    slowest_beside(trunk) = std::min(slowest_beside(trunk), trunk.rate);
+  for (SwitchGraph::Trunk& trunk : trunks) trunk.rate = slowest_beside(trunk);
+}
+
 /// A link is one direction of all the cables between two classes of alike switches.
 class SpreadPaths final : public SwitchPaths {
  public:
-  explicit SpreadPaths(MergedNetwork merged)
-      : class_of_(std::move(merged.class_of)),
+  SpreadPaths(MergedNetwork merged, const FabricSpec& fabric)
+      : sprays_(fabric.routing == FabricSpec::Routing::Spray),
+        class_of_(std::move(merged.class_of)),
+        members_(merged.network.names.size()),
         names_(merged.network.names),
         routes_({names_.size(), merged.network.trunks}, merged.network.levels, merged.network.job_leaves()),
-        roomy_(roomy_bundles(routes_.graph(), merged.network.job_rates)) {}
+        roomy_(fabric.congestion_control ? roomy_bundles(routes_.graph(), merged.network.job_rates)
+                                         : std::vector<bool>(routes_.graph().all().size())) {
+    for (auto index = static_cast<int>(class_of_.size()); index-- > 0;) members_[class_of_[index]] = index;
+  }
 
   [[nodiscard]] std::optional<int> cables_between(int source, int target) const override {
     const auto start = routes_.start(class_of_[source], class_of_[target]);
@@ -118,10 +145,7 @@ class SpreadPaths final : public SwitchPaths {
   [[nodiscard]] std::optional<std::pair<int, int>> detour() const override {
     const auto ends = routes_.detour();
     if (!ends) return std::nullopt;
-    const auto member = [&](int merged) {
-      return static_cast<int>(std::ranges::find(class_of_, merged) - class_of_.begin());
-    };
-    return std::pair(member(ends->first), member(ends->second));
+    return std::pair(members_[ends->first], members_[ends->second]);
   }
 
   void add_path(int source, int target, PathChoice /*choice*/, float share,
@@ -161,11 +185,15 @@ class SpreadPaths final : public SwitchPaths {
     return fmt::format("the {} from {} to {}", bundle.cables == 1 ? "cable" : "cables", names_[bundle.from],
                        names_[bundle.to]);
   }
+  [[nodiscard]] LinkEnds ends(int link) const override {
+    const Bundle& bundle = routes_.graph().all()[link];
+    return {members_[bundle.from], members_[bundle.to]};
+  }
 
  private:
   [[nodiscard]] std::vector<FabricUse> find_path(int source, int target) const {
     const PathFan fan(routes_, source, target);
-    const std::vector<double> shares = fan.shares();
+    const std::vector<double> shares = sprays_ ? fan.sprayed_shares() : fan.adaptive_shares();
     std::vector<FabricUse> uses;
     for (std::size_t leg = 0; leg < shares.size(); ++leg) {
       const int link = routes_.graph().number(*fan.legs()[leg].bundle);
@@ -174,7 +202,10 @@ class SpreadPaths final : public SwitchPaths {
     return uses;
   }
 
+  bool sprays_;
   std::vector<int> class_of_;
+  /// By class, its first switch.
+  std::vector<int> members_;
   std::vector<std::string> names_;
   UpDownRoutes routes_;
   std::vector<bool> roomy_;
@@ -185,8 +216,10 @@ class SpreadPaths final : public SwitchPaths {
 
 }  // namespace
 
-std::unique_ptr<const SwitchPaths> spread_paths(const SwitchNetwork& network) {
-  return std::make_unique<SpreadPaths>(merge_alike_switches(network));
+std::unique_ptr<const SwitchPaths> spread_paths(const SwitchNetwork& network, const FabricSpec& fabric) {
+  MergedNetwork merged = merge_alike_switches(network);
+  if (fabric.routing == FabricSpec::Routing::Spray) slow_to_slowest_parallel(merged.network.trunks);
+  return std::make_unique<SpreadPaths>(std::move(merged), fabric);
 }
 
 }  // namespace collsim::detail

@@ -56,11 +56,12 @@ class SwitchPaths {
   [[nodiscard]] virtual int link_count() const = 0;
   [[nodiscard]] virtual Bandwidth line_rate(int link) const = 0;
   [[nodiscard]] virtual std::string link_name(int link) const = 0;
+  [[nodiscard]] virtual LinkEnds ends(int link) const = 0;
 };
 
 /// Static routing and ECMP: a connection takes one cable at each switch.
 std::unique_ptr<const SwitchPaths> single_paths(SwitchNetwork network);
-/// Adaptive routing: it spreads over all of them.
-std::unique_ptr<const SwitchPaths> spread_paths(const SwitchNetwork& network);
+/// Adaptive routing and spraying: it spreads over all of them, by their rates or blindly.
+std::unique_ptr<const SwitchPaths> spread_paths(const SwitchNetwork& network, const FabricSpec& fabric);
 
 }  // namespace collsim::detail

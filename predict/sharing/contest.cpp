@@ -1,0 +1,129 @@
+#include "predict/sharing/contest.hpp"
+
+#include <algorithm>
+
+#include "sim/rates/lossless.hpp"
+#include "sim/scheduler.hpp"
+#include "transport/route_table.hpp"
+
+namespace collsim::detail {
+namespace {
+
+/// More than any run lasts for.
+constexpr Bytes kEndless{std::int64_t{1} << 62};
+
+class ContestRun {
+ public:
+  ContestRun(const ClusterLinks& cluster_links, const std::vector<Contender>& contenders)
+      : contenders_(contenders) {
+    RouteTable routes(cluster_links, graph_, cluster_ids_);
+    std::vector<Bytes> windows;
+    for (int index = 0; index < std::ssize(contenders); ++index) {
+      for (const JobFlow& flow : *contenders[index].flows) {
+        add_flow(routes, flow, contenders[index]);
+        windows.push_back(flow.window);
+        owners_.push_back(index);
+      }
+    }
+    outcomes_.resize(owners_.size());
+    if (graph_.is_lossless()) {
+      rates_ = &lossless_.emplace(graph_, std::move(windows));
+    } else {
+      rates_ = &fair_.emplace(graph_);
+    }
+  }
+
+  Contest run() && {
+    Contest contest{.outcomes = std::vector<std::vector<Contest::Outcome>>(contenders_.size())};
+    if (contenders_.size() > 1) contest.meetings = find_meetings();
+    time_flows();
+    for (sim::FlowId flow = 0; flow < owners_.size(); ++flow)
+      contest.outcomes[owners_[flow]].push_back(outcomes_[flow]);
+    return contest;
+  }
+
+ private:
+  void add_flow(RouteTable& routes, const JobFlow& flow, const Contender& contender) {
+    std::vector<sim::LinkUse> links = flow.links;
+    const sim::PaceId pace = graph_.add_pace({.cap = contender.bursts ? flow.cap : flow.mean_rate});
+    const sim::RouteId route = routes.add(links, pace, true);
+    routes.add_feeds(route, flow.feeds);
+    graph_.add_flow(route);
+    const sim::GroupId group = graph_.close_group();
+    if (contender.timed || !contender.repeats) tasks_.add({.group = group, .bytes = flow.bytes});
+    if (contender.repeats) tasks_.add({.group = group, .bytes = kEndless});
+  }
+
+  std::vector<Contest::Meeting> find_meetings() {
+    std::vector<Contest::Meeting> links(cluster_ids_.size());
+    for (sim::FlowId flow = 0; flow < owners_.size(); ++flow) rates_->start(flow);
+    rates_->solve();
+    for (sim::FlowId flow = 0; flow < owners_.size(); ++flow) {
+      for (const sim::LinkUse& use : graph_.links(flow)) {
+        Contest::Meeting& link = links[use.link];
+        link.link = cluster_ids_[use.link];
+        link.utilization += rates_->rate(flow) * use.weight / graph_.capacities()[use.link].bytes_per_us();
+        if (link.contenders.empty() || link.contenders.back() != owners_[flow])
+          link.contenders.push_back(owners_[flow]);
+      }
+    }
+    std::vector<bool> pauses_others(links.size());
+    for (sim::FlowId flow = 0; flow < owners_.size(); ++flow) {
+      const auto jam = lossless_ ? lossless_->paused_by(flow) : std::nullopt;
+      outcomes_[flow].paused = jam && links[*jam].contenders != std::vector{owners_[flow]};
+      if (outcomes_[flow].paused) pauses_others[*jam] = true;
+      const auto link = outcomes_[flow].paused ? jam : fullest_shared(flow, links);
+      if (link) outcomes_[flow].meets_at = cluster_ids_[*link];
+      rates_->stop(flow);
+    }
+    std::vector<Contest::Meeting> meetings;
+    for (sim::LinkId link = 0; link < links.size(); ++link) {
+      if (links[link].contenders.size() > 1 || pauses_others[link])
+        meetings.push_back(std::move(links[link]));
+    }
+    return meetings;
+  }
+
+  [[nodiscard]] std::optional<sim::LinkId> fullest_shared(sim::FlowId flow,
+                                                          const std::vector<Contest::Meeting>& links) const {
+    std::optional<sim::LinkId> fullest;
+    for (const sim::LinkUse& use : graph_.links(flow)) {
+      if (links[use.link].contenders.size() < 2) continue;
+      if (!fullest || links[use.link].utilization > links[*fullest].utilization * (1 + 1e-6))
+        fullest = use.link;
+    }
+    return fullest;
+  }
+
+  void time_flows() {
+    auto left = std::ranges::count_if(owners_, [&](int owner) { return contenders_[owner].timed; });
+    if (left == 0) return;
+    sim::Observer observer;
+    observer.transfer = [&](sim::FlowId flow, Duration start, Duration end, Bytes) {
+      if (!contenders_[owners_[flow]].timed || start > Duration()) return true;
+      outcomes_[flow].end = end;
+      return --left > 0;
+    };
+    sim::run_tasks(graph_, tasks_, *rates_, observer);
+  }
+
+  const std::vector<Contender>& contenders_;
+  sim::FlowGraph graph_;
+  std::vector<sim::LinkId> cluster_ids_;
+  sim::TaskGraph tasks_;
+  /// By flow.
+  std::vector<int> owners_;
+  std::vector<Contest::Outcome> outcomes_;
+  std::optional<sim::MaxMinRates> fair_;
+  std::optional<sim::LosslessRates> lossless_;
+  /// One of those two.
+  sim::RateModel* rates_ = nullptr;
+};
+
+}  // namespace
+
+Contest run_contest(const ClusterLinks& cluster_links, const std::vector<Contender>& contenders) {
+  return ContestRun(cluster_links, contenders).run();
+}
+
+}  // namespace collsim::detail
