@@ -77,4 +77,18 @@ SweepSizes sweep_sizes(const Scenario& scenario, int ranks) {
   return sweep;
 }
 
+Bytes telling_size(const Scenario& scenario, int ranks, Notes& notes) {
+  const auto [sizes, memory_limit] = sweep_sizes(scenario, ranks);
+  if (sizes.empty() || std::ranges::max(sizes) == Bytes(0)) {
+    throw Error("--size", "no size is left after nccl-tests' rounding and memory limit; give another");
+  }
+  const Bytes usual = rounded_size(kGiB, scenario.job.collective, ranks, scenario.job.dtype);
+  const Bytes size = std::clamp(usual, std::ranges::min(sizes), std::ranges::max(sizes));
+  if (memory_limit && size != usual && size == std::ranges::max(sizes)) {
+    notes.warn("size-above-memory",
+               fmt::format("GPU memory limits nccl-tests to {}, so that size is taken", format_size(size)));
+  }
+  return size;
+}
+
 }  // namespace collsim::detail

@@ -19,6 +19,9 @@ struct SweepSizes {
 /// Throws Error for a range that never ends or has more than kMaxSweepSizes sizes.
 SweepSizes sweep_sizes(const Scenario& scenario, int ranks);
 
+/// For a command that takes one size: 1 GiB, or the nearest within the job's range.
+Bytes telling_size(const Scenario& scenario, int ranks, Notes& notes);
+
 /// What the size column shows when nccl-tests is asked for `size`.
 Bytes rounded_size(Bytes size, Collective collective, int ranks, const DataType& dtype);
 

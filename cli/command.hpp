@@ -61,6 +61,7 @@ std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> calibrate_command();
 std::unique_ptr<Command> accuracy_command();
 std::unique_ptr<Command> fabric_command();
+std::unique_ptr<Command> place_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> presets_command();
 

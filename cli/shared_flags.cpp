@@ -13,6 +13,7 @@
 #include "input/profile.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/text.hpp"
+#include "spec/limits.hpp"
 
 namespace collsim::detail::cli {
 namespace {
@@ -130,6 +131,19 @@ void SystemFlags::set_sharp(bool on) {
   const char* origin = on ? "--sharp" : "--no-sharp";
   overrides_.push_back({"/fabric/sharp", on ? "true" : "false", origin});
   overrides_.push_back({"/job/env/NCCL_COLLNET_ENABLE", json_string(on ? "1" : "0"), origin});
+}
+
+std::optional<int> SystemFlags::take_nodes() {
+  const auto is_nodes = [](const Override& change) { return change.origin == "--nodes"; };
+  const auto last = std::find_if(overrides_.rbegin(), overrides_.rend(), is_nodes);
+  if (last == overrides_.rend()) return std::nullopt;
+  const std::string text = last->value;
+  std::erase_if(overrides_, is_nodes);
+  try {
+    return integer_between(text, kNodesRange.min, kNodesRange.max);
+  } catch (const Error& error) {
+    throw Error("--nodes", error.what());
+  }
 }
 
 Scenario SystemFlags::load() const {

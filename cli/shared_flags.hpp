@@ -30,6 +30,9 @@ class SystemFlags {
   /// Lets a pasted command line keep its program, such as ./build/all_gather_perf.
   void declare_program(Flags& flags);
 
+  /// For a command whose job is a part of the system: `load` then leaves the system its own nodes.
+  std::optional<int> take_nodes();
+
   [[nodiscard]] Scenario load() const;
   /// Empty if an optional SYSTEM was left out.
   [[nodiscard]] std::optional<Scenario> load_if_named() const;

@@ -23,21 +23,6 @@ namespace {
 /// A smaller gain is not worth a change, however sure.
 constexpr double kLeastGain = 0.05;
 
-Bytes size_to_explain(const Scenario& scenario, int ranks, Notes& notes) {
-  const auto [sizes, memory_limit] = sweep_sizes(scenario, ranks);
-  if (sizes.empty() || std::ranges::max(sizes) == Bytes(0)) {
-    throw Error("--size", "no size is left after nccl-tests' rounding and memory limit; give another");
-  }
-  const Bytes usual = rounded_size(kGiB, scenario.job.collective, ranks, scenario.job.dtype);
-  const Bytes size = std::clamp(usual, std::ranges::min(sizes), std::ranges::max(sizes));
-  if (memory_limit && size != usual && size == std::ranges::max(sizes)) {
-    notes.warn(
-        "size-above-memory",
-        fmt::format("GPU memory limits nccl-tests to {}, so that size is explained", format_size(size)));
-  }
-  return size;
-}
-
 /// A change's outcome.
 struct TriedChange {
   /// Empty if NCCL could not run it.
@@ -213,7 +198,7 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
   const Plan& plan = simulator.plans().front();
   const Collective collective = scenario.job.collective;
   Notes notes = scenario.notes;
-  const Bytes size = size_to_explain(scenario, plan.size(), notes);
+  const Bytes size = telling_size(scenario, plan.size(), notes);
   Explanation result{collective, scenario.nodes, plan.size(), NodeLoad(simulator, {collective, size})};
   result.ranks_share_gpus = scenario.job.ranks_per_gpu > 1;
   result.ruled_out = ruled_out(plan, collective, scenario.job.dtype);

@@ -8,6 +8,7 @@
 #include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/scenario/load.hpp"
+#include "spec/faults.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -108,6 +109,25 @@ std::vector<FlawedHost> flawed_hosts(const Scenario& system, const SwitchGraph& 
   for (const std::string& host : hosts) {
     if (const auto flaw = design.cabled.flaw(host)) pricer.add(host, *flaw, pair);
   }
+  return std::move(pricer).costliest_first();
+}
+
+std::vector<FlawedHost> hosts_with_stated_faults(const Scenario& system) {
+  std::map<int, CableFlaw> flaws;
+  for (const Fault& fault : node_faults(system)) {
+    if (!fault.node) continue;
+    std::vector<std::string> keys;
+    for (const FaultEffect& effect : fault_effects()) {
+      if (effect.is_in(fault)) keys.push_back(effect.key);
+    }
+    CableFlaw& flaw = flaws[*fault.node];
+    flaw.faults.push_back(fault);
+    flaw.text += fmt::format("{}a stated fault{}{} ({})", flaw.text.empty() ? "" : "; ",
+                             fault.device.empty() ? "" : " of ", fault.device, join(keys));
+  }
+  const Scenario pair = pair_of_nodes(system);
+  FlawPricer pricer;
+  for (const auto& [node, flaw] : flaws) pricer.add(system.hosts[node], flaw, pair);
   return std::move(pricer).costliest_first();
 }
 

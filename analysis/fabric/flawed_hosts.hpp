@@ -20,6 +20,9 @@ struct FlawedHost {
 /// Against the system's NICs, the costliest first. `graph` is its fabric, with the faults of its switches.
 std::vector<FlawedHost> flawed_hosts(const Scenario& system, const SwitchGraph& graph);
 
+/// Those of `system.hosts` that its `faults` name, the costliest first.
+std::vector<FlawedHost> hosts_with_stated_faults(const Scenario& system);
+
 /// Without a system, against the usual cabling of the hosts with like names. The cost is that on a node with
 /// NVSwitch and a GPU beside each adapter.
 std::vector<FlawedHost> flawed_hosts(const SwitchGraph& graph, int planes);

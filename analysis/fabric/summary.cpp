@@ -140,6 +140,8 @@ FabricSummary summarize_cabling(Cabling cabling, Notes notes, int planes) {
   return summary;
 }
 
+}  // namespace
+
 std::shared_ptr<const SwitchGraph> with_switch_faults(const SwitchGraph& graph,
                                                       const std::vector<Fault>& listed) {
   const SwitchFaults faults(graph, listed);
@@ -154,8 +156,6 @@ std::shared_ptr<const SwitchGraph> with_switch_faults(const SwitchGraph& graph,
   }
   return damaged;
 }
-
-}  // namespace
 
 FabricSummary summarize_fabric(SwitchGraph graph, Notes notes, int planes) {
   if (graph.placement_only)

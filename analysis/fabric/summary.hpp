@@ -54,6 +54,10 @@ struct FabricSummary {
   Notes notes;
 };
 
+/// With the rates that the faults of switches leave, and without the cables that they take down.
+std::shared_ptr<const SwitchGraph> with_switch_faults(const SwitchGraph& graph,
+                                                      const std::vector<Fault>& listed);
+
 /// The fabric of a dump or of Slurm's file, as it stands there.
 FabricSummary summarize_fabric(SwitchGraph graph, Notes notes, int planes = 1);
 /// The scenario's fabric, given or planned.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "spec/limits.hpp"
@@ -79,7 +81,41 @@ class HostListParser {
   std::vector<std::string> names_;
 };
 
+/// A name without its closing digits, which is all that Slurm puts into brackets.
+std::string_view stem_of_host(std::string_view name) {
+  constexpr std::size_t kMostDigits = 9;
+  const std::size_t length = name.find_last_not_of("0123456789") + 1;
+  return name.size() - length > kMostDigits ? name : name.substr(0, length);
+}
+
+/// "001-003,007". A range pads its numbers to the width of the first.
+std::string compress_numbers(const std::vector<std::string_view>& numbers) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, end = 1; first < numbers.size(); first = end++) {
+    const auto start = static_cast<std::size_t>(*parse_integer(numbers[first]));
+    while (end < numbers.size() &&
+           numbers[end] == fmt::format("{:0{}}", start + end - first, numbers[first].size()))
+      ++end;
+    ranges.push_back(end == first + 1 ? std::string(numbers[first])
+                                      : fmt::format("{}-{}", numbers[first], numbers[end - 1]));
+  }
+  return join(ranges, ",");
+}
+
 }  // namespace
+
+std::string compress_host_list(const std::vector<std::string>& names) {
+  std::vector<std::string> patterns;
+  for (auto name = names.begin(); name != names.end();) {
+    const std::string_view stem = stem_of_host(*name);
+    std::vector<std::string_view> numbers;
+    for (auto next = name; next != names.end() && *next != stem && stem_of_host(*next) == stem; ++next)
+      numbers.push_back(std::string_view(*next).substr(stem.size()));
+    patterns.push_back(numbers.size() < 2 ? *name : fmt::format("{}[{}]", stem, compress_numbers(numbers)));
+    name += std::max<std::ptrdiff_t>(1, std::ssize(numbers));
+  }
+  return join(patterns, ",");
+}
 
 std::vector<std::string> expand_host_list(std::string_view list, std::size_t most) {
   return HostListParser(most).parse(list);

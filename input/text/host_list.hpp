@@ -11,4 +11,7 @@ namespace collsim::detail {
 /// cause, also if there are more than `most`.
 std::vector<std::string> expand_host_list(std::string_view list, std::size_t most);
 
+/// The list that expands to `names`, in their order.
+std::string compress_host_list(const std::vector<std::string>& names);
+
 }  // namespace collsim::detail

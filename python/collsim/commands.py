@@ -87,6 +87,12 @@ def fabric(source: Document, **flags: object) -> Result:
 
 
 @with_keywords
+def place(system: Document, **flags: object) -> Result:
+    """The best `nodes` of the `free` hosts, and their order."""
+    return call("place", {"SYSTEM": system}, flags)
+
+
+@with_keywords
 def export(system: Document, **flags: object) -> Result:
     """The same system as a scenario, an NCCL topology or a picture."""
     return call("export", {"SYSTEM": system}, flags)
