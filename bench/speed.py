@@ -28,6 +28,7 @@ class Case:
 def cases(dump: str, workload: str) -> list[Case]:
     ring = ["--env", "NCCL_ALGO=Ring", "--size", "1G"]
     alltoall = ["--collective", "alltoall"]
+    thin, pauses = settings(fabric_oversubscription=2), settings(fabric_congestion_control=False)
     others = ("all_gather", "reduce_scatter", "broadcast", "reduce", "sendrecv", "gather", "scatter")
     return [
         Case("all_reduce on 32 GPUs", 4, []),
@@ -45,7 +46,29 @@ def cases(dump: str, workload: str) -> list[Case]:
         Case("one ring all_reduce of 1 GiB on 64 GPUs", 8, ring, 0.0025),
         Case("replay of one on 1,024 GPUs", 128, ring, 1.0, engine="replay"),
         Case("a step of 8B with FSDP and tp 8 on 131,072 GPUs", 16384, [workload], 0.5, command="step"),
+        Case("sixteen jobs on 4,096 GPUs, 2:1", 512, [sixteen_jobs(), *thin], 1.0, command="share"),
+        Case(
+            "the same with ECMP, one slow NIC and pauses",
+            512,
+            [sixteen_jobs(), *degraded(512), *pauses],
+            1.0,
+            command="share",
+        ),
     ]
+
+
+def sixteen_jobs() -> str:
+    """Each has two nodes on every leaf."""
+    collectives = ("all_reduce", "alltoall", "all_gather", "reduce_scatter")
+    jobs = [
+        {
+            "hosts": [f"node{node}" for node in range(512) if node // 2 % 16 == index],
+            "job": {"collective": collectives[index % 4]},
+            "size": "256M",
+        }
+        for index in range(16)
+    ]
+    return json.dumps({"jobs": jobs})
 
 
 def sharded_workload() -> str:

@@ -36,9 +36,21 @@ constexpr std::int64_t kFewFoldedTransfers = 20'000;
 constexpr std::int64_t kAnchorSteps = 16;
 constexpr double kWideBounds = 1.15;
 constexpr std::int64_t kAnchorStepsWhileFilling = 32;
-/// No short cut is exact in a lossless fabric, and each transfer of its replay may change the rate of every
-/// flow. `auto` replays while transfers times flows stay below this.
-constexpr double kLosslessWork = 2e6;
+/// No short cut is exact in a lossless fabric, so `auto` replays it in full if it can. Each transfer through
+/// the fabric may change the rates of all others there.
+bool can_replay_pauses(const sim::FlowGraph& graph, const sim::GraphWork& works) {
+  constexpr double kMostRates = 2e6;
+  double flows = 0;
+  double transfers = 0;
+  for (std::size_t g = 0; g < works.size(); ++g) {
+    for (sim::FlowId flow = graph.groups()[g].first; flow < graph.groups()[g].end; ++flow) {
+      if (graph.feeds(flow).empty()) continue;
+      ++flows;
+      transfers += static_cast<double>(works[g].steps());
+    }
+  }
+  return flows * transfers <= kMostRates && graph.transfers(works) <= kAutoEffort.transfers;
+}
 
 const Effort& effort_of(Engine asked) { return asked == Engine::Fast ? kFastEffort : kAutoEffort; }
 
@@ -77,9 +89,8 @@ Method FlowTimer::choose(const std::vector<ChannelWork>& per_communicator) {
   if (moves_everything(asked_)) return Method::None;
   const sim::FlowGraph& graph = flows_.graph;
   if (!graph.is_lossless() || flows_.approximate) return choose_short_cut(per_communicator);
-  const double work =
-      static_cast<double>(graph.transfers(flows_.works(per_communicator))) * graph.flow_count();
-  return asked_ == Engine::Auto && work <= kLosslessWork ? Method::None : Method::Estimate;
+  const bool replays = asked_ == Engine::Auto && can_replay_pauses(graph, flows_.works(per_communicator));
+  return replays ? Method::None : Method::Estimate;
 }
 
 Method FlowTimer::choose_short_cut(const std::vector<ChannelWork>& per_communicator) {
@@ -130,7 +141,7 @@ std::vector<sim::Timing> FlowTimer::run(const std::vector<ChannelWork>& per_comm
     throw Error("--engine simgrid",
                 "SimGrid has no pauses; use --engine replay where congestion_control is false");
   if (method == Method::None) return run_by(per_communicator, method, progress);
-  auto limited = sim::with_steady_pauses(flows_.graph, flows_.works(per_communicator));
+  auto limited = sim::with_steady_pauses(flows_.graph, flows_.works(per_communicator), flows_.first_groups);
   if (!limited) return run_by(per_communicator, choose_short_cut(per_communicator));
   Flows paused = flows_;
   paused.graph = std::move(*limited);

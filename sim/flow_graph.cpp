@@ -74,6 +74,7 @@ void FlowGraph::set_feeds(RouteId route, std::vector<Feed> feeds, Duration buffe
   for (const Feed& feed : feeds) {
     if (!merged.empty() && links_of(merged.back()) == links_of(feed)) {
       merged.back().weight += feed.weight;
+      merged.back().outruns |= feed.outruns;
     } else {
       merged.push_back(feed);
     }

@@ -31,6 +31,8 @@ struct Feed {
   LinkId to = 0;
   LinkId from = 0;
   float weight = 1;
+  /// Their sender alone is faster than `to`.
+  bool outruns = false;
 };
 
 /// Sums the weights of links that repeat in a route. Each link keeps its first place.

@@ -57,14 +57,20 @@ void ClusterLinks::add_feeds(std::span<const sim::LinkUse> path, std::vector<sim
     const LinkInfo* own = in_node(use.link);
     return own != nullptr && own->role == LinkRole::NicPort;
   };
-  const auto add = [&](const sim::LinkUse& from, const sim::LinkUse& to) {
-    feeds.push_back({.to = to.link, .from = from.link, .weight = std::min(from.weight, to.weight)});
-  };
+
   const auto ends = [&](const sim::LinkUse& use) {
     return fabric_->ends(static_cast<int>(use.link - fabric_link(0)));
   };
   const auto out = std::ranges::find_if(path, is_port);
   const auto in = std::find_if(out + 1, path.end(), is_port);
+  Bandwidth sent = Bandwidth::unlimited();
+  for (auto own = path.begin(); own <= out; ++own) sent = std::min(sent, capacity(own->link) / own->weight);
+  const auto add = [&](const sim::LinkUse& from, const sim::LinkUse& to) {
+    feeds.push_back({.to = to.link,
+                     .from = from.link,
+                     .weight = std::min(from.weight, to.weight),
+                     .outruns = sent * to.weight > capacity(to.link) * 1.001});
+  };
   if (in == out + 1) add(*out, *in);
   for (auto cable = out + 1; cable != in; ++cable) {
     const LinkEnds own = ends(*cable);

@@ -62,7 +62,8 @@ sim::RouteId RouteTable::add(std::vector<sim::LinkUse>& links, sim::PaceId pace,
 void RouteTable::add_feeds(sim::RouteId route, std::vector<sim::Feed> feeds) {
   const auto buffer = cluster_links_.pause_buffer();
   if (!buffer || feeds.empty()) return;
-  for (sim::Feed& feed : feeds) feed = {graph_link(feed.to), graph_link(feed.from), feed.weight};
+  for (sim::Feed& feed : feeds)
+    feed = {graph_link(feed.to), graph_link(feed.from), feed.weight, feed.outruns};
   graph_.set_feeds(route, std::move(feeds), *buffer);
 }
 

@@ -106,6 +106,11 @@ CallCosts CallTimes::costs(sim::BlockPool gpu) const {
 
 Notes CallTimes::notes_of_group(std::size_t group, const Simulator& simulator) const {
   Notes notes = simulator.notes();
+  if (!simulator.scenario().fabric.congestion_control) {
+    notes.warn(
+        "pauses-between-calls",
+        "pauses spread within each call; calls that overlap share their links as with congestion control");
+  }
   std::vector<ErrorTerm> errors;
   bool only_sends = true;
   for (std::size_t op = 0; op < ops_.size(); ++op) {

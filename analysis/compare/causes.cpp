@@ -171,7 +171,8 @@ Diagnosis diagnose(const SlowRuns& slow_runs, const LossEvidence& evidence,
               .confirm = each.family->confirm,
               .hosts = slow_runs.hosts,
               .subject = slow_runs.hosts.empty() ? "the slow runs that no host accounts for"
-                                                 : in_words(slow_runs.hosts)});
+                                                 : in_words(slow_runs.hosts),
+              .runs = slow_runs.runs});
     for (std::size_t other = 0; other < candidates.size(); ++other) {
       if (&candidates[other] != &each && look_alike(*each.fit, *candidates[other].fit))
         cause.look_alikes.push_back(other);

@@ -9,6 +9,7 @@
 #include "analysis/compare/causes.hpp"
 #include "analysis/compare/findings.hpp"
 #include "analysis/compare/runs.hpp"
+#include "analysis/compare/spreading.hpp"
 #include "core/error.hpp"
 #include "input/scenario/job_reader.hpp"
 
@@ -144,6 +145,7 @@ Comparison compare(const Scenario& system, const JobLogs& logs, const CompareReq
     if (request.with_causes)
       explain_slow_runs(slow_runs, suspects, logged, cabled, request, predictor, result);
   }
+  weigh_spreading(design.system.fabric, cabled, suspects, result);
   describe_failures(failed, suspects, result);
   describe_release_defects(result, predictor);
   name_other_hosts(logged, suspects, failed, result);

@@ -108,6 +108,8 @@ struct Cause {
   std::string subject;
   /// The positions of the other listed causes that predict the same times, within the model's error.
   std::vector<std::size_t> look_alikes;
+  /// The runs that `subject` names.
+  std::vector<std::size_t> runs;
 };
 
 struct HostToPull {

@@ -61,7 +61,8 @@ void add_rivals(Cause of_links, Comparison& result) {
       .likelihood = 2 * kEvenShare - of_links.likelihood,
       .confirm = "repeat one such run alone, and with `NCCL_IB_QPS_PER_CONNECTION=4`: busbw rises",
       .subject = of_links.subject,
-      .look_alikes = {first}};
+      .look_alikes = {first},
+      .runs = of_links.runs};
   result.causes.push_back(std::move(of_links));
   result.causes.push_back(std::move(of_traffic));
 }
@@ -115,7 +116,8 @@ void describe_groups(const CabledHosts& cabled, const Suspects& suspects, Compar
                           "their errors"
                         : "run `ibnetdiscover > fabric.txt` and add `--fabric fabric.txt`, which names the "
                           "groups' switches; count their active uplinks",
-       .subject = "the runs between groups"},
+       .subject = "the runs between groups",
+       .runs = suspects.crossing},
       result);
 }
 
@@ -273,7 +275,8 @@ void describe_paths(const CabledHosts& cabled, const Suspects& suspects, Compari
                 .cause = "a bad cable between switches, on the paths of the scattered slow runs",
                 .likelihood = kEvenShare,
                 .confirm = "follow a path with `ibtracert`, and read its ports' errors with `perfquery -x`",
-                .subject = "the scattered slow runs"},
+                .subject = "the scattered slow runs",
+                .runs = suspects.stray},
                result);
   }
   if (!suspects.sporadic.empty()) {

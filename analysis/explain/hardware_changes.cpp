@@ -190,6 +190,10 @@ void propose_fabric(const NodeLoad& load, ChangeList& list) {
       scenario.job.env["NCCL_COLLNET_ENABLE"] = "1";
     });
   }
+  if (!fabric.congestion_control) {
+    list.add("congestion-control", "turn congestion control on",
+             [](Scenario& scenario) { scenario.fabric.congestion_control = true; });
+  }
   if (limit != ResourceKind::Fabric) return;
   if (fabric.routing != FabricSpec::Routing::Adaptive) {
     list.add("routing", "turn adaptive routing on",

@@ -23,6 +23,8 @@ namespace {
 
 /// A smaller slowdown has no bottleneck.
 constexpr double kNoticeableSlowdown = 1.002;
+/// Between the times under two ways of sharing.
+constexpr double kTellingDifference = 1.25;
 
 Scenario with_hosts_of(Scenario scenario, const std::vector<SharingJob>& jobs, bool keep_others) {
   if (!scenario.fabric.graph) {
@@ -72,7 +74,8 @@ class Neighbourhood {
 
     JobShare share = tenant.share;
     const auto [delay, worst] = delay_of(tenant, outcomes);
-    if (delay > share.time * 1e-9) add_delay(delay, share);
+    if (delay > share.time * 1e-5) add_delay(delay, share);
+    if (!system_.links().pause_buffer()) cover_sharing_by_port(index, all, share);
     const Contest::Outcome& met = outcomes[worst];
     if (met.meets_at && share.time > tenant.share.time * kNoticeableSlowdown) {
       share.bottleneck = described(meeting_at(met.paused && pressing ? *pressing : steady, *met.meets_at));
@@ -148,6 +151,18 @@ class Neighbourhood {
     share.interval = {share.interval.lower + added.lower, share.interval.upper + added.upper};
   }
 
+  /// Congestion control gives more to a job with more connections. Switches that take their ports in turn do
+  /// not.
+  void cover_sharing_by_port(std::size_t index, std::vector<Contender> all, JobShare& share) const {
+    const Tenant& tenant = *tenants_[index];
+    for (std::size_t other = 0; other < all.size(); ++other)
+      all[other].per_share = tenants_[other]->connections_per_port;
+    if (std::ranges::count(all, all[index].per_share, &Contender::per_share) == std::ssize(all)) return;
+    const Duration delay = delay_of(tenant, run_contest(system_.links(), all).outcomes[index]).first;
+    const Duration time = share.by_port.emplace(tenant.share.time + delay);
+    share.interval = {std::min(share.interval.lower, time), std::max(share.interval.upper, time)};
+  }
+
   [[nodiscard]] SharedLink described(const Contest::Meeting& meeting) const {
     SharedLink link = system_.describe(meeting.link);
     link.utilization = std::min(1.0, meeting.utilization);
@@ -183,6 +198,18 @@ void note_sharing(const NamedSystem& system, const ShareResult& result, Notes& n
     notes.assume("fair-sharing",
                  "congestion control gives each connection a fair share and keeps queues short; set "
                  "fabric.congestion_control to false if pauses alone hold senders back");
+  }
+  std::vector<std::string> by_port;
+  for (const JobShare& job : result.jobs) {
+    if (job.by_port && std::abs(std::log(*job.by_port / job.time)) > std::log(kTellingDifference))
+      by_port.push_back(fmt::format("{:.2f} for {}", *job.by_port / job.alone, quote(job.name)));
+  }
+  if (!by_port.empty()) {
+    notes.warn("unequal-connections",
+               "a job with more connections gets more of a link here; if your switches share by port, as "
+               "InfiniBand's do "
+               "until congestion control acts, the slowdown is " +
+                   in_words(by_port));
   }
   if (system.links().fabric().hashes() && system.links().fabric().link_count() > 0) {
     notes.warn("ecmp-draw",

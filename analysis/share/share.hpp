@@ -30,6 +30,9 @@ struct JobShare {
   Duration time;
   Interval interval = {};
   Duration alone;
+  /// `time`, if switches divided their links by sending port and not by connection. Empty where that is the
+  /// same.
+  std::optional<Duration> by_port = {};
   /// Of a job of NCCL: its operation, and what NCCL picks for it beside the others.
   std::optional<Collective> collective = {};
   std::optional<Row> row = {};

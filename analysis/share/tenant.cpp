@@ -151,7 +151,10 @@ Tenant NamedSystem::tenant(const SharingJob& job, const std::vector<Plan>& in_tu
   std::set<int> leaves;
   for (const JobFlow& flow : tenant.flows) {
     for (const sim::LinkUse& use : flow.links) {
-      if (const auto leaf = leaf_of(use.link)) leaves.insert(*leaf);
+      const auto leaf = leaf_of(use.link);
+      if (!leaf) continue;
+      leaves.insert(*leaf);
+      tenant.connections_per_port = std::max<double>(tenant.connections_per_port, use.weight);
     }
   }
   tenant.share.leaves = mapped(leaves, [&](int leaf) { return links().fabric().leaf_name(leaf); });

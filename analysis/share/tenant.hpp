@@ -17,6 +17,8 @@ struct Tenant {
   /// By flow, when it ends if the job has all links to itself and sends as fast as it can.
   std::vector<Duration> ends_alone;
   bool repeats = true;
+  /// The most that one flow has on a port at a time.
+  double connections_per_port = 1;
   Notes notes;
 };
 

@@ -1,6 +1,7 @@
 #include "predict/sharing/contest.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "sim/rates/lossless.hpp"
 #include "sim/scheduler.hpp"
@@ -45,12 +46,15 @@ class ContestRun {
  private:
   void add_flow(RouteTable& routes, const JobFlow& flow, const Contender& contender) {
     std::vector<sim::LinkUse> links = flow.links;
-    const sim::PaceId pace = graph_.add_pace({.cap = contender.bursts ? flow.cap : flow.mean_rate});
+    for (sim::LinkUse& use : links) use.weight /= static_cast<float>(contender.per_share);
+    const Bytes bytes(std::llround(flow.bytes.as_double() * contender.per_share));
+    const sim::PaceId pace =
+        graph_.add_pace({.cap = (contender.bursts ? flow.cap : flow.mean_rate) * contender.per_share});
     const sim::RouteId route = routes.add(links, pace, true);
     routes.add_feeds(route, flow.feeds);
     graph_.add_flow(route);
     const sim::GroupId group = graph_.close_group();
-    if (contender.timed || !contender.repeats) tasks_.add({.group = group, .bytes = flow.bytes});
+    if (contender.timed || !contender.repeats) tasks_.add({.group = group, .bytes = bytes});
     if (contender.repeats) tasks_.add({.group = group, .bytes = kEndless});
   }
 

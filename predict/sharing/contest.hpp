@@ -16,6 +16,8 @@ struct Contender {
   bool bursts = false;
   /// The run lasts until each flow of such a contender has ended once.
   bool timed = false;
+  /// So many of its connections get one fair share between them.
+  double per_share = 1;
 };
 
 /// Links are numbered as in ClusterLinks.

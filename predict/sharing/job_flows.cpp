@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "models/infiniband/nic.hpp"
 #include "predict/method.hpp"
@@ -42,7 +43,8 @@ class TransferTotals {
     const auto weight_of = [&](double bytes) { return static_cast<float>(bytes / flow.bytes.as_double()); };
     for (const auto& [link, bytes] : carried_) flow.links.push_back({link, weight_of(bytes)});
     std::ranges::sort(flow.links, {}, &sim::LinkUse::link);
-    for (const auto& [hop, bytes] : fed_) flow.feeds.push_back({hop.first, hop.second, weight_of(bytes)});
+    for (const auto& [hop, bytes] : fed_)
+      flow.feeds.push_back({std::get<0>(hop), std::get<1>(hop), weight_of(bytes), std::get<2>(hop)});
     return flow;
   }
 
@@ -65,11 +67,12 @@ class TransferTotals {
     for (const sim::LinkUse& use : flows.graph.links(flow))
       carried_[flows.cluster_ids[use.link]] += bytes * use.weight;
     for (const sim::Feed& feed : flows.graph.feeds(flow))
-      fed_[{flows.cluster_ids[feed.to], flows.cluster_ids[feed.from]}] += bytes * feed.weight;
+      fed_[{flows.cluster_ids[feed.to], flows.cluster_ids[feed.from], feed.outruns}] += bytes * feed.weight;
   }
 
   std::unordered_map<sim::LinkId, double> carried_;
-  std::map<std::pair<sim::LinkId, sim::LinkId>, double> fed_;
+  /// By the `to`, `from` and `outruns` of a Feed.
+  std::map<std::tuple<sim::LinkId, sim::LinkId, bool>, double> fed_;
   Chain in_turn_;
   Bytes window_;
 };
@@ -86,6 +89,23 @@ void add_nic_links(const ClusterLinks& cluster_links, PortRef port, bool sending
         (link.role == LinkRole::Uplink && (link.from == nic || link.to == nic)))
       flow.links.push_back({cluster_links.first_link(port.node) + use.link, use.weight});
   }
+}
+
+/// In a lossless fabric, as many of the flow's bytes wait in queues as its first switch has room for.
+void add_cables(const ClusterLinks& cluster_links, std::pair<PortRef, PortRef> ports,
+                std::uint64_t queue_pair, JobFlow& flow) {
+  const Fabric& fabric = cluster_links.fabric();
+  std::vector<FabricUse> path;
+  fabric.add_path(ports.first, ports.second, queue_pair, path);
+  if (const auto buffer = cluster_links.pause_buffer()) {
+    const Duration sending = flow.bytes / fabric.rail_rate(fabric.rail(ports.first.number));
+    const auto waiting = static_cast<float>(std::min(1.0, *buffer / sending));
+    std::vector<FabricUse> queued;
+    fabric.add_queued_path(ports.first, ports.second, queue_pair, queued);
+    for (std::size_t hop = 0; hop < path.size(); ++hop)
+      path[hop].share = std::lerp(path[hop].share, queued[hop].share, waiting);
+  }
+  for (const FabricUse use : path) flow.links.push_back({cluster_links.fabric_link(use.link), use.share});
 }
 
 }  // namespace
@@ -118,9 +138,7 @@ JobFlow plain_flow(const ClusterLinks& cluster_links, PortRef from, PortRef to, 
       .window = size,
       .latency = nic.latency() + nic.switch_latency() * cluster_links.fabric().switches_between(from, to)};
   add_nic_links(cluster_links, from, true, flow);
-  std::vector<FabricUse> path;
-  cluster_links.fabric().add_path(from, to, queue_pair, path);
-  for (const FabricUse use : path) flow.links.push_back({cluster_links.fabric_link(use.link), use.share});
+  add_cables(cluster_links, {from, to}, queue_pair, flow);
   add_nic_links(cluster_links, to, false, flow);
   if (cluster_links.pause_buffer()) cluster_links.add_feeds(flow.links, flow.feeds);
   return flow;

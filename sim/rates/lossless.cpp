@@ -8,8 +8,9 @@ namespace collsim::detail::sim {
 namespace {
 
 constexpr double kNoLevel = std::numeric_limits<double>::infinity();
-/// A link that fills together with its senders' ports has no queue, so they must come first despite rounding.
-constexpr double kAfterSenders = 1 + 1e-5;
+/// A link that fills together with a sender's port has no queue, and comes this much later. If it is outrun,
+/// that port is not the one that feeds it, and it comes first. A ring through one slow NIC is such a case.
+constexpr double kTiedLevels = 1 + 1e-5;
 
 }  // namespace
 
@@ -25,7 +26,10 @@ LosslessRates::LosslessRates(const FlowGraph& graph, std::vector<Bytes> windows)
     if (graph.feeds(flow).empty()) continue;
     flows_[flow].networked = true;
     for (const LinkUse& use : graph.links(flow)) on_network_path[use.link] = true;
-    for (const Feed& feed : graph.feeds(flow)) links_[feed.from].feeds = links_[feed.to].fed = true;
+    for (const Feed& feed : graph.feeds(flow)) {
+      links_[feed.from].feeds = links_[feed.to].fed = true;
+      links_[feed.to].outrun |= feed.outruns;
+    }
   }
   for (const FlowGroup& group : graph.groups()) {
     for (FlowId flow = group.first; flow < group.end; ++flow) {
@@ -123,8 +127,8 @@ void LosslessRates::open_links() {
 
 void LosslessRates::queue_link(LinkId id) {
   const Link& link = links_[id];
-  if (!link.closed)
-    levels_.set(id, std::min(link.full_at() * (link.fed ? kAfterSenders : 1), link.paused_at));
+  const double order = link.outrun ? 1 / kTiedLevels : (link.fed ? kTiedLevels : 1);
+  if (!link.closed) levels_.set(id, std::min(link.full_at() * order, link.paused_at));
 }
 
 void LosslessRates::fix_rate(FlowId flow, double level) {
@@ -142,7 +146,7 @@ void LosslessRates::close_link(LinkId id, double reached) {
   Link& link = links_[id];
   link.closed = true;
   const bool paused = link.paused_at < link.full_at();
-  const double level = std::clamp(link.full_at(), reached / kAfterSenders, reached);
+  const double level = paused ? link.paused_at : std::max(link.full_at(), reached / kTiedLevels);
   pushing_.clear();
   for (const FlowId user : link.users) {
     Sender& sender = flows_[user];

@@ -62,6 +62,7 @@ class LosslessRates final : public RateModel {
     /// A port that sends feeds, and is not fed.
     bool feeds = false;
     bool fed = false;
+    bool outrun = false;
     std::vector<FlowId> users;
     double weight = 0;
     double spare = 0;

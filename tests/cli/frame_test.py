@@ -10,9 +10,7 @@ from pathlib import Path
 
 from tests.support.program import COLLSIM, ProgramTest, run
 
-COMMANDS = (
-    "simulate plan explain compare accept study step tune calibrate accuracy fabric place export presets"
-)
+COMMANDS = "simulate plan explain compare accept study step share tune calibrate accuracy fabric place export presets"
 LONG_RUN = "simulate dgx-a100 --nodes 2 --engine replay --jobs 1 -b 64M -e 8G -f 1 -i 1M"
 
 

@@ -117,6 +117,7 @@ class PackageTest(unittest.TestCase):
             collsim.compare("dgx-a100", [self.log()], nodes=2),
             collsim.step("dgx-h100", workload, nodes=8),
             collsim.tune("dgx-a100", size="1M"),
+            collsim.share("dgx-a100", {"jobs": [{"flows": [["node0", "node1", "1M"]]}]}, nodes=2),
         ):
             with self.subTest(result.command):
                 self.assertGreater(len(result.to_pandas()), 0)

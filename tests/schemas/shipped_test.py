@@ -14,7 +14,13 @@ SHIPPED = [
     "data/*-profile.json",
     "examples/**/*.json",
 ]
-KIND_BY_KEY = {"vary": "study", "training": "workload", "node": "scenario", "parameters": "profile"}
+KIND_BY_KEY = {
+    "vary": "study",
+    "training": "workload",
+    "node": "scenario",
+    "parameters": "profile",
+    "jobs": "jobs",
+}
 
 
 def validator(kind):

@@ -73,6 +73,12 @@ class Fabric {
   /// Error if no path joins the ports.
   virtual void add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
                         std::vector<FabricUse>& links) const = 0;
+  /// The same links, with the shares of the bytes that wait in queues. Adaptive routing keeps those equally
+  /// long, so a slow cable holds as many as a fast one.
+  virtual void add_queued_path(PortRef from, PortRef to, std::uint64_t queue_pair,
+                               std::vector<FabricUse>& links) const {
+    add_path(from, to, queue_pair, links);
+  }
   /// Appends both directions of each link of the aggregation tree over `members`, and returns its height.
   virtual int add_aggregation_tree(std::span<const PortRef> members, std::vector<FabricUse>& links) const = 0;
 

@@ -130,9 +130,10 @@ const Skeleton& SkeletonFinder::find(const std::vector<const Schedule*>& schedul
   Skeleton& skeleton = found->second;
   if (!is_new) return skeleton;
   skeleton.domains.resize(schedules.size());
-  // A jam at one node or cable can pause any other, so none stands for the rest unless all are alike.
+  // A jam at one node or cable can pause any other communicator, so no node stands for the rest unless all
+  // are alike.
   const bool uniform = cluster_links_.node_classes() == 1 && cluster_links_.fabric().repeats().with_paths;
-  if (cluster_links_.pause_buffer() && !uniform) return skeleton;
+  if (cluster_links_.pause_buffer() && schedules.size() > 1 && !uniform) return skeleton;
   if (alike) keep_alike(schedules, may_approximate, skeleton);
   if (!alike && joining != Joining::Unique && may_approximate) keep_deciding(schedules, skeleton);
   return skeleton;

@@ -86,24 +86,11 @@ class GraphFabric final : public Fabric {
 
   void add_path(PortRef from, PortRef to, std::uint64_t queue_pair,
                 std::vector<FabricUse>& links) const override {
-    const auto usable =
-        std::ranges::count_if(lanes(from), [&](const Lane& near) { return lane_to(near, to) != nullptr; });
-    if (usable == 0) fail_to_connect(label(from), label(to));
-    for (const Lane& near : lanes(from)) {
-      const Lane* far = lane_to(near, to);
-      if (far == nullptr || far->leaf == near.leaf) continue;
-      PathChoice choice{static_cast<std::uint64_t>(far->place),
-                        static_cast<std::uint64_t>(leaf_numbers_[far->leaf])};
-      if (hashes()) {
-        const std::uint64_t hash =
-            hash_of({seed_, pack(from.node, from.number), pack(to.node, to.number), queue_pair++});
-        choice = {hash, hash >> 32};
-      }
-      const float share = 1 / static_cast<float>(usable);
-      paths_->add_path(near.leaf, far->leaf, choice, share, links);
-      for (const int bound : detours_.between(near.leaf, far->leaf))
-        links.push_back({paths_->link_count() + bound, share});
-    }
+    add_lanes(from, to, queue_pair, false, links);
+  }
+  void add_queued_path(PortRef from, PortRef to, std::uint64_t queue_pair,
+                       std::vector<FabricUse>& links) const override {
+    add_lanes(from, to, queue_pair, true, links);
   }
 
   int add_aggregation_tree(std::span<const PortRef> members, std::vector<FabricUse>& links) const override {
@@ -145,6 +132,29 @@ class GraphFabric final : public Fabric {
   [[nodiscard]] std::string describe() const override { return description_; }
 
  private:
+  void add_lanes(PortRef from, PortRef to, std::uint64_t queue_pair, bool evenly,
+                 std::vector<FabricUse>& links) const {
+    const auto usable =
+        std::ranges::count_if(lanes(from), [&](const Lane& near) { return lane_to(near, to) != nullptr; });
+    if (usable == 0) fail_to_connect(label(from), label(to));
+    for (const Lane& near : lanes(from)) {
+      const Lane* far = lane_to(near, to);
+      if (far == nullptr || far->leaf == near.leaf) continue;
+      PathChoice choice{static_cast<std::uint64_t>(far->place),
+                        static_cast<std::uint64_t>(leaf_numbers_[far->leaf])};
+      if (hashes()) {
+        const std::uint64_t hash =
+            hash_of({seed_, pack(from.node, from.number), pack(to.node, to.number), queue_pair++});
+        choice = {hash, hash >> 32};
+      }
+      choice.evenly = evenly;
+      const float share = 1 / static_cast<float>(usable);
+      paths_->add_path(near.leaf, far->leaf, choice, share, links);
+      for (const int bound : detours_.between(near.leaf, far->leaf))
+        links.push_back({paths_->link_count() + bound, share});
+    }
+  }
+
   /// A management interface has no cable in the graph, and goes the way of the node's first NIC.
   [[nodiscard]] const std::vector<Lane>& lanes(PortRef port) const {
     const auto& of_node = lanes_[port.node];

@@ -148,7 +148,7 @@ class SpreadPaths final : public SwitchPaths {
     return std::pair(members_[ends->first], members_[ends->second]);
   }
 
-  void add_path(int source, int target, PathChoice /*choice*/, float share,
+  void add_path(int source, int target, PathChoice choice, float share,
                 std::vector<FabricUse>& links) const override {
     constexpr std::size_t kMostRemembered = 1 << 22;
     const std::scoped_lock lock(mutex_);
@@ -156,9 +156,9 @@ class SpreadPaths final : public SwitchPaths {
       paths_.clear();
       remembered_ = 0;
     }
-    const auto [path, is_new] = paths_.try_emplace(pack(source, target));
+    const auto [path, is_new] = paths_.try_emplace(pack(2 * source + (choice.evenly ? 1 : 0), target));
     if (is_new) {
-      path->second = find_path(class_of_[source], class_of_[target]);
+      path->second = find_path(class_of_[source], class_of_[target], sprays_ || choice.evenly);
       remembered_ += path->second.size() + sizeof(*path) / sizeof(FabricUse);
     }
     for (const FabricUse use : path->second) links.push_back({use.link, use.share * share});
@@ -191,9 +191,9 @@ class SpreadPaths final : public SwitchPaths {
   }
 
  private:
-  [[nodiscard]] std::vector<FabricUse> find_path(int source, int target) const {
+  [[nodiscard]] std::vector<FabricUse> find_path(int source, int target, bool evenly) const {
     const PathFan fan(routes_, source, target);
-    const std::vector<double> shares = sprays_ ? fan.sprayed_shares() : fan.adaptive_shares();
+    const std::vector<double> shares = evenly ? fan.sprayed_shares() : fan.adaptive_shares();
     std::vector<FabricUse> uses;
     for (std::size_t leg = 0; leg < shares.size(); ++leg) {
       const int link = routes_.graph().number(*fan.legs()[leg].bundle);

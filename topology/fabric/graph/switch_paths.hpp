@@ -35,6 +35,8 @@ struct PathChoice {
   /// Out of the first switch and into the last.
   std::uint64_t at_leaves = 0;
   std::uint64_t above = 0;
+  /// Where it takes all: they get equal shares, whatever the routing.
+  bool evenly = false;
 };
 
 /// Switches are named by their index in the SwitchNetwork. Links are as in Fabric.
