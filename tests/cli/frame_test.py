@@ -10,7 +10,10 @@ from pathlib import Path
 
 from tests.support.program import COLLSIM, ProgramTest, run
 
-COMMANDS = "simulate plan explain compare accept study step share tune calibrate accuracy fabric place export presets"
+COMMANDS = (
+    "simulate plan explain compare accept study step share place "
+    "tune calibrate accuracy fabric export presets"
+)
 LONG_RUN = "simulate dgx-a100 --nodes 2 --engine replay --jobs 1 -b 64M -e 8G -f 1 -i 1M"
 
 
