@@ -130,6 +130,10 @@ class Schedule {
   [[nodiscard]] virtual StepContent content(const Streams& streams, const Chunking& chunking,
                                             StepAddress at) const = 0;
 
+  [[nodiscard]] virtual Connection connection_on(int channel, Rank from, Rank to) const {
+    return connection(plan_, shape_.algorithm, channel, from, to);
+  }
+
   /// The flows that a channel has at least, for each rank.
   [[nodiscard]] virtual double flows_per_rank() const { return 2; }
 

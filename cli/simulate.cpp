@@ -1,7 +1,9 @@
 #include "analysis/simulate/simulate.hpp"
 
 #include "analysis/export/trace.hpp"
+#include "analysis/simulate/user_schedule.hpp"
 #include "cli/command.hpp"
+#include "input/msccl/reader.hpp"
 #include "report/export/chrome_trace.hpp"
 #include "report/simulation.hpp"
 
@@ -19,6 +21,8 @@ class SimulateCommand : public Command {
   void declare(Flags& flags) override {
     declare_format(flags, format_);
     flags.option("--trace", "FILE", "Also write the timeline of one --size, for Perfetto", trace_);
+    flags.option("--schedule", "FILE", "Prove and time your own algorithm, in MSCCL's XML, beside NCCL's",
+                 [this](const std::string& source) { schedule_ = source; });
     outputs_.declare(flags);
     engine_.declare(flags);
     system_.declare(flags);
@@ -28,18 +32,35 @@ class SimulateCommand : public Command {
   Exit run() override {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
-    if (!trace_.empty()) {
-      outputs_.check(trace_, FileKind::Trace);
-      outputs_.write(trace_, FileKind::Trace,
-                     chrome_trace(trace(scenario, kMostTraceTransfers, options), scenario.notes));
-    }
-    const SimulationResult result = simulate(scenario, options);
+    if (!trace_.empty()) outputs_.check(trace_, FileKind::Trace);
+    const SimulationResult result = schedule_ ? run_schedule(scenario, options) : run_nccl(scenario, options);
     print([&](Format format) { return write_simulation(scenario, result, format); }, result.notes);
     return Exit::Done;
   }
 
  private:
+  SimulationResult run_nccl(Scenario& scenario, const Options& options) {
+    if (!trace_.empty()) {
+      outputs_.write(trace_, FileKind::Trace,
+                     chrome_trace(trace(scenario, kMostTraceTransfers, options), scenario.notes));
+    }
+    return simulate(scenario, options);
+  }
+
+  SimulationResult run_schedule(Scenario& scenario, const Options& options) {
+    const UserSchedule schedule = load_msccl(*schedule_);
+    adopt_collective(schedule, system_.overrides(), scenario);
+    ProvenSchedule proven(schedule, scenario, options);
+    Notes cuts;
+    if (!trace_.empty())
+      outputs_.write(trace_, FileKind::Trace, chrome_trace(proven.trace(kMostTraceTransfers), cuts, "block"));
+    SimulationResult result = proven.simulate();
+    result.notes.merge(cuts);
+    return result;
+  }
+
   std::string trace_;
+  std::optional<std::string> schedule_;
 };
 
 }  // namespace

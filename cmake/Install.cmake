@@ -10,7 +10,8 @@ install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md DESTINATION ${CMAKE
 
 # The plot tool. The script finds its modules from where the link leads.
 install(PROGRAMS tools/plot.py DESTINATION ${shared_files}/tools)
-install(DIRECTORY python/collsim_plot DESTINATION ${shared_files}/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python/collsim_plot python/collsim_schedule DESTINATION ${shared_files}/python
+        PATTERN __pycache__ EXCLUDE)
 file(RELATIVE_PATH plot_script ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/collsim/tools/plot.py)
 file(CREATE_LINK ${plot_script} ${generated}/collsim-plot SYMBOLIC)
 install(FILES ${generated}/collsim-plot TYPE BIN)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <optional>
 
 #include "core/error.hpp"
 #include "planner/plan_detail.hpp"
@@ -124,6 +125,29 @@ NetEnd p2p_sending_end(const DomainView& domain, SendPxn pxn, int gpu, int recei
   return domain.sending_end(gpu, domain.own_net(gpu, channel), kNoDevice);
 }
 
+/// Empty where the two need the network.
+std::optional<Connection> local_connection(const Plan& plan, Rank from, Rank to) {
+  if (plan.domain_of_rank[from] != plan.domain_of_rank[to]) return std::nullopt;
+  const DomainView domain(plan, plan.domain_of_rank[from]);
+  const PathTable::PeerPath& peer =
+      domain.paths().between(plan.detail->gpu_of_rank[from], plan.detail->gpu_of_rank[to]);
+  if (peer.transport != Connection::Transport::Network)
+    return Connection{peer.transport, peer.relay == kNoDevice ? kNoRank : domain.rank(peer.relay)};
+  if (domain.paths().nets() > 0) return std::nullopt;
+  throw Error(fmt::format("NCCL has no way from rank {} to rank {}: neither P2P nor shared memory joins them",
+                          from, to));
+}
+
+Connection between_own_nets(const Plan& plan, int channel, Rank from, Rank to) {
+  const DomainView sender(plan, plan.domain_of_rank[from]);
+  const DomainView receiver(plan, plan.domain_of_rank[to]);
+  const int to_gpu = plan.detail->gpu_of_rank[to];
+  return {.transport = Connection::Transport::Network,
+          .send = p2p_sending_end(sender, plan.detail->settings.send_pxn, plan.detail->gpu_of_rank[from],
+                                  plan.ranks[to].gpu, channel),
+          .receive = receiver.receiving_end(to_gpu, receiver.own_net(to_gpu, channel))};
+}
+
 }  // namespace
 
 std::vector<Rank> ring_order(const Plan& plan, int channel) {
@@ -180,33 +204,21 @@ int nvls_tree_parent(const Plan& plan, int channel, int domain) {
 const SendOrder& send_order(const Plan& plan) { return plan.detail->send_order; }
 
 Connection connection(const Plan& plan, Algorithm algorithm, int channel, Rank from, Rank to) {
-  const int from_domain = plan.domain_of_rank[from];
-  const int to_domain = plan.domain_of_rank[to];
-  const DomainView sender(plan, from_domain);
+  if (const auto local = local_connection(plan, from, to)) return *local;
+  if (traits_of(algorithm).serves == Serves::Sends)
+    return between_own_nets(plan, send_order(plan).channel(from, to, channel), from, to);
+  const DomainView sender(plan, plan.domain_of_rank[from]);
+  const DomainView receiver(plan, plan.domain_of_rank[to]);
   const int from_gpu = plan.detail->gpu_of_rank[from];
   const int to_gpu = plan.detail->gpu_of_rank[to];
-  if (from_domain == to_domain) {
-    const PathTable::PeerPath& peer = sender.paths().between(from_gpu, to_gpu);
-    if (peer.transport != Connection::Transport::Network) {
-      return {peer.transport, peer.relay == kNoDevice ? kNoRank : sender.rank(peer.relay)};
-    }
-    if (sender.paths().nets() == 0) {
-      throw Error(fmt::format(
-          "NCCL has no way from rank {} to rank {}: neither P2P nor shared memory joins them", from, to));
-    }
-  }
-  const DomainView receiver(plan, to_domain);
-  Connection result{.transport = Connection::Transport::Network};
-  if (traits_of(algorithm).serves == Serves::Sends) {
-    const int actual = send_order(plan).channel(from, to, channel);
-    result.send =
-        p2p_sending_end(sender, plan.detail->settings.send_pxn, from_gpu, plan.ranks[to].gpu, actual);
-    result.receive = receiver.receiving_end(to_gpu, receiver.own_net(to_gpu, actual));
-  } else {
-    result.send = sender.sending_end(from_gpu, sender.net_on(algorithm, channel, from_gpu));
-    result.receive = receiver.receiving_end(to_gpu, receiver.net_on(algorithm, channel, to_gpu));
-  }
-  return result;
+  return {.transport = Connection::Transport::Network,
+          .send = sender.sending_end(from_gpu, sender.net_on(algorithm, channel, from_gpu)),
+          .receive = receiver.receiving_end(to_gpu, receiver.net_on(algorithm, channel, to_gpu))};
+}
+
+Connection peer_connection(const Plan& plan, int channel, Rank from, Rank to) {
+  const auto local = local_connection(plan, from, to);
+  return local ? *local : between_own_nets(plan, channel, from, to);
 }
 
 NetEnd sharp_end(const Plan& plan, Algorithm algorithm, int channel, Rank head) {

@@ -75,6 +75,10 @@ struct Connection {
 /// transfer.
 Connection connection(const Plan& plan, Algorithm algorithm, int channel, Rank from, Rank to);
 
+/// A connection that is made without a searched graph, as those of sends are. `channel` is the
+/// communicator's.
+Connection peer_connection(const Plan& plan, int channel, Rank from, Rank to);
+
 /// The NIC through which a head (or the first rank of a CollNet chain) reaches SHARP.
 NetEnd sharp_end(const Plan& plan, Algorithm algorithm, int channel, Rank head);
 

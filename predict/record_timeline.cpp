@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "predict/link_histories.hpp"
 #include "predict/planned_system.hpp"
 #include "predict/run_cost.hpp"
 #include "sim/replay.hpp"
@@ -34,8 +34,7 @@ class TimelineRecorder {
       }
       timeline_.total_transfers += per_round;
     }
-    for (auto& [link, samples] : histories_)
-      timeline_.links.push_back({system_.cluster_links.info(link), std::move(samples)});
+    timeline_.links = std::move(histories_).finish(system_.cluster_links);
     return std::move(timeline_);
   }
 
@@ -43,13 +42,7 @@ class TimelineRecorder {
   [[nodiscard]] bool full() const { return timeline_.transfers.size() >= most_transfers_; }
 
   void replay_round(const Flows& flows, const sim::GraphWork& works) {
-    std::vector<Bandwidth> rates(flows.graph.flow_count());
-    sim::Observer observer;
-    observer.rate = [&](sim::FlowId flow, Duration now, Bandwidth rate) {
-      const Bandwidth change = rate - std::exchange(rates[flow], rate);
-      for (const sim::LinkUse& use : flows.graph.links(flow))
-        change_load(flows.cluster_ids[use.link], round_start_ + now, change * use.weight);
-    };
+    sim::Observer observer = histories_.observer(flows, round_start_);
     observer.transfer = [&](sim::FlowId flow, Duration start, Duration end, Bytes size) {
       if (full()) return false;
       const FlowLabel& label = flows.labels[flow];
@@ -64,19 +57,11 @@ class TimelineRecorder {
     if (!finishes.empty()) round_start_ += *std::max_element(finishes.begin(), finishes.end());
   }
 
-  void change_load(sim::LinkId link, Duration now, Bandwidth change) {
-    std::vector<Timeline::Sample>& samples = histories_[link];
-    Bandwidth rate = (samples.empty() ? Bandwidth() : samples.back().rate) + change;
-    if (rate.gbytes() < 1e-6) rate = Bandwidth();
-    if (!samples.empty() && samples.back().time == now) samples.pop_back();
-    samples.push_back({now, rate});
-  }
-
   const PlannedSystem& system_;
   std::size_t most_transfers_;
   std::vector<Rank> first_ranks_;
   Timeline timeline_;
-  std::map<sim::LinkId, std::vector<Timeline::Sample>> histories_;
+  LinkHistories histories_;
   Duration round_start_;
 };
 

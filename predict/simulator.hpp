@@ -127,11 +127,11 @@ class Simulator {
   [[nodiscard]] std::pair<Row, Accounting> account(Operation operation) const;
   /// Replays one iteration and keeps its first `most_transfers` transfers.
   [[nodiscard]] Timeline timeline(Operation operation, std::size_t most_transfers) const;
+  /// For timing other traffic on the same plans. Not part of the promised interface.
+  [[nodiscard]] detail::PlannedSystem planned() const;
 
  private:
   struct Setup;
-
-  [[nodiscard]] detail::PlannedSystem planned() const;
 
   std::shared_ptr<const detail::System> system_;
   std::shared_ptr<const Setup> setup_;

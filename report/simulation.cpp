@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/commands/row_json.hpp"
+#include "report/commands/user_schedule.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/report.hpp"
 
@@ -19,15 +20,17 @@ Cell bounds_cell(const Row& row) {
 }
 
 Table simulated_rows(const SimulationResult& result) {
-  return TableBuilder(result.rows)
-      .add(ColumnKey::csv("collective"), [&](const Row&) { return result.collective; })
-      .add(ColumnKey::csv("ranks"), [&](const Row&) { return result.ranks; })
-      .add(row_columns(result.rows))
-      .add(ColumnKey::json("transfers"), &Row::transfers)
-      .add(ColumnKey::json("bounds"), &bounds_cell)
-      .add({"method"},
-           [](const Row& row) { return row.method == Method::None ? Cell() : Cell(name_of(row.method)); })
-      .finish();
+  Table rows =
+      TableBuilder(result.rows)
+          .add(ColumnKey::csv("collective"), [&](const Row&) { return result.collective; })
+          .add(ColumnKey::csv("ranks"), [&](const Row&) { return result.ranks; })
+          .add(row_columns(result.rows))
+          .add(ColumnKey::json("transfers"), &Row::transfers)
+          .add(ColumnKey::json("bounds"), &bounds_cell)
+          .add({"method"},
+               [](const Row& row) { return row.method == Method::None ? Cell() : Cell(name_of(row.method)); })
+          .finish();
+  return result.schedule ? with_schedule_columns(std::move(rows), result) : rows;
 }
 
 std::string simulation_json(const Scenario& scenario, const SimulationResult& result) {
@@ -36,6 +39,7 @@ std::string simulation_json(const Scenario& scenario, const SimulationResult& re
                      {"nodes", scenario.nodes},
                      {"dtype", scenario.job.dtype.name}};
   if (result.reduced_max_size) body["reduced_max_bytes"] = result.reduced_max_size->count();
+  if (result.schedule) body["schedule"] = schedule_json(result);
   body["results"] = rows_json(simulated_rows(result));
   return json_result("simulate", body, result.notes);
 }

@@ -168,6 +168,16 @@ std::vector<std::uint32_t> FlowGraph::depths() const {
   return depths;
 }
 
+FlowGraph FlowGraph::with_flows_apart() const {
+  FlowGraph apart = *this;
+  for (Pace& pace : apart.paces_) pace = {.cap = pace.cap};
+  apart.waits_.clear();
+  apart.wait_starts_.assign(flow_count() + 1, 0);
+  apart.groups_.clear();
+  for (FlowId flow = 0; flow < flow_count(); ++flow) apart.groups_.push_back({flow, flow + 1});
+  return apart;
+}
+
 std::int64_t FlowGraph::transfers(const GraphWork& works) const {
   std::int64_t total = 0;
   for (std::size_t g = 0; g < groups_.size(); ++g)

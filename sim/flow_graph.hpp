@@ -188,6 +188,10 @@ class FlowGraph {
   /// Per flow, the longest chain of waits that leads to it. Every flow of a cycle starts at once, at depth 0.
   [[nodiscard]] std::vector<std::uint32_t> depths() const;
 
+  /// For tasks that do all the waiting themselves. Each flow is the group of its number, waits for no other,
+  /// and keeps only the cap of its pace.
+  [[nodiscard]] FlowGraph with_flows_apart() const;
+
   /// The transfers that a replay of this work moves; a group's copies count once.
   [[nodiscard]] std::int64_t transfers(const GraphWork& works) const;
 

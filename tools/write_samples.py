@@ -22,6 +22,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 LINKED_FOLDERS = ("examples", "measurements", "profiles", "scenarios", "tools")
+ENVIRONMENT = {"LC_ALL": "C.UTF-8", "PYTHONPATH": str(ROOT / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
 BLOCK = re.compile(r"(?<=^```console\n).*?(?=^```$)", re.DOTALL | re.MULTILINE)
 SAMPLE = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*\n)(?P<shown>(?:(?!\$ ).*\n)*)", re.MULTILINE)
 PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")
@@ -57,7 +58,7 @@ def output_of(command: str, folder: Path) -> str:
     done = subprocess.run(
         ["bash", "-c", command + 'printf "\\n%s" "${PIPESTATUS[*]}"'],
         cwd=folder,
-        env=os.environ | {"PATH": f"{folder}/.bin:{os.environ['PATH']}", "LC_ALL": "C.UTF-8"},
+        env=os.environ | ENVIRONMENT | {"PATH": f"{folder}/.bin:{os.environ['PATH']}"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

@@ -27,6 +27,7 @@ void wait_at_least(Segment& segment, Duration latency) {
 
 Router::Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool shares_gpus)
     : cluster_links_(cluster_links),
+      schedule_(schedule),
       plan_(schedule.plan()),
       shape_(schedule.shape()),
       shares_gpus_(shares_gpus),
@@ -78,7 +79,7 @@ void Router::add_memories(const Streams& streams, StreamId id, double weight) {
 }
 
 void Router::add_connection(Rank from, Rank to, int channel, float weight) {
-  const Connection link = connection(plan_, shape_.algorithm, channel, from, to);
+  const Connection link = schedule_.connection_on(channel, from, to);
   if (link.transport == Connection::Transport::SameGpu) return;
   if (link.transport == Connection::Transport::Network) {
     add_network(from, link, channel, weight);
@@ -125,7 +126,7 @@ void Router::visit_ports(const Connection& connection, const Visit& visit) const
 }
 
 void Router::add_fabric_links(const DomainEdge& edge, int channel, std::vector<sim::LinkUse>& links) {
-  const Connection link = connection(plan_, shape_.algorithm, channel, edge.from, edge.to);
+  const Connection link = schedule_.connection_on(channel, edge.from, edge.to);
   visit_ports(link, [&](PortRef source, PortRef target, float share) {
     add_fabric_path(edge.from, link, channel, {source, target}, static_cast<float>(edge.slices) * share,
                     links);
@@ -134,10 +135,9 @@ void Router::add_fabric_links(const DomainEdge& edge, int channel, std::vector<s
 
 int Router::switches_between(Rank from, Rank to, int channel) const {
   int most = 0;
-  visit_ports(connection(plan_, shape_.algorithm, channel, from, to),
-              [&](PortRef source, PortRef target, float) {
-                most = std::max(most, cluster_links_.fabric().switches_between(source, target));
-              });
+  visit_ports(schedule_.connection_on(channel, from, to), [&](PortRef source, PortRef target, float) {
+    most = std::max(most, cluster_links_.fabric().switches_between(source, target));
+  });
   return most;
 }
 

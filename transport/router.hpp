@@ -58,6 +58,7 @@ class Router {
   [[nodiscard]] const SwitchPort& switch_port(Rank rank) const;
 
   const ClusterLinks& cluster_links_;
+  const Schedule& schedule_;
   const Plan& plan_;
   Shape shape_;
   bool shares_gpus_;

@@ -7,6 +7,14 @@
 
 namespace collsim::detail {
 
+Bytes traced_size(const std::vector<Bytes>& sizes) {
+  if (sizes.size() != 1) {
+    throw Error(fmt::format("a trace shows one size, and the job has {}; give one, such as --size 64M",
+                            sizes.size()));
+  }
+  return sizes.front();
+}
+
 Timeline trace(const Scenario& scenario, std::size_t most_transfers, const Options& options) {
   if (const auto gpus = std::int64_t{scenario.nodes} * scenario.job.ranks_per_node();
       gpus > kMostTracedGpus) {
@@ -15,11 +23,7 @@ Timeline trace(const Scenario& scenario, std::size_t most_transfers, const Optio
   }
   const Simulator simulator(scenario, options);
   const std::vector<Bytes> sizes = sweep_sizes(scenario, simulator.plans().front().size()).sizes;
-  if (sizes.size() != 1) {
-    throw Error(fmt::format("a trace shows one size, and the job has {}; give one, such as --size 64M",
-                            sizes.size()));
-  }
-  return simulator.timeline({scenario.job.collective, sizes.front()}, most_transfers);
+  return simulator.timeline({scenario.job.collective, traced_size(sizes)}, most_transfers);
 }
 
 }  // namespace collsim::detail

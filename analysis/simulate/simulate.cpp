@@ -5,10 +5,9 @@
 #include <algorithm>
 
 #include "analysis/note_weights.hpp"
+#include "analysis/simulate/job_checks.hpp"
 #include "analysis/simulate/less_is_faster.hpp"
 #include "analysis/sizes.hpp"
-#include "core/error.hpp"
-#include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "planner/tuning/eligibility.hpp"
 #include "predict/batch.hpp"
@@ -18,14 +17,6 @@ namespace collsim {
 using namespace detail;
 
 namespace {
-
-/// A listed size is simulated as it stands, even where nccl-tests would refuse it.
-void warn_of_sizes_above_memory(const Scenario& scenario, const std::vector<Bytes>& sizes, Notes& notes) {
-  const Bytes limit = memory_limit(scenario);
-  if (std::ranges::none_of(sizes, [limit](Bytes size) { return size > limit; })) return;
-  notes.warn("size-above-memory",
-             fmt::format("sizes above {} would not fit into GPU memory in nccl-tests", format_size(limit)));
-}
 
 std::string why_sharp_is_passed_over(const Plan& plan, const Job& job, const Row& row) {
   for (const Choice& choice : candidates(plan, job.collective, row.size, job.dtype)) {
@@ -66,10 +57,7 @@ SimulationResult simulate(const Scenario& scenario, const Options& options) {
   if (!caching.search_cache) caching.search_cache = make_search_cache();
   const Simulator simulator(scenario, caching);
   SimulationResult result{.collective = scenario.job.collective, .ranks = simulator.plans().front().size()};
-  if (scenario.job.root >= result.ranks) {
-    throw Error(fmt::format("the root is rank {}, but a communicator has only ranks 0 to {}",
-                            scenario.job.root, result.ranks - 1));
-  }
+  require_root(scenario.job, result.ranks);
   const SweepSizes sweep = sweep_sizes(scenario, result.ranks);
   result.rows = simulator.sweep(result.collective, sweep.sizes);
   result.reduced_max_size = sweep.reduced_max_size;

@@ -162,8 +162,7 @@ class CollectiveSizing {
 
   /// Deep pipelines want many chunks, so a channel with little data gets small ones.
   [[nodiscard]] Bytes chunk_for(Bytes share) const {
-    Bytes step = detail_.settings.buffer / kBufferSteps;
-    if (!is(Protocol::Simple)) step = is(Protocol::LL) ? kLlStepPayload : kLl128StepPayload;
+    const Bytes step = step_payload(plan_, choice_.protocol);
     const double per_node = std::floor(static_cast<double>(plan_.size()) / detail_.domains());
     switch (traits_.tuning) {
       case Tuning::Tree: return tree_chunk(step, share);
@@ -217,6 +216,11 @@ int transfer_channels(const Plan& plan, Bytes size, Bytes step) {
 }
 
 }  // namespace
+
+Bytes step_payload(const Plan& plan, Protocol protocol) {
+  if (protocol == Protocol::Simple) return plan.detail->settings.buffer / kBufferSteps;
+  return protocol == Protocol::LL ? kLlStepPayload : kLl128StepPayload;
+}
 
 Choice size_collective(const Plan& plan, Collective collective, Algorithm algorithm, Protocol protocol,
                        Bytes size, int tuner_channels) {

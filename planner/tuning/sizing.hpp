@@ -5,6 +5,9 @@
 
 namespace collsim::detail {
 
+/// What one of the kBufferSteps slots of a connection holds, without flags.
+Bytes step_payload(const Plan& plan, Protocol protocol);
+
 /// Leaves the estimate at zero. A tuner's channels replace NCCL's, after it has picked the threads for those.
 Choice size_collective(const Plan& plan, Collective collective, Algorithm algorithm, Protocol protocol,
                        Bytes size, int tuner_channels = 0);

@@ -8,6 +8,8 @@ There is a function per command of `collsim`, and its flags are keyword argument
 
 from importlib.metadata import version
 
+from collsim_schedule import Schedule
+
 from .commands import (
     accept,
     accuracy,
@@ -32,6 +34,7 @@ __all__ = [
     "Error",
     "ModelWarning",
     "Result",
+    "Schedule",
     "accept",
     "accuracy",
     "calibrate",

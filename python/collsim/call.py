@@ -6,6 +6,8 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 
+from collsim_schedule import Schedule
+
 from . import _native
 from .keywords import Flag, flag_for
 from .result import Error, ModelWarning, Result
@@ -23,6 +25,8 @@ def plain(value: object) -> object:
 def text_of(value: object) -> str:
     if isinstance(value, str | bytes | os.PathLike):
         return os.fsdecode(value)
+    if isinstance(value, Schedule):
+        return value.to_xml()
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer():
         return format(value, ".0f" if isinstance(value, float) else "")
     return json.dumps(value, default=plain, allow_nan=False)

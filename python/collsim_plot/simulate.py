@@ -24,10 +24,12 @@ MARKERS = {
     "P2P": "h",
     "Symmetric": "P",
     "SymmetricNVLS": "*",
+    "Schedule": "d",
 }
 FILLS = {"LL": "none", "LL128": "left", "Simple": "full"}
 BAND_OPACITY = 0.15
 BOUNDS_STYLE: dict[str, Any] = {"linestyle": ":", "linewidth": 0.8}
+NCCL_STYLE: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
 INTERVAL_KEYS = {"time_us": "interval_us", "busbw_GBps": "interval_busbw_GBps"}
 
 
@@ -65,6 +67,9 @@ def draw_curve(axes: Axes, rows: list[Row], key: str, colour: str) -> None:
     draw_interval(axes, rows, key, colour)
     bounds = [row.get("bounds", {}).get(key, [math.nan] * 2) for row in rows]
     axes.plot(sizes, bounds, color=colour, **BOUNDS_STYLE)
+    if "nccl_time_us" in rows[0]:
+        nccl = [row["nccl_time_us"] if key == "time_us" else row[key] / row["speedup"] for row in rows]
+        axes.plot(sizes, nccl, color=style.GREY, marker=".", **NCCL_STYLE)
 
 
 def job_text(result: Result) -> str:
@@ -80,6 +85,8 @@ def choice_legend(rows: list[Row]) -> list[Any]:
         handles.append(Patch(color=style.GREY, alpha=BAND_OPACITY, label="80% interval"))
     if any("bounds" in row for row in rows):
         handles.append(Line2D([], [], color=style.GREY, label="fast engine's bounds", **BOUNDS_STYLE))
+    if any("nccl_time_us" in row for row in rows):
+        handles.append(Line2D([], [], color=style.GREY, label="NCCL's own choice", **NCCL_STYLE))
     return handles
 
 

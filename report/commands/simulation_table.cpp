@@ -6,6 +6,7 @@
 
 #include "core/quantities.hpp"
 #include "report/commands/row_json.hpp"
+#include "report/commands/user_schedule.hpp"
 #include "report/formats/text.hpp"
 #include "report/simulation.hpp"
 #include "spec/validate.hpp"
@@ -162,7 +163,8 @@ std::string simulation_table(const Scenario& scenario, const SimulationResult& r
   }
   text +=
       fmt::format("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : {:g}\n#\n", mean_busbw.gbytes());
-  return text + choices_by_size(result.rows) + intervals_by_size(result.rows);
+  text += result.schedule ? schedule_beside_nccl(result) : choices_by_size(result.rows);
+  return text + intervals_by_size(result.rows);
 }
 
 }  // namespace collsim

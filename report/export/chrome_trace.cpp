@@ -12,7 +12,7 @@
 namespace collsim::detail {
 namespace {
 
-void add_trace_transfers(const Timeline& timeline, TraceEvents& events) {
+void add_trace_transfers(const Timeline& timeline, std::string_view track, TraceEvents& events) {
   std::map<std::pair<Rank, int>, std::vector<const Timeline::Transfer*>> channels;
   for (const auto& transfer : timeline.transfers)
     channels[{transfer.rank, transfer.channel}].push_back(&transfer);
@@ -36,8 +36,9 @@ void add_trace_transfers(const Timeline& timeline, TraceEvents& events) {
       const std::size_t thread = timeline.ranks.size() + threads + lane + 1;
       if (lane == lane_free.size()) {
         lane_free.push_back(0);
-        events.name("thread", process, thread,
-                    fmt::format("channel {}{}", channel, lane == 0 ? "" : fmt::format(" lane {}", lane + 1)));
+        events.name(
+            "thread", process, thread,
+            fmt::format("{} {}{}", track, channel, lane == 0 ? "" : fmt::format(" lane {}", lane + 1)));
       }
       lane_free[lane] = trace_time(transfer->end);
       events.add(fmt::format(
@@ -95,9 +96,9 @@ std::size_t add_trace_counters(const Timeline& timeline, TraceEvents& events) {
 
 }  // namespace
 
-std::string chrome_trace(const Timeline& timeline, Notes& notes) {
+std::string chrome_trace(const Timeline& timeline, Notes& notes, std::string_view track) {
   TraceEvents events;
-  add_trace_transfers(timeline, events);
+  add_trace_transfers(timeline, track, events);
   const std::size_t links_left_out = add_trace_counters(timeline, events);
 
   std::vector<std::string> cuts;

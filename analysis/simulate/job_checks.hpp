@@ -1,0 +1,16 @@
+// What `simulate` asks of a job, whichever algorithm runs it.
+#pragma once
+
+#include <vector>
+
+#include "spec/scenario.hpp"
+
+namespace collsim::detail {
+
+/// Throws Error unless a communicator of `ranks` has the job's root.
+void require_root(const Job& job, int ranks);
+
+/// A listed size is simulated as it stands, even where nccl-tests would refuse it.
+void warn_of_sizes_above_memory(const Scenario& scenario, const std::vector<Bytes>& sizes, Notes& notes);
+
+}  // namespace collsim::detail
