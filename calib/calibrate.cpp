@@ -19,6 +19,8 @@ namespace {
 /// In deviations of the prior.
 constexpr double kSuspiciousShift = 3;
 constexpr double kUnexplainedError = 0.25;
+/// Curves are left out one by one up to this many, and beyond that in so many groups.
+constexpr int kMostCurveGroups = 12;
 
 /// What no fit may change stays as it is in use.
 Parameters published_parameters(const Parameters& in_use) {
@@ -39,45 +41,76 @@ std::vector<std::string> sites_to_leave_out(const std::vector<Observation>& obse
   return {sites.begin(), sites.end()};
 }
 
-UnseenPredictions predict_each_site_unseen(const std::vector<Observation>& observations,
-                                           const FitSettings& settings, const Fit& fit) {
-  const auto sites = sites_to_leave_out(observations);
-  UnseenPredictions unseen{Predictions(observations.size())};
-  for (int site = 0; site < std::ssize(sites); ++site) unseen.groups[sites[site]] = site;
-  parallel_for(sites.size(), settings.threads, [&](std::size_t site) {
-    const Parameters parameters = refit_without(sites[site], observations, settings, fit);
-    for (std::size_t i = 0; i < observations.size(); ++i) {
-      if (observations[i].site != sites[site] || observations[i].stays_in_fit) continue;
-      unseen.predictions[i] = observations[i].predict_all(parameters, Fidelity::Exact);
-    }
+/// Each observation by the parameters of its group. One of group -1 gets no prediction.
+Predictions predict_by_group(const std::vector<Observation>& observations, const std::vector<int>& groups,
+                             const std::vector<Parameters>& fitted, int threads) {
+  Predictions predictions(observations.size());
+  parallel_for(observations.size(), threads, [&](std::size_t i) {
+    if (groups[i] >= 0) predictions[i] = observations[i].predict_all(fitted[groups[i]], Fidelity::Exact);
   });
-  return unseen;
+  return predictions;
 }
 
-UnseenPredictions predict_each_fold_unseen(const std::vector<Observation>& observations, FitSettings settings,
-                                           int folds) {
-  // A warm start would bring in what the left-out sites taught.
-  settings.start = settings.prior;
+/// By linearised fits without each group.
+Predictions predict_groups_left_out(const std::vector<Observation>& observations,
+                                    const std::vector<int>& groups, const FitSettings& settings,
+                                    const Fit& fit) {
+  std::vector<Parameters> fitted(std::ranges::max(groups) + 1);
+  parallel_for(fitted.size(), settings.threads, [&](std::size_t group) {
+    fitted[group] = refit_without(static_cast<int>(group), groups, observations, settings, fit);
+  });
+  return predict_by_group(observations, groups, fitted, settings.threads);
+}
+
+/// Of real machines' curves. A single one has no other to be predicted from.
+Predictions predict_each_curve_left_out(const std::vector<Observation>& observations,
+                                        const FitSettings& settings, const Fit& fit) {
+  int curves = 0;
+  const std::vector<int> groups = mapped(observations, [&](const Observation& each) {
+    return each.is_machines_curve() ? curves++ % kMostCurveGroups : -1;
+  });
+  return curves > 1 ? predict_groups_left_out(observations, groups, settings, fit)
+                    : Predictions(observations.size());
+}
+
+/// With `folds` by whole fits without so many groups of sites; else by a linearised fit without each site.
+UnseenPredictions predict_sites_unseen(const std::vector<Observation>& observations, FitSettings settings,
+                                       const Fit& fit, int folds) {
   const auto sites = sites_to_leave_out(observations);
-  UnseenPredictions unseen{Predictions(observations.size())};
-  for (int site = 0; site < std::ssize(sites); ++site) unseen.groups[sites[site]] = site % folds;
+  UnseenPredictions unseen;
+  for (int site = 0; site < std::ssize(sites); ++site)
+    unseen.groups[sites[site]] = folds > 1 ? site % folds : site;
   const std::vector<int> groups = mapped(observations, [&](const Observation& each) {
     return each.stays_in_fit ? -1 : unseen.groups.at(each.site);
   });
-  const std::vector<Parameters> fitted = fit_without_each_group(observations, groups, folds, settings);
-  parallel_for(observations.size(), settings.threads, [&](std::size_t i) {
-    if (groups[i] >= 0)
-      unseen.predictions[i] = observations[i].predict_all(fitted[groups[i]], Fidelity::Exact);
-  });
+  // A warm start would bring in what the left-out sites taught.
+  settings.start = settings.prior;
+  unseen.predictions =
+      folds > 1
+          ? predict_by_group(observations, groups,
+                             fit_without_each_group(observations, groups, folds, settings), settings.threads)
+          : predict_groups_left_out(observations, groups, settings, fit);
   return unseen;
+}
+
+/// Link tests and single curves cannot check a narrowing, so they leave that of an earlier profile alone.
+void narrow_intervals(const Predictions& fitted, const Predictions& left_out, Calibration& result) {
+  const bool checked = std::ranges::any_of(left_out, [](const auto& each) { return !each.empty(); });
+  for (const auto& [path, share] : narrowed_paths(result.evidence.observations, fitted, left_out)) {
+    if (checked || !result.parameters.narrowed_paths().contains(path)) result.parameters.narrow(path, share);
+  }
 }
 
 void judge_unseen(UnseenPredictions unseen, Calibration& result) {
   const auto& observations = result.evidence.observations;
-  if (std::ranges::any_of(observations, &is_unseen_curve))
+  if (std::ranges::any_of(observations, &Observation::is_machines_curve))
     result.error_model = estimate_error_model(observations, unseen);
   set_unseen_intervals(observations, unseen);
   result.held_out = score_with_intervals(observations, unseen.predictions);
+  for (std::size_t i = 0; i < observations.size(); ++i) {
+    if (!observations[i].pcie_server) unseen.predictions[i].clear();
+  }
+  result.held_out_on_pcie = score_with_intervals(observations, unseen.predictions);
 }
 
 void warn_of_worsened(Calibration& result) {
@@ -136,13 +169,13 @@ Calibration calibrate(Evidence evidence, const CalibrationSettings& settings, co
   const FitSettings fit_settings{
       .start = options.parameters,
       .prior = settings.from_scratch ? published_parameters(options.parameters) : options.parameters,
+      .for_all_hardware = settings.from_scratch,
       .most_rounds = settings.most_rounds,
       .threads = options.threads,
       .progress = options.progress};
   const Fit fit = fit_parameters(observations, fit_settings);
   result.parameters = fit.parameters;
-  for (const auto& [path, share] : narrowed_paths(observations, fit.after))
-    result.parameters.narrow(path, share);
+  narrow_intervals(fit.after, predict_each_curve_left_out(observations, fit_settings, fit), result);
   result.before = score(observations, fit.before);
   result.after = score(observations, fit.after);
   result.made_worse = worsenings(result.before, result.after);
@@ -150,13 +183,10 @@ Calibration calibrate(Evidence evidence, const CalibrationSettings& settings, co
   for (const Parameter& parameter : fit.parameters.all()) {
     const std::size_t index = result.table.size();
     result.table.push_back({parameter, options.parameters.value(parameter.name),
-                            parameter.value * fit.uncertainty[index], fit.status[index]});
+                            parameter.value * fit.uncertainty[index], fit.status[index], fit.sites[index]});
   }
-  if (settings.folds > 1) {
-    judge_unseen(predict_each_fold_unseen(observations, fit_settings, settings.folds), result);
-  } else if (settings.hold_out) {
-    judge_unseen(predict_each_site_unseen(observations, fit_settings, fit), result);
-  }
+  if (settings.folds > 1 || settings.hold_out)
+    judge_unseen(predict_sites_unseen(observations, fit_settings, fit, settings.folds), result);
 
   result.notes = result.evidence.notes;
   if (!fit.converged)

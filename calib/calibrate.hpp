@@ -14,7 +14,8 @@ namespace collsim::detail {
 
 struct CalibrationSettings {
   /// Takes the table's published figures as the prior, instead of the values in use. The built-in values
-  /// were fitted to measurements/, so a fit to those must not take them as a prior as well.
+  /// were fitted to measurements/, so a fit to those must not take them as a prior as well. Such a
+  /// fit is for all hardware.
   bool from_scratch = false;
   int most_rounds = FitSettings().most_rounds;
   /// Also predicts each site from a linearised fit without it.
@@ -30,6 +31,8 @@ struct CalibratedParameter {
   /// One standard deviation, in the parameter's unit.
   double uncertainty = 0;
   FitStatus status = FitStatus::Unused;
+  /// Those whose measurements feel it.
+  std::vector<std::string> sites;
 };
 
 struct Calibration {
@@ -41,6 +44,8 @@ struct Calibration {
   Score after;
   std::vector<Worsening> made_worse;
   std::optional<Score> held_out;
+  /// The part of it on PCIe servers.
+  std::optional<Score> held_out_on_pcie;
   /// From the errors of `held_out`.
   std::optional<ErrorModel> error_model;
   int rounds = 0;

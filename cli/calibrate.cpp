@@ -30,7 +30,8 @@ class CalibrateCommand : public Command {
     outputs_.declare(flags);
     flags.option("--libnccl", "PATH", "The NCCL that the probe times: libnccl.so.2, its folder, or `none`",
                  libnccl_);
-    flags.toggle("--list", "Only list the parameters", [this] { list_ = true; });
+    flags.toggle("--list", "Only list the parameters, with the sites that feel each",
+                 [this] { list_ = true; });
     flags.toggle("--from-scratch", "Take the published figures as the prior, not the values in use",
                  [this] { settings_.from_scratch = true; });
     flags.option("--keep", "NAME", "Parameters that keep the value in use", kept_);

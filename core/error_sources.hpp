@@ -20,7 +20,8 @@ enum class ErrorSource {
   DeepTree,
   NodeLatency,
   NetworkLatency,
-  Ramp
+  Ramp,
+  PcieLatency
 };
 
 struct ErrorSourceTraits {
@@ -36,7 +37,7 @@ struct ErrorSourceTraits {
 inline constexpr double kLinkPrior = 0.04;
 inline constexpr double kSoftwarePrior = 0.2;
 
-inline constexpr std::array<ErrorSourceTraits, 12> kErrorSources = {{
+inline constexpr std::array<ErrorSourceTraits, 13> kErrorSources = {{
     {"blocks", kLinkPrior, "the thread blocks of {} GPUs"},
     {"nvlink", kLinkPrior, "NVLink between {} GPUs"},
     {"pcie", kLinkPrior, ""},
@@ -49,6 +50,7 @@ inline constexpr std::array<ErrorSourceTraits, 12> kErrorSources = {{
     {"node_latency", kSoftwarePrior, "latency between {} GPUs"},
     {"network_latency", kSoftwarePrior, "the latency of {} networks"},
     {"ramp", kSoftwarePrior, ""},
+    {"pcie_latency", kSoftwarePrior, ""},
 }};
 
 template <typename Value>

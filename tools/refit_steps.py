@@ -84,6 +84,8 @@ def refit(root: Path, scratch: Path) -> None:
     }
     profile = {"version": 1, "fitted_from": ["measurements/steps"], "parameters": parameters}
     (root / "data/compute-profile.json").write_text(json.dumps(profile, indent=1) + "\n")
+    sites = {row["name"]: row["sites"] for row in fit["parameters"] if row["sites"]}
+    (root / "data/compute-sites.json").write_text(json.dumps(sites, indent=1) + "\n")
     text = figures(sources, fit)
     page = root / "docs/training-step.md"
     block = re.compile(r"(?<=<!-- figures: steps -->\n).*?(?=<!-- end -->)", re.DOTALL)

@@ -66,18 +66,6 @@ def count(curves: list[Measurement]) -> str:
     return f"{len(curves)} curves from {len(measured.by_site(curves))} sites"
 
 
-def pcie_curve_names(folder: Path) -> set[str]:
-    """Those of machines whose GPUs NVLink does not all join: they have none, or only bridges."""
-    names = set()
-    for path in folder.glob("*.json"):
-        site = json.loads(path.read_text())
-        for curve in site["curves"]:
-            node = (site["scenario"] | curve["scenario"])["node"]
-            if node.get("nvlink", {}).get("kind", "none") in ("none", "bridge"):
-                names.add(curve["id"])
-    return names
-
-
 def unseen_curves(refit: dict[str, Any], accuracy: dict[str, Any]) -> list[Measurement]:
     """Each curve that was left out of a fit, with the predictions of both results."""
     built_in = {curve["name"]: curve for curve in accuracy["measurements"]}
@@ -120,9 +108,9 @@ def error_model_block(model: dict[str, Any]) -> str:
     )
 
 
-def blocks(curves: list[Measurement], pcie_names: set[str], model: dict[str, Any]) -> dict[str, str]:
-    pcie = [curve for curve in curves if curve["name"] in pcie_names]
-    nvlink = [curve for curve in curves if curve["name"] not in pcie_names]
+def blocks(curves: list[Measurement], model: dict[str, Any]) -> dict[str, str]:
+    pcie = [curve for curve in curves if curve["pcie_server"]]
+    nvlink = [curve for curve in curves if not curve["pcie_server"]]
     head = ["median / 90th percentile", *HEADINGS]
     everything = [f"All {count(curves)}", *error_cells(curves, "held_out")]
     on_pcie = [f"PCIe servers: {count(pcie)}", *error_cells(pcie, "held_out")]
@@ -172,7 +160,7 @@ def main() -> None:
     arguments = parser.parse_args()
     refit = json.loads(arguments.refit.read_text())
     curves = unseen_curves(refit, json.loads(arguments.accuracy.read_text()))
-    texts = blocks(curves, pcie_curve_names(arguments.root / "measurements"), refit["error_model"])
+    texts = blocks(curves, refit["error_model"])
     texts["one-gpu"] = one_gpu_block(json.loads(arguments.one_gpu.read_text())["measurements"])
     for page in (arguments.root / name for name in PAGES):
         page.write_text(BLOCK.sub(lambda block: block[1] + texts[block[2]] + block[3], page.read_text()))

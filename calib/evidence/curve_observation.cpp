@@ -1,6 +1,7 @@
 #include "calib/evidence/curve_observation.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "calib/accuracy.hpp"
 #include "core/error.hpp"
@@ -37,6 +38,15 @@ int regime_of(const Choice& choice) {
                           static_cast<std::size_t>(choice.protocol));
 }
 
+/// No GPU has NVLinks to a switch, or to more than one other.
+bool is_pcie_server(const NodeSpec& node) {
+  std::set<int> linked;
+  return std::ranges::all_of(node.nvlinks, [&](const NvlinkBundle& each) {
+    return each.peer != NvlinkBundle::kSwitch && linked.insert(each.gpu).second &&
+           linked.insert(each.peer).second;
+  });
+}
+
 Simulator plan_curve(const MeasuredCurve& curve, const Options& options) {
   try {
     return Simulator(curve.scenario,
@@ -69,6 +79,7 @@ Observation observe_curve(const MeasuredCurve& curve, const Options& options, No
       .name = curve.id, .site = curve.site, .source = curve.source, .points = curve_points(curve)};
   observation.collective = curve.scenario.job.collective;
   observation.stays_in_fit = curve.scenario.job.ranks_per_gpu > 1 || !curve.emulated.empty();
+  observation.pcie_server = is_pcie_server(curve.scenario.node);
   if (observation.points.empty()) throw Error(curve.id, "there is no row with a size above 0");
   const Simulator planned = plan_curve(curve, options);
   // What an emulated system assumes is not the user's to check.

@@ -54,9 +54,12 @@ struct Observation {
   bool stays_in_fit = false;
   /// Of a curve.
   Collective collective = Collective::AllReduce;
+  /// Of a curve whose machine has no NVLink, or only bridges between pairs.
+  bool pcie_server = false;
   /// It moves only the parameters whose names start so.
   std::string_view fits = {};
 
+  [[nodiscard]] bool is_machines_curve() const { return kind == Kind::Curve && !stays_in_fit; }
   [[nodiscard]] std::vector<Prediction> predict_all(const Parameters& parameters, Fidelity fidelity) const;
 };
 

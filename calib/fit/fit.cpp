@@ -6,6 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "calib/fit/feeling_sites.hpp"
+#include "core/mapped.hpp"
 #include "core/parallel.hpp"
 
 namespace collsim::detail {
@@ -57,18 +59,17 @@ void make_relative(Misfit& misfit) {
 
 /// A site's curves share much of their error, so n of them count as the root of n.
 std::vector<Misfit> fit_misfits(const std::vector<Observation>& observations, const Predictions& predictions,
-                                const std::vector<Sensitivity>& sensitivities, const std::string* without) {
+                                const std::vector<Sensitivity>& sensitivities,
+                                const std::vector<bool>& left_out = {}) {
   std::map<std::string, int> curves;
-  const auto is_left_out = [&](const Observation& each) {
-    return without != nullptr && each.site == *without && !each.stays_in_fit;
-  };
-  for (const auto& each : observations) {
-    if (each.kind == Observation::Kind::Curve && !is_left_out(each)) ++curves[each.site];
+  const auto is_left_out = [&](std::size_t i) { return !left_out.empty() && left_out[i]; };
+  for (std::size_t i = 0; i < observations.size(); ++i) {
+    if (observations[i].kind == Observation::Kind::Curve && !is_left_out(i)) ++curves[observations[i].site];
   }
   std::vector<Misfit> misfits;
   for (std::size_t i = 0; i < observations.size(); ++i) {
     const Observation& each = observations[i];
-    if (is_left_out(each)) continue;
+    if (is_left_out(i)) continue;
     const bool curve = each.kind == Observation::Kind::Curve;
     for (std::size_t k = 0; k < each.points.size(); ++k) {
       const Point& point = each.points[k];
@@ -120,8 +121,8 @@ class Fitter {
       if (++fit.rounds == kCorrectionRound && !fit.converged) correct();
       if (settings_.progress) settings_.progress(fit.rounds / (settings_.most_rounds + 1.0));
     }
-    determined_ = problem_at(now_).determined();
-    release_undetermined(determined_);
+    verdicts_ = judge_parameters();
+    release_unsupported();
     fit.parameters = now_.parameters;
     return fit;
   }
@@ -130,8 +131,10 @@ class Fitter {
     Fit fit = search();
     fit.after = correct();
     fit.uncertainty = problem_at(now_).deviations();
-    for (std::size_t j = 0; j < determined_.size(); ++j) {
-      fit.status.push_back(status_of(j, determined_[j], fit.uncertainty[j]));
+    for (const Parameter& parameter : fit.parameters.all()) {
+      const std::size_t j = fit.status.size();
+      fit.sites.push_back(feeling_sites(j, observations_, sensitivities_));
+      fit.status.push_back(status_of(j, parameter, !fit.sites.back().empty()));
     }
     fit.sensitivities = std::move(sensitivities_);
     return fit;
@@ -170,7 +173,7 @@ class Fitter {
         corrected[i][k].time = corrected[i][k].time * (exact_then_[i][k].time / quick_then_[i][k].time);
       }
     }
-    return {fit_misfits(observations_, corrected, sensitivities_, nullptr),
+    return {fit_misfits(observations_, corrected, sensitivities_),
             fit_unknowns(place.parameters, settings_.prior)};
   }
 
@@ -219,14 +222,29 @@ class Fitter {
     }
   }
 
-  /// Returns them to the prior, and lets the others make up for it if that helps.
-  void release_undetermined(const std::vector<bool>& determined) {
+  [[nodiscard]] bool is_withheld(std::size_t index, const Parameter& parameter) const {
+    return settings_.for_all_hardware &&
+           generalises_one_site(index, parameter.name, observations_, sensitivities_);
+  }
+
+  [[nodiscard]] std::vector<FitVerdict> judge_parameters() const {
+    LinearFit problem = problem_at(now_);
+    const std::vector<Parameter> table = now_.parameters.all();
+    for (std::size_t j = 0; j < table.size(); ++j) {
+      Unknown& unknown = problem.unknowns[j];
+      if (!is_read(j) || is_withheld(j, table[j])) unknown.lowest = unknown.highest = unknown.centre;
+    }
+    return problem.verdicts();
+  }
+
+  /// Returns to the prior what need not differ from it, and lets the others make up for that if it helps.
+  void release_unsupported() {
     std::fill(radii_.begin(), radii_.end(), kRadiusShrink * kWidestRadius);
     LinearFit refit = problem_within_radii();
     LinearFit reset = refit;
-    for (std::size_t j = 0; j < determined.size(); ++j) {
+    for (std::size_t j = 0; j < verdicts_.size(); ++j) {
       Unknown& unknown = reset.unknowns[j];
-      const bool kept = determined[j] && is_read(j) && unknown.spread > 0;
+      const bool kept = verdicts_[j] == FitVerdict::Differs;
       unknown.lowest = unknown.highest = kept ? unknown.value : unknown.centre;
       if (!kept) refit.unknowns[j] = unknown;
     }
@@ -240,10 +258,12 @@ class Fitter {
                        [&](const Sensitivity& each) { return each.read[parameter]; });
   }
 
-  [[nodiscard]] FitStatus status_of(std::size_t parameter, bool determined, double uncertainty) const {
-    if (!is_read(parameter)) return FitStatus::Unused;
-    if (uncertainty == 0) return FitStatus::Fixed;
-    return determined ? FitStatus::Fitted : FitStatus::Undetermined;
+  [[nodiscard]] FitStatus status_of(std::size_t index, const Parameter& parameter, bool felt) const {
+    if (!is_read(index)) return FitStatus::Unused;
+    if (parameter.spread == 0) return FitStatus::Fixed;
+    if (felt && is_withheld(index, parameter)) return FitStatus::OneSite;
+    if (verdicts_[index] == FitVerdict::Vague) return FitStatus::Undetermined;
+    return verdicts_[index] == FitVerdict::Agrees ? FitStatus::Confirmed : FitStatus::Fitted;
   }
 
   const std::vector<Observation>& observations_;
@@ -255,7 +275,7 @@ class Fitter {
   std::vector<Sensitivity> sensitivities_;
   std::vector<double> radii_;
   std::vector<double> last_step_;
-  std::vector<bool> determined_;
+  std::vector<FitVerdict> verdicts_;
 };
 
 }  // namespace
@@ -284,9 +304,11 @@ std::vector<Parameters> fit_without_each_group(const std::vector<Observation>& o
   return fitted;
 }
 
-Parameters refit_without(const std::string& site, const std::vector<Observation>& observations,
-                         const FitSettings& settings, const Fit& fit) {
-  const LinearFit problem{fit_misfits(observations, fit.after, fit.sensitivities, &site),
+Parameters refit_without(int group, const std::vector<int>& groups,
+                         const std::vector<Observation>& observations, const FitSettings& settings,
+                         const Fit& fit) {
+  const std::vector<bool> left_out = mapped(groups, [&](int each) { return each == group; });
+  const LinearFit problem{fit_misfits(observations, fit.after, fit.sensitivities, left_out),
                           fit_unknowns(fit.parameters, settings.prior)};
   return parameters_from_logs(problem.solve(), settings.prior);
 }

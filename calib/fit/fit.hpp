@@ -14,6 +14,8 @@ struct FitSettings {
   Parameters start;
   /// What is believed without the observations. Parameters that they do not determine get these values.
   Parameters prior;
+  /// The result is meant for all hardware, so it takes nothing general from one site alone.
+  bool for_all_hardware = false;
   /// Each round linearises the model once. The fit ends sooner when it stops improving.
   int most_rounds = 12;
   int threads = 1;
@@ -28,14 +30,19 @@ enum class FitStatus {
   /// No prediction reads it.
   Unused,
   /// The table forbids fitting it.
-  Fixed
+  Fixed,
+  /// The observations determine it, and agree with the prior within their error.
+  Confirmed,
+  /// It applies to more hardware than that of the one site that feels it.
+  OneSite
 };
 
 struct Fit {
   Parameters parameters;
-  /// Both in the order of Parameters::all(). An uncertainty is the standard deviation of the logarithm.
+  /// All in the order of Parameters::all(). An uncertainty is the standard deviation of the logarithm.
   std::vector<FitStatus> status;
   std::vector<double> uncertainty;
+  std::vector<std::vector<std::string>> sites;
   /// Exact, at the start and at the result.
   Predictions before;
   Predictions after;
@@ -53,8 +60,9 @@ std::vector<Parameters> fit_without_each_group(const std::vector<Observation>& o
                                                const std::vector<int>& groups, int count,
                                                const FitSettings& settings);
 
-/// The fit without one site, to first order around `fit`.
-Parameters refit_without(const std::string& site, const std::vector<Observation>& observations,
-                         const FitSettings& settings, const Fit& fit);
+/// The same to first order around `fit`, which is of all observations.
+Parameters refit_without(int group, const std::vector<int>& groups,
+                         const std::vector<Observation>& observations, const FitSettings& settings,
+                         const Fit& fit);
 
 }  // namespace collsim::detail

@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <unsupported/Eigen/LevenbergMarquardt>
 
 namespace collsim::detail {
@@ -18,6 +19,8 @@ constexpr double kBoundStiffness = 1000;
 /// many of the prior's deviations.
 constexpr double kDeterminedShare = 0.9;
 constexpr double kDeterminedShift = 0.5;
+/// In the posterior's deviations. Smaller moves predict left-out curves no better than none.
+constexpr double kSignificantShift = 0.5;
 
 /// A residual whose half square is the loss, and its derivative by the error.
 struct RobustResidual {
@@ -121,6 +124,45 @@ Eigen::MatrixXd scaled_covariance(const LinearFit& fit) {
   return precision.llt().solve(Eigen::MatrixXd::Identity(precision.rows(), precision.cols()));
 }
 
+/// In units of each prior's deviation, while one unknown after another goes back to its centre.
+class ShrinkingPosterior {
+ public:
+  explicit ShrinkingPosterior(const LinearFit& fit)
+      : covariance_(scaled_covariance(fit)),
+        shifts_(covariance_.rows()),
+        verdicts_(fit.unknowns.size(), FitVerdict::Differs) {
+    std::ranges::transform(fit.unknowns, shifts_.data(), [](const Unknown& each) {
+      return each.spread > 0 ? (each.value - each.centre) / each.spread : 0;
+    });
+  }
+
+  /// Takes back the unknown of the lowest `claim(index, shift, deviation)` for as long as that is below 1.
+  void take_back(FitVerdict verdict, const auto& claim) {
+    while (true) {
+      Eigen::Index weakest = -1;
+      double lowest = 1;
+      for (Eigen::Index j = 0; j < shifts_.size(); ++j) {
+        if (verdicts_[j] != FitVerdict::Differs) continue;
+        const double own = claim(j, std::abs(shifts_[j]), std::sqrt(covariance_(j, j)));
+        if (own < lowest) std::tie(weakest, lowest) = std::pair(j, own);
+      }
+      if (weakest < 0) return;
+      verdicts_[weakest] = verdict;
+      // Those that it was confounded with take over its move, and are then known better.
+      const Eigen::VectorXd column = covariance_.col(weakest);
+      shifts_ -= column * (shifts_[weakest] / column[weakest]);
+      if (column.count() > 1) covariance_ -= column * column.transpose() / column[weakest];
+    }
+  }
+
+  [[nodiscard]] const std::vector<FitVerdict>& verdicts() const { return verdicts_; }
+
+ private:
+  Eigen::MatrixXd covariance_;
+  Eigen::VectorXd shifts_;
+  std::vector<FitVerdict> verdicts_;
+};
+
 }  // namespace
 
 double LinearFit::cost() const {
@@ -168,25 +210,16 @@ std::vector<double> LinearFit::deviations() const {
   return result;
 }
 
-std::vector<bool> LinearFit::determined() const {
-  Eigen::MatrixXd covariance = scaled_covariance(*this);
-  std::vector<bool> kept(unknowns.size(), true);
-  while (true) {
-    Eigen::Index vaguest = -1;
-    double widest = kDeterminedShare * kDeterminedShare;
-    for (Eigen::Index j = 0; j < covariance.rows(); ++j) {
-      const bool moved =
-          std::abs(unknowns[j].value - unknowns[j].centre) > kDeterminedShift * unknowns[j].spread;
-      if (!kept[j] || moved || covariance(j, j) <= widest) continue;
-      vaguest = j;
-      widest = covariance(j, j);
-    }
-    if (vaguest < 0) return kept;
-    // Fixing one unknown sharpens those that it was confounded with.
-    kept[vaguest] = false;
-    const Eigen::VectorXd column = covariance.col(vaguest);
-    covariance -= column * column.transpose() / column[vaguest];
-  }
+std::vector<FitVerdict> LinearFit::verdicts() const {
+  ShrinkingPosterior posterior(*this);
+  posterior.take_back(FitVerdict::Vague, [&](Eigen::Index j, double shift, double deviation) {
+    if (unknowns[j].lowest >= unknowns[j].highest) return 0.0;
+    return shift > kDeterminedShift ? 1 : kDeterminedShare / deviation;
+  });
+  posterior.take_back(FitVerdict::Agrees, [](Eigen::Index, double shift, double deviation) {
+    return shift / deviation / kSignificantShift;
+  });
+  return posterior.verdicts();
 }
 
 }  // namespace collsim::detail

@@ -29,6 +29,15 @@ struct Unknown {
   double highest = 0;
 };
 
+/// What the misfits say of an unknown.
+enum class FitVerdict {
+  /// Too little to be worth moving it.
+  Vague,
+  /// That the prior's centre does about as well as any other value.
+  Agrees,
+  Differs
+};
+
 struct LinearFit {
   std::vector<Misfit> misfits;
   std::vector<Unknown> unknowns;
@@ -40,9 +49,9 @@ struct LinearFit {
   [[nodiscard]] std::vector<double> solve() const;
   /// Each unknown's posterior standard deviation.
   [[nodiscard]] std::vector<double> deviations() const;
-  /// Which unknowns the misfits say enough about to be worth moving. Of several that only act together, as
-  /// few as can make the move are kept.
-  [[nodiscard]] std::vector<bool> determined() const;
+  /// The present values must be those of least cost. Of several unknowns that only act together, as few
+  /// differ as can make the move. One with equal bounds is taken back to its centre, and is vague.
+  [[nodiscard]] std::vector<FitVerdict> verdicts() const;
 };
 
 }  // namespace collsim::detail

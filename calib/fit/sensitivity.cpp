@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "core/mapped.hpp"
 #include "core/parallel.hpp"
 
 namespace collsim::detail {
@@ -15,6 +16,8 @@ constexpr double kNegligibleSlope = 1e-4;
 /// Slopes are measured at sizes this far apart, unless the time has hardly grown, and interpolated between.
 constexpr double kAnchorSizeRatio = 8;
 constexpr double kAnchorTimeRatio = 1.1;
+/// Slopes are measured again once they miss the change of a point's time by this share of its tolerance.
+constexpr double kStaleShare = 0.2;
 
 std::vector<std::size_t> anchor_points(const Observation& observation, const std::vector<Prediction>& base) {
   std::vector<std::size_t> anchors = {0};
@@ -41,7 +44,11 @@ class SlopeFinder {
         anchors_(anchor_points(observation, base)) {}
 
   Sensitivity find(const Sensitivity& earlier) {
-    result_ = {.slopes = decltype(result_.slopes)(base_.size()), .read = earlier.read};
+    if (!earlier.times.empty() && still_holds(earlier)) return earlier;
+    result_ = {.slopes = decltype(result_.slopes)(base_.size()),
+               .read = earlier.read,
+               .values = mapped(table_, &Parameter::value),
+               .times = mapped(base_, &Prediction::time)};
     if (result_.read.empty()) find_reads();
     std::vector<bool> active(table_.size());
     for (const auto& slopes : earlier.slopes) {
@@ -61,6 +68,15 @@ class SlopeFinder {
   }
 
  private:
+  [[nodiscard]] bool still_holds(const Sensitivity& earlier) const {
+    return std::ranges::all_of(anchors_, [&](std::size_t point) {
+      double miss = std::log(base_[point].time / earlier.times[point]);
+      for (const auto& [index, slope] : earlier.slopes[point])
+        miss -= slope * std::log(table_[index].value / earlier.values[index]);
+      return std::abs(miss) < kStaleShare * observation_.points[point].tolerance;
+    });
+  }
+
   void find_reads() {
     Parameters recording = parameters_;
     const auto names = recording.record_reads();

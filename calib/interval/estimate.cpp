@@ -8,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "core/mapped.hpp"
 #include "predict/interval/gain.hpp"
 
 namespace collsim::detail {
@@ -30,6 +31,7 @@ struct UnseenRow {
   };
   std::size_t observation = 0;
   std::size_t point = 0;
+  std::string_view site;
   int group = 0;
   /// The logarithm of measured over predicted.
   double error = 0;
@@ -49,7 +51,7 @@ using SitesByPath = std::map<std::string, std::set<std::string>>;
 SitesByPath measuring_sites(const std::vector<Observation>& observations, const Predictions& predictions) {
   SitesByPath sites;
   for (std::size_t i = 0; i < observations.size(); ++i) {
-    if (!is_unseen_curve(observations[i])) continue;
+    if (!observations[i].is_machines_curve()) continue;
     for (const Prediction& prediction : predictions[i]) {
       for (const ErrorTerm& term : prediction.errors) {
         if (term.share >= kTellingShare) sites[term.path].insert(observations[i].site);
@@ -64,15 +66,19 @@ std::vector<UnseenRow> unseen_rows(const std::vector<Observation>& observations,
                                    const UnseenPredictions& unseen) {
   SitesByPath sites = measuring_sites(observations, unseen.predictions);
   std::map<std::string, int> curves;
-  for (const Observation& each : observations) curves[each.site] += is_unseen_curve(each) ? 1 : 0;
+  for (const Observation& each : observations) curves[each.site] += each.is_machines_curve() ? 1 : 0;
   std::vector<UnseenRow> rows;
   for (std::size_t i = 0; i < observations.size(); ++i) {
     const Observation& curve = observations[i];
-    if (!is_unseen_curve(curve)) continue;
+    if (!curve.is_machines_curve()) continue;
     const int group = unseen.groups.at(curve.site);
     for (std::size_t k = 0; k < curve.points.size(); ++k) {
       const Prediction& prediction = unseen.predictions[i][k];
-      UnseenRow row{i, k, group, std::log(curve.points[k].measured / prediction.time),
+      UnseenRow row{i,
+                    k,
+                    curve.site,
+                    group,
+                    std::log(curve.points[k].measured / prediction.time),
                     curve.points[k].weight / std::sqrt(curves.at(curve.site))};
       for (const ErrorTerm& term : prediction.errors) {
         const auto seen = std::ranges::count_if(
@@ -124,20 +130,15 @@ void improve_spreads(const std::vector<UnseenRow>& rows, ErrorModel& model) {
   model.unmeasured = unmeasured.next(model.unmeasured, kPriorUnmeasured);
 }
 
-/// In spreads, the error that the share kTailShare of the rows pass in the direction `sign`.
+/// In spreads, the error that the share kTailShare of a new site's rows should pass in the direction `sign`.
 double interval_end(const std::vector<UnseenRow>& rows, const ErrorModel& model, double sign) {
-  std::vector<std::pair<double, double>> errors;
-  double allowed = 0;
-  for (const UnseenRow& row : rows) {
-    errors.emplace_back(sign * row.error / row.spread(model), row.weight);
-    allowed += row.weight * kTailShare;
-  }
-  std::ranges::sort(errors, std::greater<>());
-  for (const auto& [error, weight] : errors) {
-    allowed -= weight;
-    if (allowed < 0) return std::max(error, 0.0);
-  }
-  return 0;
+  std::set<std::string_view> sites;
+  for (const UnseenRow& row : rows) sites.insert(row.site);
+  // n sites cut the range of errors into n + 1 parts, and the next site is as likely to fall into each.
+  const double count = std::max(1.0, static_cast<double>(sites.size()));
+  return error_passed_by((kTailShare * (count + 1) - 0.5) / count, mapped(rows, [&](const UnseenRow& row) {
+                           return WeightedError{sign * row.error / row.spread(model), row.weight};
+                         }));
 }
 
 ErrorModel estimate_spreads(const std::vector<UnseenRow>& rows) {
@@ -213,6 +214,17 @@ double estimate_shared(const std::vector<VariantPair>& pairs) {
 }
 
 }  // namespace
+
+double error_passed_by(double share, std::vector<WeightedError> errors) {
+  double allowed = 0;
+  for (const WeightedError& each : errors) allowed += each.weight * share;
+  std::ranges::sort(errors, std::greater<>(), &WeightedError::error);
+  for (const auto& [error, weight] : errors) {
+    allowed -= weight;
+    if (allowed < 0) return std::max(error, 0.0);
+  }
+  return 0;
+}
 
 ErrorModel estimate_error_model(const std::vector<Observation>& observations,
                                 const UnseenPredictions& unseen) {

@@ -13,6 +13,14 @@ namespace collsim::detail {
 /// The errors that may lie beyond each end of the interval.
 inline constexpr double kTailShare = 0.1;
 
+struct WeightedError {
+  double error = 0;
+  double weight = 0;
+};
+
+/// The error that so large a share of the weight lies above, and at least 0.
+double error_passed_by(double share, std::vector<WeightedError> errors);
+
 struct UnseenPredictions {
   /// Empty for an observation that stays in the fit.
   Predictions predictions;
@@ -20,11 +28,7 @@ struct UnseenPredictions {
   std::map<std::string, int> groups;
 };
 
-inline bool is_unseen_curve(const Observation& each) {
-  return each.kind == Observation::Kind::Curve && !each.stays_in_fit;
-}
-
-/// Only unseen curves count. What they say little about keeps its prior.
+/// Only the curves of real machines count. What they say little about keeps its prior.
 ErrorModel estimate_error_model(const std::vector<Observation>& observations,
                                 const UnseenPredictions& unseen);
 

@@ -3,22 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calib/interval/estimate.hpp"
 #include "predict/interval/error_model.hpp"
 #include "spec/names.hpp"
 
 namespace collsim::detail {
 namespace {
 
-/// A link tool measures the link, but not what NCCL makes of it: about half of the variance.
-constexpr double kLinkToolShare = 0.7;
-
-/// What the points that rest on one path say about it.
-struct PathEvidence {
-  double largest_share = 0;
-  /// The weighted sum of the errors that the fit left, in built-in spreads.
-  double misfit = 0;
-  double weight = 0;
-};
+/// The built-in spread counts as much as so many left-out curves, since the next run may be of another
+/// collective or scale than any of them.
+constexpr double kCurvesOfBuiltInSpread = 3;
 
 double built_in_spread(std::vector<ErrorTerm> errors) {
   const ErrorModel& model = built_in_error_model();
@@ -40,31 +34,46 @@ std::pair<ErrorSource, std::string> sampled_path(const LinkSample& sample, const
   return {link.kind == Self ? ErrorSource::Blocks : ErrorSource::Pcie, gpu};
 }
 
+/// Of the rows that rest on each path. An error of 1 lies on an end of the built-in interval.
+std::map<std::string, std::vector<WeightedError>> errors_by_path(const Observation& curve,
+                                                                 const std::vector<Prediction>& predictions) {
+  const ErrorModel& model = built_in_error_model();
+  std::map<std::string, std::vector<WeightedError>> paths;
+  for (std::size_t k = 0; k < predictions.size(); ++k) {
+    const double error = std::log(curve.points[k].measured / predictions[k].time);
+    const double end = built_in_spread(predictions[k].errors) * (error > 0 ? model.above : -model.below);
+    for (const ErrorTerm& term : predictions[k].errors) {
+      if (term.share >= kTellingShare) paths[term.path].push_back({error / end, term.share * term.share});
+    }
+  }
+  return paths;
+}
+
 }  // namespace
 
 std::map<std::string, double> narrowed_paths(const std::vector<Observation>& observations,
-                                             const Predictions& fitted) {
-  std::map<std::string, PathEvidence> paths;
+                                             const Predictions& fitted, const Predictions& left_out) {
+  std::map<std::string, std::vector<WeightedError>> paths;
   for (std::size_t i = 0; i < observations.size(); ++i) {
-    for (std::size_t k = 0; k < fitted[i].size(); ++k) {
-      const Point& point = observations[i].points[k];
-      const Prediction& prediction = fitted[i][k];
-      const double error = std::abs(std::log(point.measured / prediction.time));
+    for (const Prediction& prediction : fitted[i]) {
       for (const ErrorTerm& term : prediction.errors) {
-        if (term.share < kTellingShare) continue;
-        PathEvidence& evidence = paths[term.path];
-        evidence.largest_share = std::max(evidence.largest_share, term.share);
-        evidence.misfit += point.weight * error / built_in_spread(prediction.errors);
-        evidence.weight += point.weight;
+        if (term.share >= kTellingShare) paths.try_emplace(term.path);
       }
     }
+    if (!observations[i].is_machines_curve()) continue;
+    for (const auto& [path, errors] : errors_by_path(observations[i], left_out[i])) {
+      // A curve counts once, however many rows it has.
+      for (const auto& [error, weight] : errors)
+        paths[path].push_back({error, weight / static_cast<double>(errors.size())});
+    }
   }
-  // Only what runs on one machine have in common can be calibrated away.
-  const double unshared = 1 - built_in_error_model().shared_otherwise;
   std::map<std::string, double> left;
-  for (const auto& [path, evidence] : paths) {
-    const double variance = std::clamp(std::pow(evidence.misfit / evidence.weight, 2), unshared, 1.0);
-    left[path] = std::sqrt(std::lerp(1.0, variance, std::pow(evidence.largest_share, 2)));
+  for (const auto& [path, errors] : paths) {
+    double curves = 0;
+    for (const WeightedError& each : errors) curves += each.weight;
+    const double needed = error_passed_by(2 * kTailShare, errors);
+    const double variance = std::lerp(1.0, needed * needed, curves / (curves + kCurvesOfBuiltInSpread));
+    left[path] = std::min(std::sqrt(variance), 1.0);
   }
   return left;
 }
@@ -73,7 +82,7 @@ std::vector<ErrorTerm> link_errors(const LinkSample& sample, const SampledLink& 
                                    const Parameters& parameters) {
   const auto [source, hardware] = sampled_path(sample, link);
   if (hardware.empty()) return {};
-  return {make_error_term(parameters, source, hardware, kLinkToolShare)};
+  return {make_error_term(parameters, source, hardware, 1)};
 }
 
 }  // namespace collsim::detail

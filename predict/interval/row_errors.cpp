@@ -24,7 +24,13 @@ ByErrorSource<double> error_shares(const Plan& plan, Collective collective, cons
   shares.of(domains > 1 ? NetworkLatency : NodeLatency) = 1 - moving;
   // Between latency and the plateau, the time also depends on how well the pipeline fills.
   shares.of(Ramp) = 4 * moving * (1 - moving);
-  if (domains == 1) return shares;
+  // The other protocols' latency is that of steps in a pipeline too.
+  if (row.choice.protocol != Protocol::LL) shares.of(Ramp) = std::max(shares.of(Ramp), 1 - moving);
+  if (domains == 1) {
+    // Hops over PCIe also depend on the board and its BIOS.
+    if (std::max(busy.of(Pcie), busy.of(Cpu)) > Duration()) shares.of(PcieLatency) = 1 - moving;
+    return shares;
+  }
 
   if (row.sharp) shares.of(Sharp) = 1;
   if (is_point_to_point(collective) && collective != Collective::SendRecv) shares.of(Fanout) = 1;
@@ -38,6 +44,7 @@ std::string hardware_of(ErrorSource source, const PlannedSystem& system, Collect
   using enum ErrorSource;
   switch (source) {
     case Cpu:
+    case PcieLatency:
     case NicOnCpu: return system.scenario.node.cpu.guessed ? "unknown" : system.scenario.node.cpu.family;
     case Network:
     case NetworkLatency:

@@ -183,6 +183,7 @@ ResultJson observations_json(const std::vector<Observation>& observations,
                        {"kind", kKindNames.at(static_cast<std::size_t>(each.kind))},
                        {"site", each.site},
                        {"source", each.source}};
+    if (each.kind == Observation::Kind::Curve) json["pcie_server"] = each.pcie_server;
     for (const auto& named : scores) {
       const auto& times = named.score->times[i];
       if (std::none_of(times.begin(), times.end(), [](const auto& time) { return time.has_value(); }))

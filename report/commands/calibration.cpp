@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "calib/fit/feeling_sites.hpp"
 #include "core/mapped.hpp"
 #include "core/text.hpp"
 #include "input/parts/catalogue.hpp"
@@ -19,7 +20,8 @@ namespace {
 constexpr std::size_t kMostListedMeasurements = 40;
 
 std::string fit_status_name(FitStatus status) {
-  constexpr std::array<std::string_view, 4> kNames = {"fitted", "undetermined", "unused", "fixed"};
+  constexpr std::array<std::string_view, 6> kNames = {"fitted", "undetermined", "unused",
+                                                      "fixed",  "confirmed",    "one-site"};
   return std::string(kNames.at(static_cast<std::size_t>(status)));
 }
 
@@ -27,6 +29,14 @@ std::vector<NamedScore> calibration_scores(const Calibration& calibration) {
   std::vector<NamedScore> scores = {{"before", "before", &calibration.before},
                                     {"after", "after", &calibration.after}};
   if (calibration.held_out) scores.push_back({"held_out", "site left out", &*calibration.held_out});
+  return scores;
+}
+
+/// With those that only the figures by band have.
+std::vector<NamedScore> summary_scores(const Calibration& calibration) {
+  std::vector<NamedScore> scores = calibration_scores(calibration);
+  if (calibration.held_out_on_pcie)
+    scores.push_back({"held_out_on_pcie", "PCIe server left out", &*calibration.held_out_on_pcie});
   return scores;
 }
 
@@ -41,22 +51,29 @@ Table fit_table(const std::vector<CalibratedParameter>& rows) {
            [](const CalibratedParameter& row) { return row.parameter.value; })
       .add({"uncertainty"}, Heading::right("uncertainty", "+/- {:.2g}"), &CalibratedParameter::uncertainty)
       .add(Heading::left("unit"), [](const CalibratedParameter& row) { return row.parameter.unit; })
+      .add({"sites"}, &CalibratedParameter::sites)
       .finish();
 }
 
 std::string fitted_parameters_text(const Calibration& calibration) {
-  std::vector<CalibratedParameter> fitted;
-  std::string undetermined;
-  int unused = 0;
-  for (const CalibratedParameter& row : calibration.table) {
-    if (row.status == FitStatus::Undetermined) undetermined += "  " + row.parameter.name + "\n";
-    if (row.status == FitStatus::Unused) ++unused;
-    if (row.status == FitStatus::Fitted) fitted.push_back(row);
-  }
+  const auto with_status = [&](FitStatus status) {
+    std::vector<CalibratedParameter> rows = calibration.table;
+    std::erase_if(rows, [&](const CalibratedParameter& row) { return row.status != status; });
+    return rows;
+  };
+  const auto fitted = with_status(FitStatus::Fitted);
   std::string text =
-      fitted.empty() ? "These measurements determine no parameter.\n" : aligned_text(fit_table(fitted));
-  if (!undetermined.empty()) text += "\nLeft alone, since the data cannot determine them:\n" + undetermined;
-  return text + fmt::format("\nLeft alone, since nothing measured depends on them: {} parameters.\n", unused);
+      fitted.empty() ? "These measurements move no parameter.\n" : aligned_text(fit_table(fitted));
+  for (const auto& [status, reason] :
+       {std::pair{FitStatus::Confirmed, "the data agree with them"},
+        {FitStatus::Undetermined, "the data cannot determine them"},
+        {FitStatus::OneSite, "they apply to all hardware and one site feels them"}}) {
+    const auto rows = with_status(status);
+    if (!rows.empty()) text += fmt::format("\nLeft alone, since {}:\n", reason);
+    for (const CalibratedParameter& row : rows) text += "  " + row.parameter.name + "\n";
+  }
+  return text + fmt::format("\nLeft alone, since nothing measured depends on them: {} parameters.\n",
+                            with_status(FitStatus::Unused).size());
 }
 
 std::string calibration_errors_text(const Calibration& calibration) {
@@ -74,7 +91,7 @@ std::string calibration_errors_text(const Calibration& calibration) {
       return error_percent(i == all ? named.score->mean : named.score->errors[i]);
     });
   }
-  const std::string bands = bands_table(scores);
+  const std::string bands = bands_table(summary_scores(calibration));
   return aligned_text(table.finish()) + (bands.empty() ? "" : "\n" + bands);
 }
 
@@ -101,7 +118,8 @@ std::string narrowed_paths_text(const Parameters& parameters) {
     if (share < 1) paths.push_back(fmt::format("{} to {:.0f}%", path, 100 * share));
   }
   return paths.empty()
-             ? ""
+             ? "\nThe profile narrows no interval. That takes several runs of NCCL which predict each "
+               "other.\n"
              : fmt::format("\nThe profile narrows the intervals' spread on {}.\n", printable(join(paths)));
 }
 
@@ -121,7 +139,7 @@ ResultJson error_model_json(const ErrorModel& model) {
 
 ResultJson calibration_error_json(const Calibration& calibration) {
   ResultJson json;
-  for (const auto& named : calibration_scores(calibration)) {
+  for (const auto& named : summary_scores(calibration)) {
     json[named.key] = {{"mean", rounded(named.score->mean)}, {"bands", bands_json(named.score->bands)}};
   }
   return json;
@@ -155,6 +173,11 @@ ResultJson measured_machine_json(const MeasuredMachine& machine) {
   return json;
 }
 
+std::string feeling_sites_text(const Parameter& parameter) {
+  const auto sites = built_in_feeling_sites(parameter.name);
+  return sites.size() == 1 ? sites.front() : std::to_string(sites.size());
+}
+
 }  // namespace
 
 std::string write_calibration(const Calibration& calibration, Format format) {
@@ -172,7 +195,7 @@ std::string write_profile(const Calibration& calibration) {
   profile["error"] = calibration_error_json(calibration);
   profile["parameters"] = ResultJson::object();
   const Parameters built_in;
-  for (const auto& [parameter, old_value, uncertainty, status] : calibration.table) {
+  for (const auto& [parameter, old_value, uncertainty, status, sites] : calibration.table) {
     if (status != FitStatus::Fitted && parameter.value == built_in.value(parameter.name)) continue;
     ResultJson& entry = profile["parameters"][parameter.name];
     const double scale = profile_scale(parameter.name, gpus);
@@ -190,10 +213,12 @@ std::string write_parameters(const Parameters& parameters, const Notes& notes, F
                     .add({"name"}, Heading::left("parameter"), &Parameter::name)
                     .add({"value"}, Heading::right("value", "{:.4g}"), &Parameter::value)
                     .add({"unit"}, Heading::left("unit"), &Parameter::unit)
+                    .add(Heading::left("sites"), &feeling_sites_text)
                     .add({"meaning"}, Heading::left("meaning"), &Parameter::meaning)
                     .add({"source"}, &Parameter::source)
                     .add({"prior"}, &Parameter::prior)
                     .add({"spread"}, &Parameter::spread)
+                    .add({"sites"}, [](const Parameter& each) { return built_in_feeling_sites(each.name); })
                     .finish();
   return write_report(format,
                       {.text = [&] { return aligned_text(table); },

@@ -50,6 +50,17 @@ Observation sum_observation(const std::string& site, double us, const std::strin
           }};
 }
 
+/// A site's curve of one row, which takes `factor` times as long as the prior of one parameter says.
+Observation proportional_curve(const std::string& site, const std::string& name, double factor) {
+  const std::vector<Parameter> table = Parameters().all();
+  const double prior = std::ranges::find(table, name, &Parameter::name)->prior;
+  return {.site = site,
+          .points = {{.measured = Duration::from_us(prior * factor), .tolerance = 0.05}},
+          .predict = [name](const Parameters& parameters, Fidelity, const std::vector<std::size_t>&) {
+            return std::vector<Prediction>{{Duration::from_us(parameters.value(name))}};
+          }};
+}
+
 }  // namespace
 
 TEST_CASE("The fit recovers known parameters from noisy probe samples with outliers") {
@@ -123,6 +134,51 @@ TEST_CASE("What the data cannot determine keeps its value exactly") {
   CHECK(result.parameters.value("host.synchronize") == Approx(9).epsilon(0.01));
   CHECK(fitted_row(result, "host.send_call").status == FitStatus::Undetermined);
   CHECK(result.parameters.value("host.send_call") == Parameters().value("host.send_call"));
+}
+
+TEST_CASE("What the data agree with keeps its value exactly") {
+  const double us = Parameters().value("host.synchronize");
+  const auto result = calibrate({.observations = {sum_observation("lab", 1.01 * us)}});
+  CHECK(fitted_row(result, "host.synchronize").status == FitStatus::Confirmed);
+  CHECK(result.parameters.value("host.synchronize") == us);
+}
+
+TEST_CASE("In a fit for all hardware, one site moves only the parameters of its own hardware") {
+  Evidence evidence{.observations = {proportional_curve("a", "host.synchronize", 1.4),
+                                     proportional_curve("a", "host.synchronize", 1.4),
+                                     proportional_curve("b", "efa.latency", 1.4),
+                                     proportional_curve("b", "gpu.volta.ll_latency", 1.4)}};
+  const auto result = calibrate(evidence, {.from_scratch = true});
+  const CalibratedParameter& general = fitted_row(result, "host.synchronize");
+  CHECK(general.status == FitStatus::OneSite);
+  CHECK(general.parameter.value == general.parameter.prior);
+  CHECK(general.sites == std::vector<std::string>{"a"});
+  CHECK(fitted_row(result, "efa.latency").status == FitStatus::Fitted);
+  CHECK(fitted_row(result, "gpu.volta.ll_latency").status == FitStatus::Fitted);
+  CHECK(fitted_row(calibrate(evidence), "host.synchronize").status == FitStatus::Fitted);
+
+  evidence.observations[1].site = "c";
+  CHECK(fitted_row(calibrate(evidence, {.from_scratch = true}), "host.synchronize").status ==
+        FitStatus::Fitted);
+}
+
+TEST_CASE("Slopes are measured again only once they no longer foretell the prediction") {
+  Observation observation = sum_observation("lab", 9);
+  const auto measured_anew_after = [&](double factor) {
+    const auto at = [&](const Parameters& parameters, const Sensitivity& earlier) {
+      return sensitivity_of(observation, parameters, observation.predict_all(parameters, Fidelity::Quick),
+                            earlier);
+    };
+    const Sensitivity first = at(Parameters(), {});
+    return at(scaled_parameters({{"host.synchronize", factor}}), first).values != first.values;
+  };
+  CHECK_FALSE(measured_anew_after(2));
+  observation.predict = [](const Parameters& parameters, Fidelity, const std::vector<std::size_t>&) {
+    const double kink = 1.5 * Parameters().value("host.synchronize");
+    return std::vector<Prediction>{{Duration::from_us(std::max(parameters.value("host.synchronize"), kink))}};
+  };
+  CHECK_FALSE(measured_anew_after(1.2));
+  CHECK(measured_anew_after(2));
 }
 
 TEST_CASE("A site that is left out does not steer its own prediction") {

@@ -84,11 +84,28 @@ TEST_CASE("Calibration narrows a path that it met, and not one that it missed or
   site.add(0, "nvlink/hopper", 0.001);
   site.add(0, "network/roce", 1);
   site.unseen.predictions[0][0].errors.push_back({"pcie/hopper", 0.2});
-  const auto left = narrowed_paths(site.curves, site.unseen.predictions);
+  const auto left = narrowed_paths(site.curves, site.unseen.predictions, site.unseen.predictions);
   CHECK(left.at("nvlink/hopper") < 0.9);
   CHECK(left.at("nvlink/hopper") > 0.3);
   CHECK(left.at("network/roce") == 1);
   CHECK_FALSE(left.contains("pcie/hopper"));
+}
+
+TEST_CASE("Only curves that were met while left out narrow a path, and more of them narrow it more") {
+  MadeUpSites site;
+  const auto left = [&](double left_out_factor) {
+    Predictions left_out = site.unseen.predictions;
+    for (auto& curve : left_out) curve[0].time = curve[0].time * left_out_factor;
+    return narrowed_paths(site.curves, site.unseen.predictions, left_out).at("nvlink/hopper");
+  };
+  for (int curve = 0; curve < 2; ++curve) site.add(0, "nvlink/hopper", 0);
+  const double of_two = left(1);
+  for (int curve = 0; curve < 8; ++curve) site.add(0, "nvlink/hopper", 0);
+  CHECK(left(1) < of_two);
+  CHECK(left(1) < left(1.01));
+  CHECK(left(1.3) == 1);
+  for (Observation& curve : site.curves) curve.stays_in_fit = true;
+  CHECK(left(1) == 1);
 }
 
 TEST_CASE("A curve counts as worse once its error has clearly risen") {

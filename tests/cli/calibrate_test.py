@@ -62,15 +62,16 @@ class CalibrateTest(ProgramTest):
         )
 
     def test_nccls_curves_calibrate_the_protocols_and_bare_kernels_do_not(self):
-        def protocols(fitted):
-            return [name for name in fitted if re.search(r"\.ll|simple_latency", name)]
+        def protocols(result):
+            names = [row["name"] for row in result["parameters"] if row["status"] in ("fitted", "confirmed")]
+            return [name for name in names if re.search(r"\.ll|simple_latency", name)]
 
         samples = json.loads(SAMPLES.read_text())
-        result, fitted = self.fit("--from", SAMPLES)
+        result, _ = self.fit("--from", SAMPLES)
         curves = [each["name"] for each in result["measurements"] if each["kind"] == "curve"]
         self.assertEqual(curves, [each["id"] for each in samples.pop("nccl")["curves"]])
-        self.assertTrue(protocols(fitted))
-        self.assertEqual(protocols(self.fit("--from", self.file_with("bare.json", samples))[1]), [])
+        self.assertTrue(protocols(result))
+        self.assertEqual(protocols(self.fit("--from", self.file_with("bare.json", samples))[0]), [])
 
     def test_host_fifos_give_the_round_trip_and_the_duplex_limit_of_the_hosts_cpu(self):
         def fitted_from(round_trip_us, each_way_gbytes, **changes):
@@ -131,6 +132,15 @@ class CalibrateTest(ProgramTest):
         written = json.loads(self.profile.read_text())["parameters"]
         self.assertEqual(written["host.launch"]["value"], 9)
         self.assertIn("pcie.kernel_efficiency", written)
+
+    def test_the_list_names_the_sites_behind_each_fitted_value(self):
+        rows = {row["name"]: row for row in self.result("calibrate", "--list")["parameters"]}
+        files = (ROOT / "measurements").rglob("*.json")
+        known = {json.loads(path.read_text())["site"] for path in files}
+        self.assertLessEqual({site for row in rows.values() for site in row["sites"]}, known)
+        self.assertGreater(len(rows["infiniband.efficiency"]["sites"]), 1)
+        self.assertTrue(rows["compute.ampere.matmul_efficiency"]["sites"])
+        self.assertRegex(self.output("calibrate", "--list"), r"\nefa\.latency .* aws-p5-eks ")
 
     def test_the_shipped_profiles_load(self):
         for card in ("h100", "h200"):

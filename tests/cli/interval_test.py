@@ -23,16 +23,25 @@ class IntervalTest(ProgramTest):
                 self.assertEqual("unfitted-path" in [note["code"] for note in notes], unfitted)
 
     def test_a_profile_narrows_what_it_measured_and_nothing_else(self):
-        log = self.file_with("run.log", self.output("simulate", "dgx-a100", "-b", "256M", "-e", "4G"))
+        sweep = ["simulate", "dgx-a100", "-b", "256M", "-e", "4G", "--collective"]
+        logs = [
+            self.file_with(f"{each}.log", self.output(*sweep, each)) for each in ("all_reduce", "all_gather")
+        ]
         profile = self.folder / "profile.json"
-        self.assertIn(
-            "nvlink/ampere", self.output("calibrate", "dgx-a100", "--from", log, "--output", profile)
-        )
+        fit = ["calibrate", "dgx-a100", "--output", profile, "--from"]
+        self.assertIn("narrows no interval", self.output(*fit, logs[0]))
+        self.assertIn("nvlink/ampere", self.output(*fit, *logs))
         self.assertLess(width(self.row("dgx-a100", "--profile", profile)), width(self.row("dgx-a100")) - 0.01)
         self.assertAlmostEqual(
             width(self.row("dgx-h100", "--profile", profile)), width(self.row("dgx-h100")), 2
         )
         self.assertNotIn("network/infiniband", json.loads(profile.read_text())["narrows"])
+
+    def test_latency_over_pcie_is_less_sure(self):
+        def small(*env):
+            return self.result("simulate", "dgx-a100", "--devices", "0,1", "--size", 8, *env)["results"][0]
+
+        self.assertGreater(width(small("--env", "NCCL_P2P_DISABLE=1")), 1.1 * width(small()))
 
     def test_a_profile_with_a_bad_path_or_share_is_refused(self):
         for narrows, mention in (
@@ -118,6 +127,8 @@ class IntervalTest(ProgramTest):
             program=ROOT / "tools/write_figures.py",
             env=os.environ | {"PYTHONPATH": str(ROOT / "python")},
         )
+        on_pcie = json.loads(results[0].read_text())["error"]["held_out_on_pcie"]["bands"]
+        self.assertEqual({band["curves"] for band in on_pcie.values()}, {1})
         for page in pages:
             self.assertIn("| All 3 curves from 3 sites |", page.read_text())
             self.assertIn("| PCIe servers: 1 curve", page.read_text())
