@@ -26,6 +26,8 @@ struct Chunking {
   Bytes share;
   /// Each loop ends with the block's copying one more chunk into place.
   bool closes = false;
+  /// If not zero, a channel works through passes of at most this many bytes, and each ends before the next.
+  Bytes pass;
 
   [[nodiscard]] Bytes per_channel() const {
     return share > Bytes() ? share : Bytes(divide_up(span.count(), channels));

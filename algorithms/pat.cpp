@@ -39,6 +39,7 @@ class Pat : public Schedule {
                           .work = 1.0 * parts,
                           .beside = passing() * (n - 1 - parts) + placing(),
                           .slices = parts,
+                          .awaits_offer = distance == 1 && level == 0,
                           .index = distance};
       const StreamId first = streams.size();
       for (std::size_t i = 0; i < ranks.size(); ++i)
@@ -56,9 +57,13 @@ class Pat : public Schedule {
     for (std::size_t i = 0; i < ranks.size(); ++i) streams.add(finish, ranks[i], ranks[i], arrivals[i]);
   }
 
-  /// The parts that travel together share one chunk.
+  /// A block takes one chunk of every part through all the levels before it begins the next. The parts that
+  /// travel together share one step.
   [[nodiscard]] Chunking chunking(Bytes size, Bytes chunk) const override {
-    return {span_of(size), shape().channels, std::max(chunk / (plan().size() / 2), Bytes(1))};
+    return {.span = span_of(size),
+            .channels = shape().channels,
+            .chunk = std::max(chunk / (plan().size() / 2), Bytes(1)),
+            .pass = chunk};
   }
 
   [[nodiscard]] StepContent content(const Streams& streams, const Chunking& chunking,

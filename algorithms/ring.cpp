@@ -24,6 +24,7 @@ class Ring : public RingSchedule {
       const auto [sender, rank, next] = ring[position];
       Stream stream = mean_hop(gathers() && is_direct(channel, sender, rank));
       stream.slots = window;
+      stream.awaits_offer = true;
       stream.index = position;
       const StreamWait previous{static_cast<StreamId>(before), slices(), window};
       streams.add(stream, rank, next, {&previous, 1});

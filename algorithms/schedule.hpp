@@ -22,6 +22,10 @@ struct Shape {
   Rank root = 0;
   /// Per thread block.
   int threads = kFullBlock;
+  /// Of the values that the kernel handles. What does not reduce is compiled for single bytes.
+  int element_bytes = 4;
+  /// It reduces with another operator than the sum.
+  bool other_operator = false;
   /// A Simple ring's chunks are so small that their second slice is empty.
   bool whole_chunks = false;
   /// NCCL's cells leave the last channel less than the others.
@@ -42,6 +46,11 @@ struct Shape {
   int busy_heads = 0;
   auto operator<=>(const Shape&) const = default;
 };
+
+constexpr bool reduces(Collective collective) {
+  return collective == Collective::AllReduce || collective == Collective::ReduceScatter ||
+         collective == Collective::Reduce;
+}
 
 /// The data that one step of a stream carries. Each piece holds the sum of what its sender received in the
 /// steps that this one waits for.
@@ -119,9 +128,9 @@ class Schedule {
   /// The thread blocks that run at once on one GPU.
   [[nodiscard]] virtual int blocks() const { return shape_.channels; }
   /// The largest group of threads that calls the algorithm's function through NCCL's table. LL has kernels of
-  /// its own, which call nothing.
+  /// its own for sums and copies, which call nothing.
   [[nodiscard]] virtual int calling_threads() const {
-    return shape_.protocol == Protocol::LL ? 0 : shape_.threads;
+    return shape_.protocol == Protocol::LL && !shape_.other_operator ? 0 : shape_.threads;
   }
   virtual void add_streams(int round, int task, Streams& streams) const = 0;
   /// `size` is as in nccl-tests' size column.

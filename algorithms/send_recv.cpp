@@ -3,6 +3,7 @@
 // batch of all ranks together is one stream, so there are never n² streams.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <set>
 
 #include "algorithms/registry.hpp"
@@ -18,6 +19,23 @@ constexpr int kSharedSlots = 16;
 constexpr std::int64_t kTransfersPerRound = 1 << 21;
 /// The same for gather and scatter, where each transfer takes more memory since few share a stream.
 constexpr std::int64_t kRootedTransfersPerRound = 1 << 13;
+
+struct Warps {
+  int sending = 0;
+  int receiving = 0;
+};
+
+/// The warps of all a block's transfers together. NCCL gives each transfer the same whole number, and leaves
+/// the rest idle. The models take one warp of a group for signalling, so that one is added.
+Warps warps_of(double transfers, bool both_ways) {
+  const int at_once = std::min(kSendsPerBatch, static_cast<int>(std::ceil(transfers)));
+  const int each = kFullBlock / kWarp / at_once;
+  const int receiving = (each <= 4 ? each : each - 1) / 2;
+  const int sending = receiving + (each <= 4 ? 0 : 1);
+  const auto copying = [](int senders) { return senders >= 3 ? senders - 1 : senders; };
+  return {copying(both_ways ? sending : sending + receiving) * at_once + 1,
+          (both_ways ? receiving : sending + receiving) * at_once + 1};
+}
 
 class SendRecv : public Schedule {
  public:
@@ -133,7 +151,7 @@ class SendRecv : public Schedule {
       if (shape().collective == Collective::Scatter && order_.receiver(turn, shape().root) == kNoRank)
         continue;
       std::vector<Batch>& lane = lanes[order_.lane(turn, static_cast<int>(lanes.size()))];
-      if (lane.empty() || (!one_domain() && lane.back().turns.size() == kSendsPerBatch)) lane.emplace_back();
+      if (lane.empty() || (!one_domain() && !order_.joins(turn, lane.back().turns))) lane.emplace_back();
       lane.back().turns.push_back(turn);
     }
     std::erase_if(lanes, [](const std::vector<Batch>& lane) { return lane.empty(); });
@@ -141,7 +159,7 @@ class SendRecv : public Schedule {
 
     const std::int64_t turns = shape().collective == Collective::AllToAll ? kTransfersPerRound / plan().size()
                                                                           : kRootedTransfersPerRound;
-    const std::size_t per_round = std::max<std::int64_t>(1, turns / kSendsPerBatch / busy_lanes_);
+    const std::size_t per_round = std::max<std::int64_t>(1, turns / std::ssize(lanes[0][0].turns) / busy_lanes_);
     for (std::vector<Batch>& lane : lanes) {
       rounds_.resize(std::max(rounds_.size(), (lane.size() - 1) / per_round + 1));
       for (std::size_t index = 0; index < lane.size(); ++index) {
@@ -175,7 +193,7 @@ class SendRecv : public Schedule {
     }
     if (!rooted && std::ssize(ranks) < plan().size()) add_arrivals(batch, ranks, pairs);
     const auto remote = static_cast<int>(plan().size() - std::ssize(plan().domains.front().ranks));
-    const int at_once = std::clamp(remote, 1, batch.lanes_at_once * kSendsPerBatch);
+    const int at_once = std::clamp(remote, 1, batch.lanes_at_once * static_cast<int>(batch.turns.size()));
     pairs.per_proxy = static_cast<int>(divide_up(at_once, proxies_));
     return pairs;
   }
@@ -231,21 +249,22 @@ class SendRecv : public Schedule {
     // Unless every rank does both, one direction has the whole block.
     const bool both_ways =
         shape().collective == Collective::AllToAll || shape().collective == Collective::SendRecv;
-    const int threads = both_ways ? kFullBlock / 2 : kFullBlock;
+    const Warps warps = warps_of(shape().collective == Collective::Gather ? receives : sends, both_ways);
     const int slots = std::min(kBufferSteps, kSharedSlots / std::max(1, pairs.networked));
     const StreamId sent = streams.add({.paired = true,
-                                       .threads = threads,
+                                       .threads = warps.sending * kWarp,
                                        .copy = sending,
                                        .work = sends,
                                        .beside = both_ways ? receiving * receives : Copy(),
                                        .blocks = 1 / sends,
                                        .slots = slots,
+                                       .awaits_offer = true,
                                        .messages = pairs.per_proxy},
                                       pairs.from, pairs.to);
     const StreamWait arrival{sent, 0, slots};
     streams.add({.medium = Medium::Local,
                  .paired = true,
-                 .threads = threads,
+                 .threads = warps.receiving * kWarp,
                  .copy = receiving,
                  .work = receives,
                  .beside = both_ways ? sending * sends : Copy(),

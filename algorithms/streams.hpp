@@ -85,6 +85,8 @@ struct Stream {
   int slots = kBufferSteps;
   /// It cannot begin before its peer's kernel runs, and has sent the address of the user's buffer.
   bool rendezvous = false;
+  /// Its receiver is busy with it until a call ends, so over a network the next call waits for a new offer.
+  bool awaits_offer = false;
   /// The ranks first pass a barrier, at which they exchange a flag.
   bool after_barrier = false;
   /// Its loads go out to the sources, and wait for the way there and back.

@@ -4,6 +4,7 @@
 
 #include "models/gpu/memory.hpp"
 #include "models/host/launches.hpp"
+#include "predict/mean_lead.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -47,21 +48,34 @@ std::pair<Method, std::vector<sim::Timing>> IterationModel::in_kernel(
   std::vector<ChannelWork> fewer = more;
   bool has_all = true;
   for (std::size_t index = 0; index < works.size(); ++index) {
+    if (more[index] == works[index]) continue;
     int& repeats = fewer[index].channel.repeats;
-    has_all = has_all && (repeats == 1 || repeats == system_.job(index).iterations);
+    has_all = has_all && repeats == system_.job(index).iterations;
     repeats = std::max(1, repeats / 2);
   }
   const double share = has_all ? 1 : 2.0 / 3;
-  std::vector<sim::Timing> timings = timer.run(more, method, [&](double done) { progress(share * done); });
-  const auto shorter =
-      has_all ? timings : timer.run(fewer, method, [&](double done) { progress(share + done / 3); });
+  const auto report = [&](double from, double part) {
+    return [&progress, from, part](double done) {
+      if (progress) progress(from + part * done);
+    };
+  };
+  std::vector<sim::Timing> timings = timer.run(more, method, report(0, share));
+  const auto shorter = has_all ? timings : timer.run(fewer, method, report(share, 1 - share));
+  const Flows& flows = timer.flows();
+  const std::vector<float> link_weights = flows.graph.link_weights();
   for (std::size_t index = 0; index < works.size(); ++index) {
-    if (more[index].channel.repeats == 1) continue;
-    const int iterations = system_.job(index).iterations;
-    const double further = static_cast<double>(iterations - fewer[index].channel.repeats) /
+    if (more[index] == works[index]) continue;
+    const Job& job = system_.job(index);
+    const double further = static_cast<double>(job.iterations - fewer[index].channel.repeats) /
                            (more[index].channel.repeats - fewer[index].channel.repeats);
     const sim::Timing all = shorter[index] * (1 - further) + timings[index] * further;
-    timings[index] = all * (1.0 / iterations);
+    sim::GroupWork whole = more[index].channel;
+    whole.repeats = job.iterations;
+    // A thread takes the time of its last GPU.
+    const double ranks = system_.plans[index].size();
+    const double apart = std::max(0.0, ranks - job.gpus_per_thread) / (ranks - 1);
+    const Duration lead = mean_lead(flows.graph, link_weights, flows.first_groups[index], whole, all.time) * apart;
+    timings[index] = all * ((1 - lead / all.time) / job.iterations);
   }
   return {method, timings};
 }

@@ -52,6 +52,14 @@ bool can_replay_pauses(const sim::FlowGraph& graph, const sim::GraphWork& works)
   return flows * transfers <= kMostRates && graph.transfers(works) <= kAutoEffort.transfers;
 }
 
+/// Repeats that drain are all alike, so the short cuts time one.
+std::vector<ChannelWork> with_one_draining_repeat(std::vector<ChannelWork> works) {
+  for (ChannelWork& work : works) {
+    if (work.channel.drains) work.channel.repeats = 1;
+  }
+  return works;
+}
+
 const Effort& effort_of(Engine asked) { return asked == Engine::Fast ? kFastEffort : kAutoEffort; }
 
 }  // namespace
@@ -70,18 +78,29 @@ Engine engine_of(Method method, Engine asked) {
 }
 
 struct FlowTimer::Prepared {
-  explicit Prepared(const sim::FlowGraph& graph) : graph(graph), folded(graph) {}
+  explicit Prepared(const Flows& flows) : flows(flows), folded(flows.graph) {}
 
   /// Made on first use, since it analyses the graph.
-  const sim::Estimator& estimator() { return analysed ? *analysed : analysed.emplace(graph); }
+  const sim::Estimator& estimator() { return analysed ? *analysed : analysed.emplace(flows.graph); }
 
-  const sim::FlowGraph& graph;
+  /// Choosing a method and running it ask for the same one.
+  const std::vector<sim::Timing>& estimate(const sim::GraphWork& works) {
+    if (last_estimate.empty() || works != last_estimated) {
+      last_estimate = estimator().estimate(works, flows.first_groups);
+      last_estimated = works;
+    }
+    return last_estimate;
+  }
+
+  const Flows& flows;
   sim::FastForward folded;
   std::optional<sim::Estimator> analysed;
+  sim::GraphWork last_estimated;
+  std::vector<sim::Timing> last_estimate;
 };
 
 FlowTimer::FlowTimer(const Flows& flows, Engine asked)
-    : flows_(flows), asked_(asked), prepared_(std::make_unique<Prepared>(flows.graph)) {}
+    : flows_(flows), asked_(asked), prepared_(std::make_unique<Prepared>(flows)) {}
 
 FlowTimer::~FlowTimer() = default;
 
@@ -96,7 +115,7 @@ Method FlowTimer::choose(const std::vector<ChannelWork>& per_communicator) {
 Method FlowTimer::choose_short_cut(const std::vector<ChannelWork>& per_communicator) {
   if (flows_.approximate) return Method::Skeleton;
   const sim::FlowGraph& graph = flows_.graph;
-  const sim::GraphWork works = flows_.works(per_communicator);
+  const sim::GraphWork works = flows_.works(with_one_draining_repeat(per_communicator));
   const auto folded_replay = [&] {
     return prepared_->folded.skips(works) ? Method::FastForward : Method::Folding;
   };
@@ -119,7 +138,7 @@ std::int64_t FlowTimer::budget(const sim::GraphWork& works) {
 }
 
 bool FlowTimer::bounds_within(const sim::GraphWork& works, double ratio) {
-  return std::ranges::all_of(prepared_->estimator().estimate(works, flows_.first_groups),
+  return std::ranges::all_of(prepared_->estimate(works),
                              [&](const sim::Timing& timing) { return timing.upper <= timing.lower * ratio; });
 }
 
@@ -151,19 +170,31 @@ std::vector<sim::Timing> FlowTimer::run(const std::vector<ChannelWork>& per_comm
 
 std::vector<sim::Timing> FlowTimer::run_by(const std::vector<ChannelWork>& per_communicator, Method method,
                                            const std::function<void(double)>& progress) {
-  const sim::GraphWork works = flows_.works(per_communicator);
+  if (method == Method::None) return time(flows_.works(per_communicator), method, progress);
+  const sim::GraphWork works = flows_.works(with_one_draining_repeat(per_communicator));
+  std::vector<sim::Timing> timings = time(works, method, progress);
+  for (std::size_t index = 0; index < timings.size(); ++index) {
+    const sim::GroupWork& work = per_communicator[index].channel;
+    if (!work.drains) continue;
+    const Duration delay = works[flows_.first_groups[index]].delay;
+    timings[index] = timings[index] * work.repeats + sim::Timing::exactly(delay * (1 - work.repeats));
+  }
+  return timings;
+}
+
+std::vector<sim::Timing> FlowTimer::time(const sim::GraphWork& works, Method method,
+                                        const std::function<void(double)>& progress) {
   if (method == Method::Anchoring) {
     return sim::anchored_estimate(flows_.graph, prepared_->estimator(), prepared_->folded, works,
                                   flows_.first_groups, budget(works));
   }
   // Sends that follow each other are replayed on a skeleton too, unless that would miss its background.
   const bool replays = flows_.graph.has_followers() && flows_.graph.background().empty();
-  if (method >= Method::Estimate && !replays)
-    return prepared_->estimator().estimate(works, flows_.first_groups);
+  if (method >= Method::Estimate && !replays) return prepared_->estimate(works);
   const sim::Finishes ends = sim::last_of_each(replay(works, method, progress), flows_.first_groups);
   if (asked_ != Engine::Fast) return mapped(ends, &sim::Timing::exactly);
   // Rows of the fast engine carry its bounds, however they got their time.
-  std::vector<sim::Timing> timings = prepared_->estimator().estimate(works, flows_.first_groups);
+  std::vector<sim::Timing> timings = prepared_->estimate(works);
   for (std::size_t index = 0; index < timings.size(); ++index)
     timings[index].time = std::clamp(ends[index], timings[index].lower, timings[index].upper);
   return timings;

@@ -25,6 +25,7 @@ class FlowTimer {
   FlowTimer(const Flows& flows, Engine asked);
   ~FlowTimer();
 
+  [[nodiscard]] const Flows& flows() const { return flows_; }
   [[nodiscard]] Method choose(const std::vector<ChannelWork>& per_communicator);
   /// When each communicator ends. A full replay calls `progress` with the share that is done.
   std::vector<sim::Timing> run(const std::vector<ChannelWork>& per_communicator, Method method,
@@ -40,6 +41,8 @@ class FlowTimer {
   /// The folded transfers that `auto` may replay for one size.
   [[nodiscard]] std::int64_t budget(const sim::GraphWork& works);
   [[nodiscard]] bool bounds_within(const sim::GraphWork& works, double ratio);
+  std::vector<sim::Timing> time(const sim::GraphWork& works, Method method,
+                                const std::function<void(double)>& progress);
   sim::Finishes replay(const sim::GraphWork& works, Method method,
                        const std::function<void(double)>& progress);
 

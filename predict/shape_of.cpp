@@ -19,12 +19,15 @@ constexpr double kLeastExcess = 1.005;
 
 Shape shape_of(const Job& job, const GpuPart& gpu, const Parameters& parameters, const Plan& plan,
                Operation operation, const Choice& choice) {
+  const bool sums = reduces(operation.collective);
   Shape shape{.collective = operation.collective,
               .algorithm = choice.algorithm,
               .protocol = choice.protocol,
               .channels = std::max(1, choice.channels),
               .root = job.root % plan.size(),
               .threads = choice.threads,
+              .element_bytes = sums ? static_cast<int>(job.dtype.size.count()) : 1,
+              .other_operator = sums && job.reduction != "sum",
               .ranks_per_gpu = job.ranks_per_gpu};
   const Bytes span = has_part_per_rank(shape.collective) ? operation.size / plan.size() : operation.size;
   shape.short_last_channel = shape.channels > 1 && choice.channel_share.as_double() * shape.channels >

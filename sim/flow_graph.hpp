@@ -48,6 +48,15 @@ class LinkMerger {
 /// Whether senders that want this rate together must share. Rounding does not count.
 inline bool overfills(double demand, double capacity) { return demand > capacity * (1 + 1e-9); }
 
+/// What a flow's repeat waits for.
+enum class Rendezvous : std::uint8_t {
+  None,
+  /// Its consumers have ended the repeat before, and it has heard of that.
+  Offer,
+  /// The same, but they say so only after their pause.
+  Kernel,
+};
+
 /// What a flow costs apart from its links.
 struct Pace {
   Bandwidth cap = Bandwidth::unlimited();
@@ -66,8 +75,7 @@ struct Pace {
   /// Consumers take a step's bytes as they come: they start `latency` after it starts, and end no sooner than
   /// `latency` after it ends.
   bool cut_through = false;
-  /// A repeat begins only once the consumers have begun it too.
-  bool rendezvous = false;
+  Rendezvous rendezvous = Rendezvous::None;
   /// In a chain that is cut short, how many of the whole chain's flows this one stands for. Only an estimate
   /// reads it.
   double stands_for = 1;
@@ -104,6 +112,8 @@ struct GroupWork {
   int repeats = 1;
   /// Idle time between two repeats.
   Duration pause;
+  /// A repeat begins only when the whole group has delivered the one before. It has no pause then.
+  bool drains = false;
   /// A cycle runs in loops of `loop_steps`, of which the tail is the last. Each ends with `closing_steps`
   /// that only use up what has arrived. Between loops they count `closing_weight` times, for a shortened run.
   std::int64_t loop_steps = 0;

@@ -50,7 +50,7 @@ void StepTracker::link_needs() {
   for (FlowId flow = 0; flow < states_.size(); ++flow) {
     for (const Wait& wait : graph_.waits(flow)) {
       const Pace& producer = graph_.pace(wait.producer);
-      needs_[states_[flow].end_need++] = {producer.latency.us(), wait.producer, wait.lag, false,
+      needs_[states_[flow].end_need++] = {producer.latency.us(), wait.producer, wait.lag, Rendezvous::None,
                                           producer.cut_through};
       needs_[states_[wait.producer].end_need++] = {producer.credit_latency.us(), flow,
                                                    static_cast<std::uint8_t>(wait.window - wait.lag),
@@ -62,7 +62,7 @@ void StepTracker::link_needs() {
 void StepTracker::begin(GroupId group, const GroupWork& work, double now) {
   const FlowGroup& flows = graph_.groups()[group];
   const double start = now + work.delay.us();
-  groups_[group] = {work, work.steps(), flows.end - flows.first, start};
+  groups_[group] = {work, work.drains ? work.steps_per_repeat() : work.steps(), flows.end - flows.first, start};
   if (work.steps() == 0 || flows.first == flows.end) {
     ends_.emplace_back(group, start);
     return;
@@ -123,14 +123,15 @@ bool StepTracker::try_start(State& state) {
   if (state.done == group.steps) return false;
   for (; state.next_need < state.end_need; ++state.next_need) {
     const Need& need = needs_[state.next_need];
-    const bool meets = need.rendezvous && state.step_in_repeat == 0;
+    const bool meets = need.rendezvous != Rendezvous::None && state.step_in_repeat == 0;
     const std::int64_t step = state.done - (meets ? 1 : need.offset);
     if (step < 0) continue;
     const State& other = states_[need.other];
     const bool under_way = need.cut_through && other.phase != Phase::Waiting;
     if (other.done + (under_way ? 1 : 0) <= step) return false;
     const double since = need.cut_through ? started(other, step) : finished(other, step);
-    state.ready = std::max(state.ready, since + need.delay + (meets ? group.work.pause.us() : 0));
+    const double pause = meets && need.rendezvous == Rendezvous::Kernel ? group.work.pause.us() : 0;
+    state.ready = std::max(state.ready, since + need.delay + pause);
   }
   if (state.closes) close_loop(state);
   state.phase = Phase::Started;
@@ -173,13 +174,27 @@ bool StepTracker::try_end(State& state) {
   }
   if (state.done == group.steps) {
     group.end = std::max(group.end, now + delivery_time(pace, group.work).us());
-    if (--group.unfinished_flows == 0) ends_.emplace_back(state.group, group.end);
+    if (--group.unfinished_flows == 0) drained(state.group);
   }
   if (++steps_done_ % kStepsBetweenReports == 0) {
     throw_if_stopped();
     if (progress_) progress_(steps_done_);
   }
   return true;
+}
+
+void StepTracker::drained(GroupId id) {
+  GroupState& group = groups_[id];
+  if (group.steps == group.work.steps()) {
+    ends_.emplace_back(id, group.end);
+    return;
+  }
+  group.steps += group.work.steps_per_repeat();
+  for (FlowId flow = graph_.groups()[id].first; flow < graph_.groups()[id].end; ++flow) {
+    ++group.unfinished_flows;
+    states_[flow].ready = group.end;
+    unsettle(flow);
+  }
 }
 
 }  // namespace collsim::detail::sim

@@ -39,8 +39,7 @@ class StepTracker {
     double delay;
     FlowId other;
     std::uint8_t offset;
-    /// A repeat's first step needs the other's previous repeat to be over.
-    bool rendezvous;
+    Rendezvous rendezvous;
     /// The step's start needs only the other's start, and its end the other's end.
     bool cut_through;
   };
@@ -73,6 +72,7 @@ class StepTracker {
   };
   struct GroupState {
     GroupWork work;
+    /// All of them, or those up to the end of a repeat that drains.
     std::int64_t steps = 0;
     FlowId unfinished_flows = 0;
     double end = 0;
@@ -98,6 +98,8 @@ class StepTracker {
   bool try_start(State& state);
   void close_loop(State& state);
   bool try_end(State& state);
+  /// Ends the group, or lets its next repeat begin.
+  void drained(GroupId group);
 
   const FlowGraph& graph_;
   const std::function<void(std::int64_t)>& progress_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -61,6 +62,8 @@ class FlowBuilder {
     std::optional<sim::RouteId> wire;
     sim::FlowId last_flow = 0;
     bool awaited = false;
+    /// A later stream, which has no threads, hands its data to the NIC.
+    bool feeds_nic = false;
   };
 
   struct PaceInputs {
@@ -71,6 +74,8 @@ class FlowBuilder {
     bool over_nvlink;
     double slowdown;
     Reader reader;
+    int network_ends;
+    Duration acknowledgement;
     Stream stream;
     bool operator==(const PaceInputs&) const = default;
   };
@@ -96,42 +101,60 @@ class FlowBuilder {
     } else {
       options.fold ? flows_.graph.fold_group(flows_.first_groups.back()) : flows_.graph.close_group(follows);
     }
+    flows_.offers.resize(flows_.graph.groups().size(), first_offer());
     flows_.whole_flows.resize(flows_.graph.groups().size(), whole_flows);
     if (options.label && flows_.graph.flow_count() == first) flows_.labels.resize(first);
+  }
+
+  /// Of the current streams, the one that is ready longest before its offer.
+  [[nodiscard]] Offer first_offer() const {
+    Offer offer;
+    for (StreamId id = 0; id < streams_.size(); ++id) {
+      const Routed& routed = routed_[id];
+      const auto waits = streams_.waits(id);
+      if (!streams_[id].awaits_offer || !routed.wire || !routed.block) continue;
+      if (!waits.empty() && waits.front().lag == 0) continue;
+      const sim::Pace& block = flows_.graph.paces()[flows_.graph.route_pace_id(*routed.block)];
+      const sim::Pace& wire = flows_.graph.paces()[flows_.graph.route_pace_id(*routed.wire)];
+      if (const Duration late = wire.credit_latency - block.latency; late > offer.late) offer = {late, block.cap};
+    }
+    return offer;
   }
 
   /// `unique`: no other group has the same routes.
   void route_streams(int channel, bool unique) {
     routed_.assign(streams_.size(), {});
     for (StreamId id = 0; id < streams_.size(); ++id) {
-      for (const StreamWait& wait : streams_.waits(id)) routed_[wait.stream].awaited = true;
+      for (const StreamWait& wait : streams_.waits(id)) {
+        routed_[wait.stream].awaited = true;
+        if (streams_[id].threads == 0) routed_[wait.stream].feeds_nic = true;
+      }
     }
     sim::FlowId next_flow = flows_.graph.flow_count();
     for (StreamId id = 0; id < streams_.size(); ++id) {
       if (id % 1024 == 0) throw_if_stopped();
       const Stream& stream = streams_[id];
+      const bool from_network = takes_from_network(id, channel);
       StreamRoute& route = router_.route(streams_, id, channel);
       Routed& routed = routed_[id];
       const bool has_wire = !route.wire.links.empty();
-      Bandwidth closing_rate = Bandwidth::unlimited();
+      sim::Pace wire = has_wire ? wire_pace(stream, route) : sim::Pace();
       if (has_wire && stream.threads == 0) {
         route.wire.links.insert(route.wire.links.end(), route.block.links.begin(), route.block.links.end());
       } else {
         const bool unread = !stream.signals || (!routed.awaited && stream.medium == Medium::Local);
         const sim::PaceId block =
             block_pace(stream, route.block, slowdown(id),
-                       has_wire ? Reader::Proxy : (unread ? Reader::None : Reader::Block));
-        closing_rate = flows_.graph.paces()[block].closing_rate;
+                       has_wire ? Reader::Proxy : (unread ? Reader::None : Reader::Block),
+                       (from_network ? 1 : 0) + (has_wire || routed.feeds_nic ? 1 : 0),
+                       wire.latency + wire.credit_latency);
+        wire.closing_rate = flows_.graph.paces()[block].closing_rate;
         if (const double weight = shares_memory_ ? block_.memory_weight(stream) : 0; weight > 0)
           router_.add_memories(streams_, id, weight);
         routed.block = routes_.add(route.block.links, weighed(block, id), unique);
         routed.last_flow = next_flow++;
       }
       if (has_wire) {
-        if (!proxy_) proxy_.emplace(cluster_links_.parameters(), cluster_links_.network(), schedule_);
-        sim::Pace wire = proxy_->pace(
-            stream, {route.wire.latency, route.sharp_levels, needs_flush(gpu(), route.received_by_gdr)});
-        wire.closing_rate = closing_rate;
         routed.wire = routes_.add(route.wire.links, weighed(flows_.graph.add_pace(wire), id),
                                   unique || !route.hashed.empty());
         routes_.add_feeds(*routed.wire, route.feeds);
@@ -139,6 +162,20 @@ class FlowBuilder {
         routed.last_flow = next_flow++;
       }
     }
+  }
+
+  bool takes_from_network(StreamId id, int channel) {
+    return std::ranges::any_of(streams_.waits(id), [&](const StreamWait& wait) {
+      // A ring's first stream waits for its last, which has no route yet.
+      return wait.stream < id ? routed_[wait.stream].wire.has_value()
+                              : !router_.route(streams_, wait.stream, channel).wire.links.empty();
+    });
+  }
+
+  sim::Pace wire_pace(const Stream& stream, const StreamRoute& route) {
+    if (!proxy_) proxy_.emplace(cluster_links_.parameters(), cluster_links_.network(), schedule_);
+    return proxy_->pace(stream,
+                        {route.wire.latency, route.sharp_levels, needs_flush(gpu(), route.received_by_gdr)});
   }
 
   /// A stream to or from an odd node stands for as few as that node does.
@@ -159,8 +196,10 @@ class FlowBuilder {
     return cluster_links_.node(gpu.node).slowdown(gpu.gpu);
   }
 
-  /// Most streams repeat one of a few that came just before, and the model is dear.
-  sim::PaceId block_pace(const Stream& stream, const Segment& way, double slowdown, Reader reader) {
+  /// Most streams repeat one of a few that came just before, and the model is dear. A send buffer is free
+  /// again `acknowledgement` after its bytes have left.
+  sim::PaceId block_pace(const Stream& stream, const Segment& way, double slowdown, Reader reader,
+                         int network_ends, Duration acknowledgement) {
     constexpr std::size_t kRemembered = 32;
     PaceInputs inputs{way.latency,
                       way.load_latency,
@@ -168,13 +207,15 @@ class FlowBuilder {
                       way.kernel_over_pcie,
                       way.kernel_over_nvlink,
                       slowdown,
-                      reader,
+                      reader, network_ends, acknowledgement,
                       stream};
     inputs.stream.index = 0;
     const auto found = std::ranges::find(known_paces_, inputs, &KnownPace::inputs);
     if (found != known_paces_.end()) return found->pace;
     if (known_paces_.size() == kRemembered) known_paces_.clear();
-    known_paces_.push_back({inputs, flows_.graph.add_pace(block_.pace(stream, way, slowdown, reader))});
+    sim::Pace pace = block_.pace(stream, way, slowdown, reader, network_ends);
+    pace.credit_latency += acknowledgement;
+    known_paces_.push_back({inputs, flows_.graph.add_pace(pace)});
     return known_paces_.back().pace;
   }
 
@@ -242,11 +283,12 @@ class FlowBuilder {
   std::vector<char> counted_;
 };
 
-sim::GroupWork channel_work(const Chunking& chunking, Protocol protocol) {
+sim::GroupWork channel_work(Chunking chunking, Protocol protocol, int passes) {
+  chunking.share = Bytes(divide_up(chunking.per_channel().count(), passes));
   const auto on_wire = [&](Bytes chunk) {
     return Bytes(std::llround(chunking.slice_of(chunk).as_double() * wire_factor(protocol)));
   };
-  sim::GroupWork work;
+  sim::GroupWork work{.repeats = passes, .drains = passes > 1};
   if (chunking.full_loops() > 0) {
     work.body_steps = chunking.full_loops() * chunking.steps_per_loop();
     work.body_size = on_wire(chunking.chunk);
@@ -281,6 +323,11 @@ std::vector<bool> sharing_gpus(const std::vector<const Schedule*>& schedules) {
 
 }  // namespace
 
+Duration Offer::wait(const sim::GroupWork& work) const {
+  if (work.steps() == 0) return {};
+  return late - (work.body_steps > 0 ? work.body_size : work.tail_size) / copy_rate;
+}
+
 sim::GraphWork Flows::works(const std::vector<ChannelWork>& per_communicator) const {
   sim::GraphWork works;
   for (std::size_t index = 0; index < per_communicator.size(); ++index) {
@@ -295,6 +342,7 @@ sim::GraphWork Flows::works(const std::vector<ChannelWork>& per_communicator) co
   }
   for (std::size_t g = 0; g < works.size(); ++g) {
     if (graph.groups()[g].follows != sim::kNone) works[g].delay = {};
+    works[g].delay = std::max(works[g].delay, offers[g].wait(works[g]));
   }
   return works;
 }
@@ -339,8 +387,10 @@ Flows build_flows(const ClusterLinks& cluster_links, const std::vector<const Sch
 }
 
 ChannelWork work_of(const Chunking& chunking, Protocol protocol) {
-  return {channel_work(chunking, protocol),
-          chunking.share > Bytes() ? channel_work(chunking.last_channel(), protocol) : sim::GroupWork()};
+  const auto passes = static_cast<int>(
+      chunking.pass > Bytes() ? std::clamp<std::int64_t>(divide_up(chunking.per_channel().count(), chunking.pass.count()), 1, std::numeric_limits<int>::max()) : 1);
+  return {channel_work(chunking, protocol, passes),
+          chunking.share > Bytes() ? channel_work(chunking.last_channel(), protocol, passes) : sim::GroupWork()};
 }
 
 }  // namespace collsim::detail

@@ -38,6 +38,17 @@ struct ChannelWork {
   bool operator==(const ChannelWork&) const = default;
 };
 
+/// A receiver's proxy offers its buffers for a call or a batch of sends once the one before has ended. The
+/// sender's block fills its first step meanwhile.
+struct Offer {
+  /// How much later than the block's signal for an empty step it arrives.
+  Duration late;
+  Bandwidth copy_rate = Bandwidth::unlimited();
+
+  /// The delay that has the same effect.
+  [[nodiscard]] Duration wait(const sim::GroupWork& work) const;
+};
+
 /// One round of some communicators that run at once.
 struct Flows {
   sim::FlowGraph graph;
@@ -49,6 +60,8 @@ struct Flows {
   std::vector<sim::GroupId> short_groups;
   /// Per group, the flows that one copy of it has in the whole schedule. A skeleton has fewer.
   std::vector<double> whole_flows;
+  /// Per group.
+  std::vector<Offer> offers;
   /// They are those of a skeleton that is not exact.
   bool approximate = false;
   /// One per flow, if asked for.
@@ -56,7 +69,8 @@ struct Flows {
   /// Of all flows.
   std::vector<HashedPath> hashed;
 
-  /// Gives each group its communicator's work. Only groups that follow no other have its delay.
+  /// Gives each group its communicator's work. Only groups that follow no other have its delay, but all
+  /// wait for their offers.
   [[nodiscard]] sim::GraphWork works(const std::vector<ChannelWork>& per_communicator) const;
   /// Of the whole schedules.
   [[nodiscard]] double transfers(const sim::GraphWork& works) const;

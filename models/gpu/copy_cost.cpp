@@ -31,6 +31,11 @@ constexpr Handle<double> kByteStoreCost{.name = "block.byte_store_cost",
                                         .meaning = "LL's storing a result byte by byte, over a plain store",
                                         .priors = {4},
                                         .spread = 0.5};
+constexpr Handle<double> kByteSumCost{
+    .name = "block.byte_sum_cost",
+    .meaning = "An SM's time for adding 8-bit values, which it must unpack, over that for storing them",
+    .priors = {0.4},
+    .spread = 0.7};
 constexpr Handle<double> kInputShare{
     .name = "block.input_share",
     .meaning = "The share of a round trip that a thread waits for the user's data, which it asks for early",
@@ -69,7 +74,7 @@ Bytes payload_per_thread(const GpuPart& gpu, Protocol protocol) {
 }  // namespace
 
 void declare_copy_parameters(ParameterTable& table) {
-  table.add(kStoreRate, kPeerStoreRate, kRoundTrip, kLoadCost, kByteStoreCost, kInputShare, kStoreShare,
+  table.add(kStoreRate, kPeerStoreRate, kRoundTrip, kLoadCost, kByteStoreCost, kByteSumCost, kInputShare, kStoreShare,
             kBatchTrips, kMissTrips, kPcieShare);
 }
 
@@ -83,7 +88,7 @@ Duration round_trip(const Parameters& parameters, const GpuPart& gpu) {
 }
 
 CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol protocol, double missing,
-                   bool typeless)
+                   int element_bytes, bool reduces)
     : parameters_(parameters),
       family_(gpu.family),
       protocol_(protocol),
@@ -95,7 +100,10 @@ CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol pr
       store_share_(kStoreShare.in(parameters)),
       per_thread_(payload_per_thread(gpu, protocol)) {
   if (missing > 0) miss_ = round_trip_ * (kMissTrips.in(parameters)*missing);
-  if (protocol == Protocol::LL && typeless) output_cost_ = kByteStoreCost.in(parameters);
+  // LL stores a word's elements one by one: four of one byte, or two of two.
+  if (protocol == Protocol::LL && element_bytes < 4)
+    output_cost_ = 1 + (kByteStoreCost.in(parameters) - 1) * (element_bytes == 1 ? 1 : 1.0 / 3);
+  if (reduces && element_bytes == 1) per_sum_ = per_store_ * kByteSumCost.in(parameters);
   if (protocol != Protocol::LL)
     round_trip_ = round_trip_ * kBatchTrips.in(parameters, protocol == Protocol::LL128 ? "ll128" : "simple");
 }
@@ -107,7 +115,8 @@ Duration CopyCost::to_peers(double sends) const {
 Duration CopyCost::issuing(const Copy& copy, const Segment& way) const {
   const double flags = wire_factor(protocol_);
   const Duration time = per_load_ * (copy.inputs + copy.receives * flags) +
-                        per_store_ * (copy.outputs * output_cost_ + copy.sends * flags);
+                        per_store_ * (copy.outputs * output_cost_ + copy.sends * flags) +
+                        per_sum_ * std::min(copy.inputs, copy.receives);
   // Stores to a peer are posted, and drain while the SM does the rest.
   if (way.kernel_over_nvlink && !peer_reads_) return std::max(time, to_peers(copy.sends));
   return way.kernel_over_pcie ? time / kPcieShare.in(parameters_) : time;

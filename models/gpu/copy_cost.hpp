@@ -17,10 +17,9 @@ Duration round_trip(const Parameters& parameters, const GpuPart& gpu);
 /// Times are for a MiB of payload.
 class CopyCost {
  public:
-  /// `missing` is the share of the user's data that is not in the cache. `typeless`: the kernel moves bytes,
-  /// whatever the data type.
+  /// `missing` is the share of the user's data that is not in the cache. `element_bytes` is as in Shape.
   CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol protocol, double missing = 0,
-           bool typeless = false);
+           int element_bytes = 4, bool reduces = false);
 
   /// For how long it occupies the SM, which all threads of a block share.
   [[nodiscard]] Duration issuing(const Copy& copy, const Segment& way) const;
@@ -42,6 +41,8 @@ class CopyCost {
   Duration per_load_;
   /// Stores to the user's buffer, in plain stores.
   double output_cost_ = 1;
+  /// Adding a MiB that was received, where that takes longer than loading it.
+  Duration per_sum_;
   Duration round_trip_;
   double input_share_;
   double store_share_;

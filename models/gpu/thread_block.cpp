@@ -74,6 +74,13 @@ constexpr Handle<double> kSpeedSpread{.name = "block.speed_spread",
                                       .priors = {0.03},
                                       .spread = 0.7};
 
+constexpr Handle<Duration> kHostFlagWait{
+    .name = "block.host_flag_wait",
+    .meaning = "What a Simple step to or from the network waits for its flags, which lie in host memory",
+    .priors = {2.4},
+    .spread = 0.3,
+    .source = "estimate: two round trips over PCIe"};
+
 /// For a stream with nothing to copy: the engines need a finite rate.
 constexpr Bandwidth kFastest = Bandwidth::from_gbytes(1e6);
 
@@ -82,17 +89,11 @@ std::string_view variant_of(Protocol protocol) {
                                   : (protocol == Protocol::LL128 ? kProtocols[1] : kProtocols[2]);
 }
 
-/// NCCL compiles what does not reduce for bytes only.
-bool is_typeless(Collective collective) {
-  return collective != Collective::AllReduce && collective != Collective::ReduceScatter &&
-         collective != Collective::Reduce;
-}
-
 }  // namespace
 
 void declare_thread_block_parameters(ParameterTable& table) {
   table.add(kLlLatency, kLl128Latency, kSimpleLatency, kFencePerBlock, kLl128FenceShare, kGap, kQueueShare,
-            kFenceStall, kGapIdleShare, kPartTrips, kSpeedSpread);
+            kFenceStall, kGapIdleShare, kPartTrips, kSpeedSpread, kHostFlagWait);
 }
 
 Duration hop_latency(const Parameters& parameters, const GpuPart& gpu, Protocol protocol) {
@@ -117,7 +118,7 @@ ThreadBlockModel::ThreadBlockModel(const Parameters& parameters, const GpuPart& 
       gpu_(gpu),
       protocol_(shape.protocol),
       blocks_(blocks),
-      cost_(parameters, gpu, protocol_, 1.0 * shape.cache_misses / kAllMisses, is_typeless(shape.collective)),
+      cost_(parameters, gpu, protocol_, 1.0 * shape.cache_misses / kAllMisses, shape.element_bytes, reduces(shape.collective)),
       queueing_(kMiB / memory_rate(parameters, gpu) *
                 (blocks * shape.ranks_per_gpu * kQueueShare.in(parameters, variant_of(protocol_)))),
       hop_latency_(hop_latency(parameters, gpu, protocol_)),
@@ -142,7 +143,7 @@ Duration ThreadBlockModel::signal_latency(Reader reader) const {
 }
 
 sim::Pace ThreadBlockModel::pace(const Stream& stream, const Segment& way, double slowdown,
-                                 Reader reader) const {
+                                 Reader reader, int network_ends) const {
   static const Segment local;
   Duration load_latency = stream.pulls ? way.latency * 2 : Duration();
   if (stream.medium == Medium::SwitchReduce) load_latency += nvls_latency(parameters_);
@@ -161,7 +162,7 @@ sim::Pace ThreadBlockModel::pace(const Stream& stream, const Segment& way, doubl
       .latency = way.latency,
       .credit_latency = flag_latency_ + way.latency,
       .cut_through = reader == Reader::None || (reader == Reader::Block && protocol_ != Protocol::Simple),
-      .rendezvous = stream.rendezvous};
+      .rendezvous = stream.rendezvous ? sim::Rendezvous::Kernel : sim::Rendezvous::None};
   if (stream.medium == Medium::SwitchReduce || stream.medium == Medium::SwitchMulticast)
     pace.latency += nvls_latency(parameters_);
   if (stream.after_barrier) pace.latency += flag_latency_ + pace.latency;
@@ -174,6 +175,12 @@ sim::Pace ThreadBlockModel::pace(const Stream& stream, const Segment& way, doubl
     const Duration setups = round_trip(parameters_, gpu_) * (kPartTrips.in(parameters_) * (stream.parts - 1));
     pace.latency += setups;
     pace.gap += setups;
+  }
+  if (network_ends > 0 && protocol_ == Protocol::Simple) {
+    const Duration flags = kHostFlagWait.in(parameters_) * network_ends;
+    pace.latency += flags;
+    // A ring's closing step pays a gap too, but the loop has no more flags for that.
+    pace.gap += closing > Duration() ? flags * (stream.hops / (stream.hops + 1.0)) : flags;
   }
   if (closing > Duration()) pace.closing_rate = rate(closing * slower);
   pace.interval = pace.gap;

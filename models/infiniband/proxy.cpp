@@ -19,7 +19,7 @@ constexpr Handle<Duration, kNetworks.size()> kFlushLatency{
 constexpr Handle<Duration, kNetworks.size()> kCreditLatency{
     .name = "{}.credit_latency",
     .variants = kNetworks,
-    .meaning = "From a freed receive buffer until the sender may fill it",
+    .meaning = "Until the sender has a receiver's offer of a free buffer, or its acknowledgement",
     .priors = {3, 4, 30, 14, 25},
     .spread = 0.9};
 constexpr Handle<Duration, kNetworks.size()> kMessageCost{
@@ -92,7 +92,8 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
           .latency = latency + way.latency + message_cost_ * (messages - 1),
           .credit_latency = credit_latency_ + way.latency,
           .interval = message_cost_ * (messages * kProxyVisits.in(parameters_)),
-          .cut_through = protocol_ != Protocol::Simple};
+          .cut_through = protocol_ != Protocol::Simple,
+ .rendezvous = stream.awaits_offer ? sim::Rendezvous::Offer : sim::Rendezvous::None};
 }
 
 bool needs_flush(const GpuPart& gpu, bool gdr) { return gdr && !is_capable(gpu, Capability::OrderedRdma); }

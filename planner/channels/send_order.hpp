@@ -25,6 +25,8 @@ class SendOrder {
   [[nodiscard]] Rank sender(int turn, Rank receiver) const { return peer(turn, receiver, -1); }
   /// Of `lanes` equal sets of channels, the one that carries the turn's transfers.
   [[nodiscard]] int lane(int turn, int lanes) const;
+  /// Whether a block serves `turn` together with those of `batch`, which came before it.
+  [[nodiscard]] bool joins(int turn, const std::vector<int>& batch) const;
   /// The channel of one part of a transfer.
   [[nodiscard]] int channel(Rank from, Rank to, int part) const;
 
@@ -39,6 +41,7 @@ class SendOrder {
 
   int channels_ = 1;
   bool adjacent_parts_ = false;
+  bool aligned_batches_ = false;
   /// The places of a group.
   int width_ = 1;
   std::vector<Seat> seats_;

@@ -225,6 +225,7 @@ void release_2_28(Release& r) {
   r.channels.raised_to_nvls = ChannelRules::Raised::Nothing;
   r.channels.caps_nvls_across_nodes = true;
   r.channels.peers = ChannelRules::Peers::TriangularInGroups;
+  r.channels.aligns_send_batches = true;
   r.channels.adjacent_send_parts = true;
 }
 

@@ -204,6 +204,8 @@ struct ChannelRules {
   Peers peers = Peers::Alternating;
   /// The parts of one send take neighbouring channels, and so a GPU's NICs in turn.
   bool adjacent_send_parts = false;
+  /// A batch of sends holds only turns of the same eight in a row, as in enqueue.cc.
+  bool aligns_send_batches = false;
   /// A program can say how many peers a rank sends to at once.
   bool knows_peer_count = false;
   bool doubles_grace_blackwell_chunk = false;

@@ -157,6 +157,9 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
   const BySharing later_steps{full_later, later, later};
   const auto pause =
       static_cast<float>(work.pause.us() * (work.repeats - 1) / static_cast<double>(work.steps()));
+  const float steps_per_repeat = (later + 1) / static_cast<float>(work.repeats);
+  // The longest that a repeat takes a flow which waits for an offer.
+  BySharing offered;
   PipelineTime time = follow_first_step(graph, contention, group, size, reach);
   for (FlowId flow = group.end; flow-- > group.first;) {
     const Pace& pace = graph.paces()[contention.flows[flow].pace];
@@ -181,19 +184,21 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
       raise(there.after_end, (upstream.cut_through ? at(flow).after_end : onward) + producer.latency);
       raise(there.after, there.after_end);
       if (upstream.cut_through) raise(there.after, onward + producer.latency - produced);
-      if (upstream.rendezvous) raise(time.rendezvous, back);
+      if (upstream.rendezvous == Rendezvous::Kernel) raise(time.rendezvous, back);
+      if (upstream.rendezvous == Rendezvous::Offer) raise(offered, back + produced * steps_per_repeat);
       time.longest_period = std::max(time.longest_period, loop.shared / window);
       if (loop.lockstep <= period * window || full_later < window) continue;
       const float loops = std::floor(full_later / window);
       // The pauses between repeats are added in full later, and pass while a flow waits for its credit.
       const float waiting =
-          std::max(period * window, loop.lockstep - (upstream.rendezvous ? 0 : pause * window));
+          std::max(period * window, loop.lockstep - (upstream.rendezvous != Rendezvous::None ? 0 : pause * window));
       const BySharing through = there.before + produced - overlap + producer.latency + onward;
       raise(time.total, through + BySharing{loop.alone, waiting, waiting} * loops +
                             (later_steps + -loops * window) * period);
       time.own_period = std::max(time.own_period, waiting / window);
     }
   }
+  raise(time.rendezvous, offered + -(steps_per_repeat * time.own_period + static_cast<float>(work.pause.us())));
   return time;
 }
 

@@ -104,7 +104,7 @@ TEST_CASE("SimGrid shares a link by weights that are no simple fractions") {
 
 TEST_CASE("a rendezvous costs each repeat its pause once") {
   FlowGraph graph = graph_with_links({10});
-  const FlowId sender = add(graph, {{0, 1}}, {}, {.latency = us(1), .rendezvous = true});
+  const FlowId sender = add(graph, {{0, 1}}, {}, {.latency = us(1), .rendezvous = Rendezvous::Kernel});
   add(graph, {}, {{sender}}, {.cap = Bandwidth::from_gbytes(1e6)});
   graph.close_group();
   GroupWork work = steps_of(1, 100000);
