@@ -11,7 +11,9 @@ namespace collsim::detail {
 
 std::vector<ScheduleTask> Schedule::tasks(int /*round*/) const {
   std::vector<ScheduleTask> tasks(shape_.channels);
-  for (int channel = 0; channel < shape_.channels; ++channel) tasks[channel].channel = channel;
+  const int at_once = shape_.resident_blocks > 0 ? shape_.resident_blocks : shape_.channels;
+  for (int channel = 0; channel < shape_.channels; ++channel)
+    tasks[channel] = {channel, std::max(-1, channel - at_once)};
   return tasks;
 }
 

@@ -40,6 +40,8 @@ struct Shape {
   /// The receiver loads from the sender's buffer, and not the other way round.
   bool peers_read = false;
   int ranks_per_gpu = 1;
+  /// Of a rank's blocks, how many the GPU holds beside those of its other ranks; 0 for all. The rest wait.
+  int resident_blocks = 0;
   /// The ranks whose proxy threads share one core.
   int proxies_per_core = 1;
   /// The most heads that get a part of a small all_reduce; 0 for all.

@@ -9,7 +9,7 @@
 
 namespace collsim::detail {
 
-int most_uncrowded_blocks(const GpuPart& gpu) {
+int most_resident_blocks(const GpuPart& gpu) {
   // From Hopper on, blocks start in clusters of four, and a cluster cannot span two groups of
   // multiprocessors.
   constexpr int kLostToClusters = 12;
@@ -29,13 +29,12 @@ void note_shared_gpus(const Job& job, const Plan& plan, const GpuPart& gpu, Note
                     "so real NCCL can hang at large sizes; set NCCL_MAX_NCHANNELS={} or less",
                     job.ranks_per_gpu, blocks, most,
                     std::bit_floor(std::max(1U, static_cast<unsigned>(most / job.ranks_per_gpu)))));
-  } else if (blocks * job.ranks_per_gpu > most_uncrowded_blocks(gpu)) {
+  } else if (blocks * job.ranks_per_gpu > most_resident_blocks(gpu)) {
     notes.warn(
         "blocks-crowd-gpu",
         fmt::format(
-            "{} ranks with {} channels each nearly fill their GPU; calls on all channels were measured "
-            "up to 2.5 times as slow as predicted",
-            job.ranks_per_gpu, blocks));
+            "{} ranks with {} channels each need more than the {} thread blocks that their GPU runs at once, so some channels wait for others; NCCL_MAX_NCHANNELS={} avoids that",
+            job.ranks_per_gpu, blocks, most_resident_blocks(gpu), most_resident_blocks(gpu) / job.ranks_per_gpu));
   }
   if (job.gpus_per_thread * job.threads_per_process % job.ranks_per_gpu != 0) {
     notes.assume("processes-share-gpu",

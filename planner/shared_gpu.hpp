@@ -5,8 +5,8 @@
 
 namespace collsim::detail {
 
-/// Beyond so many, some blocks may have to share a multiprocessor, which is not modelled.
-int most_uncrowded_blocks(const GpuPart& gpu);
+/// Further blocks start only when others have ended.
+int most_resident_blocks(const GpuPart& gpu);
 
 void note_shared_gpus(const Job& job, const Plan& plan, const GpuPart& gpu, Notes& notes);
 

@@ -5,6 +5,7 @@
 #include "models/gpu/memory.hpp"
 #include "planner/registration.hpp"
 #include "planner/releases/release.hpp"
+#include "planner/shared_gpu.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -33,6 +34,10 @@ Shape shape_of(const Job& job, const GpuPart& gpu, const Parameters& parameters,
   shape.short_last_channel = shape.channels > 1 && choice.channel_share.as_double() * shape.channels >
                                                        span.as_double() * kLeastExcess;
   shape.cache_misses = cache_misses(parameters, gpu, shape, operation.size, plan.size());
+  // Sends that do not all fit would wait for each other for ever, which the planner warns of.
+  const int room = std::max(1, most_resident_blocks(gpu) / job.ranks_per_gpu);
+  if (job.ranks_per_gpu > 1 && shape.channels > room && !is_point_to_point(shape.collective))
+    shape.resident_blocks = room;
   if (job.cores_per_process > 0)
     shape.proxies_per_core = static_cast<int>(
         divide_up(std::int64_t{job.gpus_per_thread} * job.threads_per_process, job.cores_per_process));

@@ -36,7 +36,6 @@ class FlowBuilder {
       : cluster_links_(cluster_links),
         schedule_(schedule),
         router_(cluster_links, schedule, shares_gpus),
-        block_(cluster_links.parameters(), gpu(), schedule.shape(), schedule.blocks()),
         shares_memory_(shares_gpus || schedule.shape().ranks_per_gpu > 1),
         flows_(flows),
         routes_(routes),
@@ -48,7 +47,10 @@ class FlowBuilder {
     // Tasks that follow each other keep a group each.
     if (std::ranges::any_of(tasks, [](const ScheduleTask& task) { return task.follows >= 0; }))
       options.fold = false;
+    const int resident = schedule_.shape().resident_blocks;
+    const int at_once = resident > 0 ? resident : std::numeric_limits<int>::max();
     for (int index = 0; index < std::ssize(tasks); ++index) {
+      if (index % at_once == 0) begin_wave(std::min(at_once, schedule_.blocks() - index));
       streams_.clear();
       schedule_.add_streams(round, index, streams_);
       const auto [channel, follows] = tasks[index];
@@ -64,6 +66,8 @@ class FlowBuilder {
     bool awaited = false;
     /// A later stream, which has no threads, hands its data to the NIC.
     bool feeds_nic = false;
+    /// Segment::load_latency of its wire, which the receiving block pays.
+    Duration load_latency;
   };
 
   struct PaceInputs {
@@ -84,6 +88,12 @@ class FlowBuilder {
     sim::PaceId pace;
   };
 
+  /// The next groups run on so many of a rank's blocks at once.
+  void begin_wave(int blocks) {
+    block_.emplace(cluster_links_.parameters(), gpu(), schedule_.shape(), blocks);
+    known_paces_.clear();
+  }
+
   void add_group(int channel, sim::GroupId follows, FlowOptions options) {
     route_streams(channel, follows != sim::kNone);
     const sim::FlowId first = flows_.graph.flow_count();
@@ -97,7 +107,7 @@ class FlowBuilder {
       if (options.label) add_labels(id, channel);
     }
     if (schedule_.shape().short_last_channel && channel + 1 == schedule_.shape().channels) {
-      flows_.short_groups.back() = flows_.graph.close_group();
+      flows_.short_groups.back() = flows_.graph.close_group(follows);
     } else {
       options.fold ? flows_.graph.fold_group(flows_.first_groups.back()) : flows_.graph.close_group(follows);
     }
@@ -134,10 +144,12 @@ class FlowBuilder {
     for (StreamId id = 0; id < streams_.size(); ++id) {
       if (id % 1024 == 0) throw_if_stopped();
       const Stream& stream = streams_[id];
-      const bool from_network = takes_from_network(id, channel);
+      const std::optional<Duration> from_network = arrival_by_network(id, channel);
       StreamRoute& route = router_.route(streams_, id, channel);
       Routed& routed = routed_[id];
       const bool has_wire = !route.wire.links.empty();
+      routed.load_latency = route.wire.load_latency;
+      route.block.load_latency = std::max(route.block.load_latency, from_network.value_or(Duration()));
       sim::Pace wire = has_wire ? wire_pace(stream, route) : sim::Pace();
       if (has_wire && stream.threads == 0) {
         route.wire.links.insert(route.wire.links.end(), route.block.links.begin(), route.block.links.end());
@@ -149,7 +161,7 @@ class FlowBuilder {
                        (from_network ? 1 : 0) + (has_wire || routed.feeds_nic ? 1 : 0),
                        wire.latency + wire.credit_latency);
         wire.closing_rate = flows_.graph.paces()[block].closing_rate;
-        if (const double weight = shares_memory_ ? block_.memory_weight(stream) : 0; weight > 0)
+        if (const double weight = shares_memory_ ? block_->memory_weight(stream) : 0; weight > 0)
           router_.add_memories(streams_, id, weight);
         routed.block = routes_.add(route.block.links, weighed(block, id), unique);
         routed.last_flow = next_flow++;
@@ -164,12 +176,18 @@ class FlowBuilder {
     }
   }
 
-  bool takes_from_network(StreamId id, int channel) {
-    return std::ranges::any_of(streams_.waits(id), [&](const StreamWait& wait) {
+  /// If the stream takes its data from a NIC, what each of its loads waits for host memory.
+  std::optional<Duration> arrival_by_network(StreamId id, int channel) {
+    for (const StreamWait& wait : streams_.waits(id)) {
+      if (wait.stream < id) {
+        if (routed_[wait.stream].wire) return routed_[wait.stream].load_latency;
+        continue;
+      }
       // A ring's first stream waits for its last, which has no route yet.
-      return wait.stream < id ? routed_[wait.stream].wire.has_value()
-                              : !router_.route(streams_, wait.stream, channel).wire.links.empty();
-    });
+      const Segment& wire = router_.route(streams_, wait.stream, channel).wire;
+      if (!wire.links.empty()) return wire.load_latency;
+    }
+    return std::nullopt;
   }
 
   sim::Pace wire_pace(const Stream& stream, const StreamRoute& route) {
@@ -213,7 +231,7 @@ class FlowBuilder {
     const auto found = std::ranges::find(known_paces_, inputs, &KnownPace::inputs);
     if (found != known_paces_.end()) return found->pace;
     if (known_paces_.size() == kRemembered) known_paces_.clear();
-    sim::Pace pace = block_.pace(stream, way, slowdown, reader, network_ends);
+    sim::Pace pace = block_->pace(stream, way, slowdown, reader, network_ends);
     pace.credit_latency += acknowledgement;
     known_paces_.push_back({inputs, flows_.graph.add_pace(pace)});
     return known_paces_.back().pace;
@@ -267,7 +285,7 @@ class FlowBuilder {
   const ClusterLinks& cluster_links_;
   const Schedule& schedule_;
   Router router_;
-  ThreadBlockModel block_;
+  std::optional<ThreadBlockModel> block_;
   /// A lone rank's blocks queue for their memory before they can fill it.
   bool shares_memory_;
   /// Made on first use, so that a prediction reads only the parameters that it depends on.

@@ -92,7 +92,7 @@ class CollectiveTuner {
     const Plan& plan = simulator_.plans().front();
     // The row is bounded, not its launch: other sizes of the same rule may use more of its channels.
     const int most_channels =
-        std::max(most_uncrowded_blocks(scenario.node.gpu) / scenario.job.ranks_per_gpu, 1);
+        std::max(most_resident_blocks(scenario.node.gpu) / scenario.job.ranks_per_gpu, 1);
     std::vector<TunedCall> calls;
     std::vector<std::size_t> cell_of_call;
     for (std::size_t index = 0; index < cells_.size(); ++index) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/gpu/memory.hpp"
 #include "models/nvlink/links.hpp"
 #include "spec/parts.hpp"
 
@@ -64,6 +65,10 @@ constexpr Handle<double> kPcieShare{
     .source = "measured with collsim-probe",
     .maximum = 1};
 
+/// What one SM has asked of host memory at most, as an H200's blocks show when they receive without GPUDirect
+/// RDMA.
+constexpr Bytes kHostLoadsUnderWay = kKiB * 32;
+
 /// The payload that a thread has under way: one line, or as many registers as NCCL unrolls.
 Bytes payload_per_thread(const GpuPart& gpu, Protocol protocol) {
   if (protocol == Protocol::LL) return Bytes(8);
@@ -87,8 +92,7 @@ Duration round_trip(const Parameters& parameters, const GpuPart& gpu) {
   return kRoundTrip.in(parameters, gpu.family);
 }
 
-CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol protocol, double missing,
-                   int element_bytes, bool reduces)
+CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol protocol)
     : parameters_(parameters),
       family_(gpu.family),
       protocol_(protocol),
@@ -99,13 +103,20 @@ CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol pr
       input_share_(kInputShare.in(parameters)),
       store_share_(kStoreShare.in(parameters)),
       per_thread_(payload_per_thread(gpu, protocol)) {
-  if (missing > 0) miss_ = round_trip_ * (kMissTrips.in(parameters)*missing);
-  // LL stores a word's elements one by one: four of one byte, or two of two.
-  if (protocol == Protocol::LL && element_bytes < 4)
-    output_cost_ = 1 + (kByteStoreCost.in(parameters) - 1) * (element_bytes == 1 ? 1 : 1.0 / 3);
-  if (reduces && element_bytes == 1) per_sum_ = per_store_ * kByteSumCost.in(parameters);
   if (protocol != Protocol::LL)
     round_trip_ = round_trip_ * kBatchTrips.in(parameters, protocol == Protocol::LL128 ? "ll128" : "simple");
+}
+
+CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, const Shape& shape, int blocks)
+    : CopyCost(parameters, gpu, shape.protocol) {
+  if (shape.cache_misses > 0) {
+    input_miss_ = round_trip_ * (kMissTrips.in(parameters) * shape.cache_misses / kAllMisses);
+    receive_miss_ = input_miss_ * ll_buffers_missing(parameters, gpu, blocks * shape.ranks_per_gpu);
+  }
+  // LL stores a word's elements one by one: four of one byte, or two of two.
+  if (protocol_ == Protocol::LL && shape.element_bytes < 4)
+    output_cost_ = 1 + (kByteStoreCost.in(parameters) - 1) * (shape.element_bytes == 1 ? 1 : 1.0 / 3);
+  if (reduces(shape.collective) && shape.element_bytes == 1) per_sum_ = per_store_ * kByteSumCost.in(parameters);
 }
 
 Duration CopyCost::to_peers(double sends) const {
@@ -129,8 +140,10 @@ Duration CopyCost::total(const Copy& copy, int threads, const Segment& way, Dura
   const double send_wait = way.kernel_over_nvlink ? nvlink_store_cost(parameters_) : 1;
   const Duration per_batch = round_trip_ * (copy.receives + input_share_ * copy.inputs +
                                             store_share_ * (copy.outputs + copy.sends * send_wait)) +
-                             miss_ * std::min(1.0, copy.inputs) + load_latency + way.load_latency;
-  const Duration waiting = per_batch * (kMiB.as_double() / (per_thread_ * workers).as_double());
+                             input_miss_ * std::min(1.0, copy.inputs) + receive_miss_ * copy.receives + load_latency;
+  const Bytes batch = per_thread_ * workers;
+  const Duration waiting = per_batch * (kMiB.as_double() / batch.as_double()) +
+                           way.load_latency * (kMiB.as_double() / std::min(batch, kHostLoadsUnderWay).as_double());
   Duration busy = issuing(copy, way);
   // Each peer reads on an SM of its own, so neither they nor the block's other streams hold each other up.
   if (way.kernel_over_nvlink && peer_reads_) busy = std::max(busy, to_peers(std::min(1.0, copy.sends)));

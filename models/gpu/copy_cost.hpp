@@ -1,7 +1,7 @@
 // The time that a group of threads needs for a copy. docs/models.md has the equations.
 #pragma once
 
-#include "algorithms/streams.hpp"
+#include "algorithms/schedule.hpp"
 #include "core/parameter_table.hpp"
 #include "models/link_list.hpp"
 
@@ -17,9 +17,10 @@ Duration round_trip(const Parameters& parameters, const GpuPart& gpu);
 /// Times are for a MiB of payload.
 class CopyCost {
  public:
-  /// `missing` is the share of the user's data that is not in the cache. `element_bytes` is as in Shape.
-  CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol protocol, double missing = 0,
-           int element_bytes = 4, bool reduces = false);
+  /// Of words that are in the cache.
+  CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol protocol);
+  /// Of an operation's data, in one of a rank's `blocks`.
+  CopyCost(const Parameters& parameters, const GpuPart& gpu, const Shape& shape, int blocks);
 
   /// For how long it occupies the SM, which all threads of a block share.
   [[nodiscard]] Duration issuing(const Copy& copy, const Segment& way) const;
@@ -46,7 +47,9 @@ class CopyCost {
   Duration round_trip_;
   double input_share_;
   double store_share_;
-  Duration miss_;
+  /// What missing the cache adds to a load of the user's data, and to one from a connection.
+  Duration input_miss_;
+  Duration receive_miss_;
   Bytes per_thread_;
 };
 

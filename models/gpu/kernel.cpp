@@ -39,6 +39,10 @@ constexpr Handle<Duration> kStartPerWarp{
     .meaning = "What each warp adds to a kernel's start where the kernel calls the algorithm's function",
     .priors = {0.25},
     .spread = 0.5};
+constexpr Handle<Duration> kLlStartPerWarp{.name = "block.ll_start_per_warp",
+                                           .meaning = "The same with LL, whose functions save fewer registers",
+                                           .priors = {0.13},
+                                           .spread = 0.5};
 constexpr Handle<Duration> kSimpleSetup{.name = "block.simple_setup",
                                         .meaning = "Loading and saving the state of Simple's connections",
                                         .priors = {1.3},
@@ -75,7 +79,7 @@ Duration work_fetch(const Parameters& parameters, const Job& job, int blocks) {
 
 void declare_kernel_parameters(ParameterTable& table) {
   table.add(kKernelOverhead, kStartPerBlock, kWorkFetch, kWorkFetchPerBlock, kGraphOverhead,
-            kSymmetricOverhead, kStartPerWarp, kSimpleSetup, kSendSetup, kStartPerRank);
+            kSymmetricOverhead, kStartPerWarp, kLlStartPerWarp, kSimpleSetup, kSendSetup, kStartPerRank);
 }
 
 Duration kernel_overhead(const Parameters& parameters, const GpuPart& gpu, const Job& job,
@@ -85,7 +89,7 @@ Duration kernel_overhead(const Parameters& parameters, const GpuPart& gpu, const
   const int blocks = schedule.blocks();
   if (blocks > 1) overhead += kStartPerBlock.in(parameters, gpu.family) * (blocks - 1);
   if (const int warps = schedule.calling_threads() / kWarp; warps > 0)
-    overhead += kStartPerWarp.in(parameters)*warps;
+    overhead += (shape.protocol == Protocol::LL ? kLlStartPerWarp : kStartPerWarp).in(parameters) * warps;
   // Symmetric kernels have no connections.
   if (shape.protocol == Protocol::Simple && !is_symmetric(shape)) overhead += kSimpleSetup.in(parameters);
   if (is_point_to_point(shape.collective)) overhead += kSendSetup.in(parameters);

@@ -25,6 +25,13 @@ constexpr Handle<double> kCacheKept{
 /// Of one connection.
 constexpr Bytes kLlBuffer = kKiB * 512;
 
+/// The share of loads that miss the cache, if the kernels go through so much again and again.
+double missing(const Parameters& parameters, const GpuPart& gpu, Bytes used) {
+  const double filled = used.as_double() / kCacheSize.in(parameters, gpu.family).as_double();
+  const double kept = kCacheKept.in(parameters);
+  return std::clamp((filled - kept) / (1 - kept), 0.0, 1.0);
+}
+
 }  // namespace
 
 void declare_gpu_memory_parameters(ParameterTable& table) {
@@ -59,10 +66,11 @@ int cache_misses(const Parameters& parameters, const GpuPart& gpu, const Shape& 
   if (shape.protocol != Protocol::LL) return 0;
   const bool two_buffers = shape.collective == Collective::AllReduce || is_point_to_point(shape.collective);
   const Bytes per_rank = size + (two_buffers ? size : size / ranks) + kLlBuffer * shape.channels;
-  const double filled =
-      per_rank.as_double() * shape.ranks_per_gpu / kCacheSize.in(parameters, gpu.family).as_double();
-  const double kept = kCacheKept.in(parameters);
-  return static_cast<int>(std::lround(kAllMisses * std::clamp((filled - kept) / (1 - kept), 0.0, 1.0)));
+  return static_cast<int>(std::lround(kAllMisses * missing(parameters, gpu, per_rank * shape.ranks_per_gpu)));
+}
+
+double ll_buffers_missing(const Parameters& parameters, const GpuPart& gpu, int blocks) {
+  return missing(parameters, gpu, kLlBuffer * blocks);
 }
 
 }  // namespace collsim::detail

@@ -18,5 +18,7 @@ LinkInfo memory_link(const Parameters& parameters, const NodeGraph& graph, Verte
 inline constexpr int kAllMisses = 8;
 /// Shape::cache_misses, for an operation that is repeated on the same buffers.
 int cache_misses(const Parameters& parameters, const GpuPart& gpu, const Shape& shape, Bytes size, int ranks);
+/// The share of a GPU's LL buffers that the cache cannot keep, even if it prefers them to the user's data.
+double ll_buffers_missing(const Parameters& parameters, const GpuPart& gpu, int blocks);
 
 }  // namespace collsim::detail

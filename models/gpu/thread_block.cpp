@@ -118,7 +118,7 @@ ThreadBlockModel::ThreadBlockModel(const Parameters& parameters, const GpuPart& 
       gpu_(gpu),
       protocol_(shape.protocol),
       blocks_(blocks),
-      cost_(parameters, gpu, protocol_, 1.0 * shape.cache_misses / kAllMisses, shape.element_bytes, reduces(shape.collective)),
+      cost_(parameters, gpu, shape, blocks),
       queueing_(kMiB / memory_rate(parameters, gpu) *
                 (blocks * shape.ranks_per_gpu * kQueueShare.in(parameters, variant_of(protocol_)))),
       hop_latency_(hop_latency(parameters, gpu, protocol_)),

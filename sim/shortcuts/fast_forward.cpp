@@ -12,7 +12,7 @@ namespace {
 constexpr int kLongerRun = 3;
 /// Enough for a cycle to find its rhythm. A pipeline needs two more for each stage.
 constexpr std::int64_t kSettlingSteps = 32;
-/// Groups that follow each other average out what each has not settled.
+/// Pipelines that follow each other average out what each has not settled.
 constexpr std::int64_t kSettlingStepsInTurn = 4;
 
 /// Groups keep their proportions, so they leave the links to each other at the same points. A cycle
@@ -69,7 +69,9 @@ Finishes FastForward::finishes(const GraphWork& works) {
 FastForward::Runs::Runs(Folding folding) : folding_(std::move(folding)), idle_links_(folding_.graph) {
   const std::vector<std::uint32_t> depths = folding_.graph.depths();
   const std::int64_t deepest = depths.empty() ? 0 : std::ranges::max(depths);
-  settling_steps_ = (folding_.graph.has_followers() ? kSettlingStepsInTurn : kSettlingSteps) + 2 * deepest;
+  const FlowGraph& graph = folding_.graph;
+  const bool cycles = std::ranges::any_of(graph.groups(), [&](const FlowGroup& group) { return graph.is_cycle(group); });
+  settling_steps_ = (graph.has_followers() && !cycles ? kSettlingStepsInTurn : kSettlingSteps) + 2 * deepest;
 }
 
 double FastForward::Runs::kept_share(const GraphWork& works) const {
