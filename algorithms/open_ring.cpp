@@ -30,7 +30,7 @@ class OpenRing : public RingSchedule {
     Stream stream{.threads = shape().threads,
                   .copy = kInput + kSend + (reduces() ? Copy() : kOutput),
                   .rendezvous = direct_from(0),
- .awaits_offer = true};
+                  .awaits_offer = true};
     StreamId last = streams.add(stream, order[0].rank, order[0].next);
     for (std::size_t i = 1; i + 1 < order.size(); ++i) {
       stream.copy = arrival(i) + kSend;

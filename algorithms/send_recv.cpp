@@ -159,7 +159,8 @@ class SendRecv : public Schedule {
 
     const std::int64_t turns = shape().collective == Collective::AllToAll ? kTransfersPerRound / plan().size()
                                                                           : kRootedTransfersPerRound;
-    const std::size_t per_round = std::max<std::int64_t>(1, turns / std::ssize(lanes[0][0].turns) / busy_lanes_);
+    const std::size_t per_round =
+        std::max<std::int64_t>(1, turns / std::ssize(lanes[0][0].turns) / busy_lanes_);
     for (std::vector<Batch>& lane : lanes) {
       rounds_.resize(std::max(rounds_.size(), (lane.size() - 1) / per_round + 1));
       for (std::size_t index = 0; index < lane.size(); ++index) {

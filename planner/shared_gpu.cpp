@@ -32,9 +32,10 @@ void note_shared_gpus(const Job& job, const Plan& plan, const GpuPart& gpu, Note
   } else if (blocks * job.ranks_per_gpu > most_resident_blocks(gpu)) {
     notes.warn(
         "blocks-crowd-gpu",
-        fmt::format(
-            "{} ranks with {} channels each need more than the {} thread blocks that their GPU runs at once, so some channels wait for others; NCCL_MAX_NCHANNELS={} avoids that",
-            job.ranks_per_gpu, blocks, most_resident_blocks(gpu), most_resident_blocks(gpu) / job.ranks_per_gpu));
+        fmt::format("{} ranks with {} channels each need more than the {} thread blocks that their GPU runs "
+                    "at once, so some channels wait for others; NCCL_MAX_NCHANNELS={} avoids that",
+                    job.ranks_per_gpu, blocks, most_resident_blocks(gpu),
+                    most_resident_blocks(gpu) / job.ranks_per_gpu));
   }
   if (job.gpus_per_thread * job.threads_per_process % job.ranks_per_gpu != 0) {
     notes.assume("processes-share-gpu",

@@ -33,8 +33,7 @@ class Accountant {
   Accounting run() {
     require_memory(schedules_, Engine::Fast);
     const Flows first = schedules_.flows(system_.cluster_links, 0, {.label = true});
-    const bool sampled = samples_rounds(Engine::Auto, schedules_.rounds());
-    for (const auto& [round, weight] : sampled ? schedules_.typical_rounds() : schedules_.every_round()) {
+    for (const auto& [round, weight] : schedules_.samples(Engine::Auto)) {
       if (round == 0) add_round(first, round, weight);
       if (round > 0)
         add_round(schedules_.flows(system_.cluster_links, round, {.label = true}), round, weight);

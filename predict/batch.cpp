@@ -17,9 +17,15 @@ Options for_one_of_many(Options options) {
 TaskProgress::TaskProgress(std::function<void(double)> report, std::size_t tasks)
     : report_(std::move(report)), tasks_(tasks) {}
 
-void TaskProgress::finish_one() {
+std::function<void(double)> TaskProgress::of_one_task() {
+  return [this, reported = std::make_shared<double>()](double done) {
+    add(done - std::exchange(*reported, done));
+  };
+}
+
+void TaskProgress::add(double tasks) {
   const std::scoped_lock lock(mutex_);
-  if (report_) report_(std::min(1.0, static_cast<double>(++done_) / static_cast<double>(tasks_)));
+  if (report_) report_(std::min(1.0, (done_ += tasks) / static_cast<double>(tasks_)));
 }
 
 void warn_if_above_gpu_memory(const Scenario& scenario, Bytes size, Notes& notes) {

@@ -17,12 +17,16 @@ Options for_one_of_many(Options options);
 class TaskProgress {
  public:
   TaskProgress(std::function<void(double)> report, std::size_t tasks);
-  void finish_one();
+  void finish_one() { add(1); }
+  /// For one task, in place of `finish_one`: takes the share of it that is done. It is never empty.
+  std::function<void(double)> of_one_task();
 
  private:
+  void add(double tasks);
+
   std::function<void(double)> report_;
   std::size_t tasks_;
-  std::size_t done_ = 0;
+  double done_ = 0;
   std::mutex mutex_;
 };
 

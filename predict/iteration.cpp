@@ -74,7 +74,8 @@ std::pair<Method, std::vector<sim::Timing>> IterationModel::in_kernel(
     // A thread takes the time of its last GPU.
     const double ranks = system_.plans[index].size();
     const double apart = std::max(0.0, ranks - job.gpus_per_thread) / (ranks - 1);
-    const Duration lead = mean_lead(flows.graph, link_weights, flows.first_groups[index], whole, all.time) * apart;
+    const Duration lead =
+        mean_lead(flows.graph, link_weights, flows.first_groups[index], whole, all.time) * apart;
     timings[index] = all * ((1 - lead / all.time) / job.iterations);
   }
   return {method, timings};

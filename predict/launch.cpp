@@ -8,6 +8,7 @@
 #include "core/quantities.hpp"
 #include "models/gpu/kernel.hpp"
 #include "models/gpu/thread_block.hpp"
+#include "predict/method.hpp"
 #include "predict/planned_system.hpp"
 #include "predict/shape_of.hpp"
 
@@ -57,15 +58,14 @@ void Schedules::keep_only(const std::vector<std::optional<KeptDomains>>& domains
   }
 }
 
-std::vector<Schedules::Sample> Schedules::every_round() const {
+std::vector<Schedules::Sample> Schedules::samples(Engine asked) const {
+  if (samples_rounds(asked, rounds_)) {
+    const double half_of_middle = (rounds_ - 2) / 2.0;
+    return {{0, 1}, {rounds_ / 4, half_of_middle}, {rounds_ / 2, half_of_middle}, {rounds_ - 1, 1}};
+  }
   std::vector<Sample> samples(rounds_);
   for (int round = 0; round < rounds_; ++round) samples[round].round = round;
   return samples;
-}
-
-std::vector<Schedules::Sample> Schedules::typical_rounds() const {
-  const double half_of_middle = (rounds_ - 2) / 2.0;
-  return {{0, 1}, {rounds_ / 4, half_of_middle}, {rounds_ / 2, half_of_middle}, {rounds_ - 1, 1}};
 }
 
 std::vector<ChannelWork> Schedules::works(const PlannedSystem& system, const Launch& launch,

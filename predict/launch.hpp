@@ -38,9 +38,8 @@ class Schedules {
   /// As Schedule::keep_only, for the communicators that have an entry.
   void keep_only(const std::vector<std::optional<KeptDomains>>& domains);
   [[nodiscard]] int rounds() const { return rounds_; }
-  [[nodiscard]] std::vector<Sample> every_round() const;
-  /// Of more than four rounds, the first and the last, which differ from the rest, and two in between.
-  [[nodiscard]] std::vector<Sample> typical_rounds() const;
+  /// Every round; or, where `asked` allows it, the first, the last, and two that stand for those in between.
+  [[nodiscard]] std::vector<Sample> samples(Engine asked) const;
   [[nodiscard]] Flows flows(const ClusterLinks& cluster_links, int round, FlowOptions options) const {
     return build_flows(cluster_links, all_, round, options);
   }

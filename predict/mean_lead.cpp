@@ -29,7 +29,8 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
     const sim::Pace& pace = graph.pace(flow);
     const Duration own = step_time(flow);
     Duration pause = work.pause;
-    if (pace.rendezvous == sim::Rendezvous::Offer) pause = std::max(pause, pace.latency + pace.credit_latency);
+    if (pace.rendezvous == sim::Rendezvous::Offer)
+      pause = std::max(pause, pace.latency + pace.credit_latency);
     const bool overlaps = flow > group.first && graph.pace(flow - 1).cut_through;
     const Duration way = pace.latency + (overlaps ? Duration() : own);
     hop = {hop.first + way * pace.stands_for, std::max(hop.period, own + pace.gap + pause / steps)};
@@ -45,7 +46,8 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
     const sim::FlowId flow = group.first + static_cast<sim::FlowId>(index);
     const sim::Pace& pace = graph.pace(flow);
     if (index + 1 < hops.size()) {
-      const Duration free_end = hops[index].first + hops[index].period * static_cast<double>(work.steps() - 1);
+      const Duration free_end =
+          hops[index].first + hops[index].period * static_cast<double>(work.steps() - 1);
       const Duration held = lead + (hops[index + 1].first - hops[index].first) +
                             hop.period * ((graph.waits(flow + 1).front().window - 1) * pace.stands_for);
       lead = std::min(last - free_end, held);

@@ -183,7 +183,7 @@ std::vector<sim::Timing> FlowTimer::run_by(const std::vector<ChannelWork>& per_c
 }
 
 std::vector<sim::Timing> FlowTimer::time(const sim::GraphWork& works, Method method,
-                                        const std::function<void(double)>& progress) {
+                                         const std::function<void(double)>& progress) {
   if (method == Method::Anchoring) {
     return sim::anchored_estimate(flows_.graph, prepared_->estimator(), prepared_->folded, works,
                                   flows_.first_groups, budget(works));

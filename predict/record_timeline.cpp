@@ -24,7 +24,7 @@ class TimelineRecorder {
     const Schedules schedules(system_.plans, launch.shapes);
     require_memory(schedules, Engine::Replay);
     std::int64_t per_round = 0;
-    for (const auto& sample : schedules.every_round()) {
+    for (const auto& sample : schedules.samples(Engine::Replay)) {
       if (!full() || sample.round == 0) {
         const Flows flows =
             schedules.flows(system_.cluster_links, sample.round, {.fold = false, .label = true});

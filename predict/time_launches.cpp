@@ -86,11 +86,10 @@ class LaunchTimer {
 
   void time_batch(const Batch& batch) {
     const Schedules& schedules = batch.schedules;
-    const bool sampled = samples_rounds(asked_, schedules.rounds());
-    const auto samples = sampled ? schedules.typical_rounds() : schedules.every_round();
+    const auto samples = schedules.samples(asked_);
     const std::size_t communicators = system_.plans.size();
     // A sample of the rounds is a skeleton in time.
-    const Method least = sampled ? Method::Skeleton : Method::None;
+    const Method least = std::ssize(samples) < schedules.rounds() ? Method::Skeleton : Method::None;
     std::vector<Tally> tallies(batch.launches.size(), {std::vector<sim::Timing>(communicators),
                                                        std::vector<OperationLoad>(communicators), least});
     for (const Schedules::Sample& sample : samples)

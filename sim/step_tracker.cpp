@@ -62,7 +62,8 @@ void StepTracker::link_needs() {
 void StepTracker::begin(GroupId group, const GroupWork& work, double now) {
   const FlowGroup& flows = graph_.groups()[group];
   const double start = now + work.delay.us();
-  groups_[group] = {work, work.drains ? work.steps_per_repeat() : work.steps(), flows.end - flows.first, start};
+  groups_[group] = {work, work.drains ? work.steps_per_repeat() : work.steps(), flows.end - flows.first,
+                    start};
   if (work.steps() == 0 || flows.first == flows.end) {
     ends_.emplace_back(group, start);
     return;

@@ -126,7 +126,8 @@ class FlowBuilder {
       if (!waits.empty() && waits.front().lag == 0) continue;
       const sim::Pace& block = flows_.graph.paces()[flows_.graph.route_pace_id(*routed.block)];
       const sim::Pace& wire = flows_.graph.paces()[flows_.graph.route_pace_id(*routed.wire)];
-      if (const Duration late = wire.credit_latency - block.latency; late > offer.late) offer = {late, block.cap};
+      if (const Duration late = wire.credit_latency - block.latency; late > offer.late)
+        offer = {late, block.cap};
     }
     return offer;
   }
@@ -219,14 +220,9 @@ class FlowBuilder {
   sim::PaceId block_pace(const Stream& stream, const Segment& way, double slowdown, Reader reader,
                          int network_ends, Duration acknowledgement) {
     constexpr std::size_t kRemembered = 32;
-    PaceInputs inputs{way.latency,
-                      way.load_latency,
-                      way.links.empty(),
-                      way.kernel_over_pcie,
-                      way.kernel_over_nvlink,
-                      slowdown,
-                      reader, network_ends, acknowledgement,
-                      stream};
+    PaceInputs inputs{
+        way.latency, way.load_latency, way.links.empty(), way.kernel_over_pcie, way.kernel_over_nvlink,
+        slowdown,    reader,           network_ends,      acknowledgement,      stream};
     inputs.stream.index = 0;
     const auto found = std::ranges::find(known_paces_, inputs, &KnownPace::inputs);
     if (found != known_paces_.end()) return found->pace;
@@ -406,9 +402,13 @@ Flows build_flows(const ClusterLinks& cluster_links, const std::vector<const Sch
 
 ChannelWork work_of(const Chunking& chunking, Protocol protocol) {
   const auto passes = static_cast<int>(
-      chunking.pass > Bytes() ? std::clamp<std::int64_t>(divide_up(chunking.per_channel().count(), chunking.pass.count()), 1, std::numeric_limits<int>::max()) : 1);
-  return {channel_work(chunking, protocol, passes),
-          chunking.share > Bytes() ? channel_work(chunking.last_channel(), protocol, passes) : sim::GroupWork()};
+      chunking.pass > Bytes()
+          ? std::clamp<std::int64_t>(divide_up(chunking.per_channel().count(), chunking.pass.count()), 1,
+                                     std::numeric_limits<int>::max())
+          : 1);
+  return {
+      channel_work(chunking, protocol, passes),
+      chunking.share > Bytes() ? channel_work(chunking.last_channel(), protocol, passes) : sim::GroupWork()};
 }
 
 }  // namespace collsim::detail

@@ -62,9 +62,15 @@ CallTimes::CallTimes(const Scenario& scenario, const StepCalls& calls, const Opt
   TaskProgress progress(options.progress, ops_.size());
   parallel_for(ops_.size(), options.threads, [&](std::size_t op) {
     const std::size_t group = calls.ops[op].group;
-    if (const auto& simulator = groups_[group].simulator; timed_as[op] == op && simulator)
-      naming_group(calls.groups[group], [&, &planned = *simulator] { time_op(op, planned); });
-    progress.finish_one();
+    Options reporting = each;
+    reporting.progress = progress.of_one_task();
+    if (const auto& simulator = groups_[group].simulator; timed_as[op] == op && simulator) {
+      // New options build the links anew, which only a run that shows its progress needs.
+      naming_group(calls.groups[group], [&, &planned = *simulator] {
+        time_op(op, options.progress ? planned.with_options(reporting) : planned);
+      });
+    }
+    reporting.progress(1);
   });
   for (std::size_t op = 0; op < ops_.size(); ++op) {
     StepTiming::Op& timed = ops_[op] = StepTiming::Op(ops_[timed_as[op]]);

@@ -79,8 +79,8 @@ Bytes payload_per_thread(const GpuPart& gpu, Protocol protocol) {
 }  // namespace
 
 void declare_copy_parameters(ParameterTable& table) {
-  table.add(kStoreRate, kPeerStoreRate, kRoundTrip, kLoadCost, kByteStoreCost, kByteSumCost, kInputShare, kStoreShare,
-            kBatchTrips, kMissTrips, kPcieShare);
+  table.add(kStoreRate, kPeerStoreRate, kRoundTrip, kLoadCost, kByteStoreCost, kByteSumCost, kInputShare,
+            kStoreShare, kBatchTrips, kMissTrips, kPcieShare);
 }
 
 double wire_factor(Protocol protocol) {
@@ -110,13 +110,14 @@ CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, Protocol pr
 CopyCost::CopyCost(const Parameters& parameters, const GpuPart& gpu, const Shape& shape, int blocks)
     : CopyCost(parameters, gpu, shape.protocol) {
   if (shape.cache_misses > 0) {
-    input_miss_ = round_trip_ * (kMissTrips.in(parameters) * shape.cache_misses / kAllMisses);
+    input_miss_ = round_trip_ * (kMissTrips.in(parameters)*shape.cache_misses / kAllMisses);
     receive_miss_ = input_miss_ * ll_buffers_missing(parameters, gpu, blocks * shape.ranks_per_gpu);
   }
   // LL stores a word's elements one by one: four of one byte, or two of two.
   if (protocol_ == Protocol::LL && shape.element_bytes < 4)
-    output_cost_ = 1 + (kByteStoreCost.in(parameters) - 1) * (shape.element_bytes == 1 ? 1 : 1.0 / 3);
-  if (reduces(shape.collective) && shape.element_bytes == 1) per_sum_ = per_store_ * kByteSumCost.in(parameters);
+    output_cost_ = 1 + (kByteStoreCost.in(parameters)-1) * (shape.element_bytes == 1 ? 1 : 1.0 / 3);
+  if (reduces(shape.collective) && shape.element_bytes == 1)
+    per_sum_ = per_store_ * kByteSumCost.in(parameters);
 }
 
 Duration CopyCost::to_peers(double sends) const {
@@ -140,10 +141,12 @@ Duration CopyCost::total(const Copy& copy, int threads, const Segment& way, Dura
   const double send_wait = way.kernel_over_nvlink ? nvlink_store_cost(parameters_) : 1;
   const Duration per_batch = round_trip_ * (copy.receives + input_share_ * copy.inputs +
                                             store_share_ * (copy.outputs + copy.sends * send_wait)) +
-                             input_miss_ * std::min(1.0, copy.inputs) + receive_miss_ * copy.receives + load_latency;
+                             input_miss_ * std::min(1.0, copy.inputs) + receive_miss_ * copy.receives +
+                             load_latency;
   const Bytes batch = per_thread_ * workers;
-  const Duration waiting = per_batch * (kMiB.as_double() / batch.as_double()) +
-                           way.load_latency * (kMiB.as_double() / std::min(batch, kHostLoadsUnderWay).as_double());
+  const Duration waiting =
+      per_batch * (kMiB.as_double() / batch.as_double()) +
+      way.load_latency * (kMiB.as_double() / std::min(batch, kHostLoadsUnderWay).as_double());
   Duration busy = issuing(copy, way);
   // Each peer reads on an SM of its own, so neither they nor the block's other streams hold each other up.
   if (way.kernel_over_nvlink && peer_reads_) busy = std::max(busy, to_peers(std::min(1.0, copy.sends)));

@@ -39,10 +39,11 @@ constexpr Handle<Duration> kStartPerWarp{
     .meaning = "What each warp adds to a kernel's start where the kernel calls the algorithm's function",
     .priors = {0.25},
     .spread = 0.5};
-constexpr Handle<Duration> kLlStartPerWarp{.name = "block.ll_start_per_warp",
-                                           .meaning = "The same with LL, whose functions save fewer registers",
-                                           .priors = {0.13},
-                                           .spread = 0.5};
+constexpr Handle<Duration> kLlStartPerWarp{
+    .name = "block.ll_start_per_warp",
+    .meaning = "The same with LL, whose functions save fewer registers",
+    .priors = {0.13},
+    .spread = 0.5};
 constexpr Handle<Duration> kSimpleSetup{.name = "block.simple_setup",
                                         .meaning = "Loading and saving the state of Simple's connections",
                                         .priors = {1.3},
@@ -89,7 +90,7 @@ Duration kernel_overhead(const Parameters& parameters, const GpuPart& gpu, const
   const int blocks = schedule.blocks();
   if (blocks > 1) overhead += kStartPerBlock.in(parameters, gpu.family) * (blocks - 1);
   if (const int warps = schedule.calling_threads() / kWarp; warps > 0)
-    overhead += (shape.protocol == Protocol::LL ? kLlStartPerWarp : kStartPerWarp).in(parameters) * warps;
+    overhead += (shape.protocol == Protocol::LL ? kLlStartPerWarp : kStartPerWarp).in(parameters)*warps;
   // Symmetric kernels have no connections.
   if (shape.protocol == Protocol::Simple && !is_symmetric(shape)) overhead += kSimpleSetup.in(parameters);
   if (is_point_to_point(shape.collective)) overhead += kSendSetup.in(parameters);

@@ -142,8 +142,8 @@ Duration ThreadBlockModel::signal_latency(Reader reader) const {
   return fenced ? hop_latency(parameters_, gpu_, Protocol::Simple) : hop_latency_;
 }
 
-sim::Pace ThreadBlockModel::pace(const Stream& stream, const Segment& way, double slowdown,
-                                 Reader reader, int network_ends) const {
+sim::Pace ThreadBlockModel::pace(const Stream& stream, const Segment& way, double slowdown, Reader reader,
+                                 int network_ends) const {
   static const Segment local;
   Duration load_latency = stream.pulls ? way.latency * 2 : Duration();
   if (stream.medium == Medium::SwitchReduce) load_latency += nvls_latency(parameters_);
@@ -177,7 +177,7 @@ sim::Pace ThreadBlockModel::pace(const Stream& stream, const Segment& way, doubl
     pace.gap += setups;
   }
   if (network_ends > 0 && protocol_ == Protocol::Simple) {
-    const Duration flags = kHostFlagWait.in(parameters_) * network_ends;
+    const Duration flags = kHostFlagWait.in(parameters_)*network_ends;
     pace.latency += flags;
     // A ring's closing step pays a gap too, but the loop has no more flags for that.
     pace.gap += closing > Duration() ? flags * (stream.hops / (stream.hops + 1.0)) : flags;

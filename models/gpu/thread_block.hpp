@@ -24,8 +24,8 @@ class ThreadBlockModel {
 
   /// What a stream costs apart from its links. `slowdown` is the GPU's. `network_ends` counts one if
   /// the stream takes its data from a NIC, and one if it hands it to a NIC.
-  [[nodiscard]] sim::Pace pace(const Stream& stream, const Segment& way, double slowdown,
-                               Reader reader, int network_ends = 0) const;
+  [[nodiscard]] sim::Pace pace(const Stream& stream, const Segment& way, double slowdown, Reader reader,
+                               int network_ends = 0) const;
   /// The bytes that a rank's memory moves for each byte of the stream's flow.
   [[nodiscard]] double memory_weight(const Stream& stream) const;
 

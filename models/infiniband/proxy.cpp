@@ -93,7 +93,7 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
           .credit_latency = credit_latency_ + way.latency,
           .interval = message_cost_ * (messages * kProxyVisits.in(parameters_)),
           .cut_through = protocol_ != Protocol::Simple,
- .rendezvous = stream.awaits_offer ? sim::Rendezvous::Offer : sim::Rendezvous::None};
+          .rendezvous = stream.awaits_offer ? sim::Rendezvous::Offer : sim::Rendezvous::None};
 }
 
 bool needs_flush(const GpuPart& gpu, bool gdr) { return gdr && !is_capable(gpu, Capability::OrderedRdma); }

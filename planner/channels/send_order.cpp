@@ -41,7 +41,9 @@ int wrapped(int index, int count) {
 }  // namespace
 
 SendOrder::SendOrder(const Plan& plan, const ChannelRules& rules)
-    : channels_(plan.p2p_channels), adjacent_parts_(rules.adjacent_send_parts), aligned_batches_(rules.aligns_send_batches) {
+    : channels_(plan.p2p_channels),
+      adjacent_parts_(rules.adjacent_send_parts),
+      aligned_batches_(rules.aligns_send_batches) {
   using enum ChannelRules::Peers;
   seat_ranks(plan, rules);
   const int groups = static_cast<int>(seated_.size()) / width_;
@@ -95,7 +97,8 @@ int SendOrder::lane(int turn, int lanes) const {
 }
 
 bool SendOrder::joins(int turn, const std::vector<int>& batch) const {
-  return aligned_batches_ ? turn / kSendsPerBatch == batch.front() / kSendsPerBatch : batch.size() < kSendsPerBatch;
+  return aligned_batches_ ? turn / kSendsPerBatch == batch.front() / kSendsPerBatch
+                          : batch.size() < kSendsPerBatch;
 }
 
 int SendOrder::channel(Rank from, Rank to, int part) const {

@@ -114,9 +114,8 @@ std::vector<JobFlow> job_flows(const PlannedSystem& system, const Launch& launch
                                const std::vector<Row>& rows) {
   const Schedules schedules(system.plans, launch.shapes);
   require_memory(schedules, Engine::Fast);
-  const bool sampled = samples_rounds(system.options.engine, schedules.rounds());
   std::vector<TransferTotals> totals(rows.size());
-  for (const auto& [round, weight] : sampled ? schedules.typical_rounds() : schedules.every_round()) {
+  for (const auto& [round, weight] : schedules.samples(system.options.engine)) {
     const Flows flows = schedules.flows(system.cluster_links, round, {});
     const sim::GraphWork works = flows.works(schedules.works(system, launch, round));
     const std::vector<Bytes> windows = sim::windows_of(flows.graph, works);

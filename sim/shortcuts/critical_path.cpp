@@ -190,15 +190,16 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
       if (loop.lockstep <= period * window || full_later < window) continue;
       const float loops = std::floor(full_later / window);
       // The pauses between repeats are added in full later, and pass while a flow waits for its credit.
-      const float waiting =
-          std::max(period * window, loop.lockstep - (upstream.rendezvous != Rendezvous::None ? 0 : pause * window));
+      const float waiting = std::max(
+          period * window, loop.lockstep - (upstream.rendezvous != Rendezvous::None ? 0 : pause * window));
       const BySharing through = there.before + produced - overlap + producer.latency + onward;
       raise(time.total, through + BySharing{loop.alone, waiting, waiting} * loops +
                             (later_steps + -loops * window) * period);
       time.own_period = std::max(time.own_period, waiting / window);
     }
   }
-  raise(time.rendezvous, offered + -(steps_per_repeat * time.own_period + static_cast<float>(work.pause.us())));
+  raise(time.rendezvous,
+        offered + -(steps_per_repeat * time.own_period + static_cast<float>(work.pause.us())));
   return time;
 }
 

@@ -70,7 +70,8 @@ FastForward::Runs::Runs(Folding folding) : folding_(std::move(folding)), idle_li
   const std::vector<std::uint32_t> depths = folding_.graph.depths();
   const std::int64_t deepest = depths.empty() ? 0 : std::ranges::max(depths);
   const FlowGraph& graph = folding_.graph;
-  const bool cycles = std::ranges::any_of(graph.groups(), [&](const FlowGroup& group) { return graph.is_cycle(group); });
+  const bool cycles =
+      std::ranges::any_of(graph.groups(), [&](const FlowGroup& group) { return graph.is_cycle(group); });
   settling_steps_ = (graph.has_followers() && !cycles ? kSettlingStepsInTurn : kSettlingSteps) + 2 * deepest;
 }
 

@@ -108,19 +108,26 @@ TEST_CASE("a short last channel leaves the links the same bytes to carry") {
 TEST_CASE("blocks that a GPU cannot hold run when others have ended") {
   const auto time_with = [](const std::string& channels, Bytes size, Engine engine) {
     const Scenario scenario = preset_with("dgx-h100", 1,
-                                          {{"/job/devices", "[0]"}, {"/job/nccl", "2.30"}, {"/job/ranks_per_gpu", "8"},
-                                           {"/job/env/NCCL_ALGO", "Ring"}, {"/job/env/NCCL_PROTO", "LL"},
-                                           {"/job/env/NCCL_MIN_NCHANNELS", channels}, {"/job/env/NCCL_MAX_NCHANNELS", channels}});
+                                          {{"/job/devices", "[0]"},
+                                           {"/job/nccl", "2.30"},
+                                           {"/job/ranks_per_gpu", "8"},
+                                           {"/job/env/NCCL_ALGO", "Ring"},
+                                           {"/job/env/NCCL_PROTO", "LL"},
+                                           {"/job/env/NCCL_MIN_NCHANNELS", channels},
+                                           {"/job/env/NCCL_MAX_NCHANNELS", channels}});
     return Simulator(scenario, {.engine = engine}).run({Collective::AllReduce, size}).time;
   };
   // An H200 took 1.4 times as long with 128 blocks as with 112.
-  CHECK(time_with("16", kMiB, Engine::Auto) / time_with("14", kMiB, Engine::Auto) == Approx(1.45).margin(0.25));
-  CHECK(time_with("16", kMiB * 32, Engine::Auto) / time_with("16", kMiB * 32, Engine::Replay) == Approx(1).margin(0.03));
+  CHECK(time_with("16", kMiB, Engine::Auto) / time_with("14", kMiB, Engine::Auto) ==
+        Approx(1.45).margin(0.25));
+  CHECK(time_with("16", kMiB * 32, Engine::Auto) / time_with("16", kMiB * 32, Engine::Replay) ==
+        Approx(1).margin(0.03));
 }
 
 TEST_CASE("8-bit sums cost more than others, and so does LL with another operator") {
   const auto time_with = [](const std::string& dtype, const std::string& reduction, Bytes size) {
-    const Changes changes{{"/job/dtype", dtype}, {"/job/reduction", reduction}, {"/job/env/NCCL_PROTO", "LL"}};
+    const Changes changes{
+        {"/job/dtype", dtype}, {"/job/reduction", reduction}, {"/job/env/NCCL_PROTO", "LL"}};
     return kernel_time(preset_with("dgx-h100", 1, changes), Collective::AllReduce, size);
   };
   CHECK(time_with("int8", "sum", kMiB * 64) > time_with("bfloat16", "sum", kMiB * 64));

@@ -14,7 +14,8 @@ double trips(int nodes, Changes changes, Operation operation, Engine engine = En
   changes.insert(changes.end(), {{"/job/devices", "[0]"}, {"/job/env/NCCL_PROTO", "Simple"}});
   Parameters parameters;
   parameters.set("infiniband.switch_latency", kTripUs);
-  const Simulator simulator(preset_with("dgx-h100", nodes, changes), {.engine = engine, .parameters = parameters});
+  const Simulator simulator(preset_with("dgx-h100", nodes, changes),
+                            {.engine = engine, .parameters = parameters});
   return simulator.run(operation).time.us() / kTripUs;
 }
 
@@ -39,7 +40,8 @@ TEST_CASE("a broadcast takes a round trip per call, less what its root gets ahea
 
 TEST_CASE("from NCCL 2.28 a batch of sends holds only turns of the same eight") {
   const auto alltoall = [](int nodes, const std::string& release) {
-    const Changes changes{{"/job/nccl", release}, {"/job/env/NCCL_MIN_NCHANNELS", "4"}, {"/job/env/NCCL_MAX_NCHANNELS", "4"}};
+    const Changes changes{
+        {"/job/nccl", release}, {"/job/env/NCCL_MIN_NCHANNELS", "4"}, {"/job/env/NCCL_MAX_NCHANNELS", "4"}};
     return trips(nodes, changes, {Collective::AllToAll, kKiB * nodes});
   };
   CHECK(alltoall(8, "2.30") == Approx(2).margin(0.02));
