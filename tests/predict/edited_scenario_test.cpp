@@ -14,7 +14,7 @@ Duration time_after(const std::function<void(Scenario&)>& edit) {
   static const Scenario usual = parse_scenario(R"({"nodes": 2, "node": {
       "gpu": "b200", "cpu": "amd-genoa", "nvlink": {"kind": "nvswitch"}, "pcie": "gen3x16", "nic_speed": "400Gb/s",
       "sockets": [[{"switch": ["gpu0", "nic0", "gpu1"], "name": "sw", "bus_id": "0000:3b:00.0"}]]},
-      "job": {"nccl": "2.999"}})");
+      "job": {"nccl": "2.999", "env": {"NCCL_MIN_NCHANNELS": "16"}}})");
   Scenario scenario = usual;
   edit(scenario);
   return Simulator(scenario).run({Collective::AllReduce, kGiB}).time;
