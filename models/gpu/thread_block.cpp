@@ -118,6 +118,7 @@ ThreadBlockModel::ThreadBlockModel(const Parameters& parameters, const GpuPart& 
       gpu_(gpu),
       protocol_(shape.protocol),
       blocks_(blocks),
+      sends_(is_point_to_point(shape.collective)),
       cost_(parameters, gpu, shape, blocks),
       queueing_(kMiB / memory_rate(parameters, gpu) *
                 (blocks * shape.ranks_per_gpu * kQueueShare.in(parameters, variant_of(protocol_)))),
@@ -185,6 +186,9 @@ sim::Pace ThreadBlockModel::pace(const Stream& stream, const Segment& way, doubl
   if (closing > Duration()) pace.closing_rate = rate(closing * slower);
   pace.interval = pace.gap;
   pace.turn_rate = rate(std::max(own, turn) * slower);
+  // Sends share their buffers, so a third trip reads where this step's lies. Other transfers go on meanwhile.
+  if (network_ends > 0 && protocol_ == Protocol::Simple && sends_)
+    pace.gap += kHostFlagWait.in(parameters_) * (network_ends / 2.0);
   if (!way.links.empty()) pace.gap = pace.gap * kGapIdleShare.in(parameters_);
   return pace;
 }

@@ -40,6 +40,7 @@ class ThreadBlockModel {
   const GpuPart& gpu_;
   Protocol protocol_;
   int blocks_;
+  bool sends_;
   CopyCost cost_;
   /// What a block waits behind all the GPU's blocks, for each MiB that it loads or stores.
   Duration queueing_;
