@@ -183,7 +183,7 @@ void Router::add_network(Rank from, const Connection& connection, int channel, f
 Duration Router::add_staging(Rank from, const NetEnd& end, bool gdr, float weight) {
   const GpuRef source = plan_.ranks[from];
   const GpuRef holder = plan_.ranks[end.buffer_rank];
-  if (end.buffer_rank != from && (gdr || holder.node != source.node))
+  if (holder.node != source.node || (gdr && holder.gpu != source.gpu))
     add_nvlink(from, end.buffer_rank, weight);
   if (gdr) return {};
   return add_way(route_.block, holder.node, Way::StoreToHost,
