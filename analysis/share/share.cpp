@@ -21,6 +21,7 @@
 namespace collsim::detail {
 namespace {
 
+constexpr double kRoundingOfRates = 1e-4;
 /// A smaller slowdown has no bottleneck.
 constexpr double kNoticeableSlowdown = 1.002;
 /// Between the times under two ways of sharing.
@@ -59,23 +60,45 @@ class Neighbourhood {
   Neighbourhood(const NamedSystem& system, std::vector<const Tenant*> tenants)
       : system_(system), tenants_(std::move(tenants)) {}
 
-  [[nodiscard]] JobShare time(std::size_t index) const {
-    const Tenant& tenant = *tenants_[index];
-    std::vector<Contender> all = contenders();
-    all[index].timed = all[index].bursts = true;
-    const Contest steady = run_contest(system_.links(), all);
-    std::vector<Contest::Outcome> outcomes = steady.outcomes[index];
-    std::optional<Contest> pressing;
-    if (system_.links().pause_buffer() &&
-        std::ranges::any_of(all, [](const Contender& one) { return !one.bursts; })) {
-      for (Contender& contender : all) contender.bursts = true;
-      add_pauses(pressing.emplace(run_contest(system_.links(), all)), index, outcomes);
-    }
+  /// Runs that time some tenants, each at the highest rate that it can reach.
+  struct Contests {
+    /// Beside the others at their mean rates.
+    Contest steady;
+    /// In a lossless fabric, beside the others at their highest.
+    std::optional<Contest> pressing = {};
+    /// With congestion control, if a port's connections had one share between them.
+    std::optional<Contest> by_port = {};
+  };
 
+  [[nodiscard]] Contests contests_for(const std::vector<std::size_t>& timed) const {
+    std::vector<Contender> all = contenders();
+    for (const std::size_t index : timed) all[index].timed = all[index].bursts = true;
+    Contests contests{run_contest(system_.links(), all)};
+    if (!system_.links().pause_buffer()) {
+      for (std::size_t index = 0; index < all.size(); ++index)
+        all[index].per_share = tenants_[index]->connections_per_port;
+      if (std::ranges::count(all, all.front().per_share, &Contender::per_share) < std::ssize(all))
+        contests.by_port = run_contest(system_.links(), all);
+    } else if (!std::ranges::all_of(all, &Contender::bursts)) {
+      for (Contender& contender : all) contender.bursts = true;
+      contests.pressing = run_contest(system_.links(), all);
+    }
+    return contests;
+  }
+
+  [[nodiscard]] JobShare time(std::size_t index, const Contests& contests) const {
+    const auto& [steady, pressing, by_port] = contests;
+    const Tenant& tenant = *tenants_[index];
+    std::vector<Contest::Outcome> outcomes = steady.outcomes[index];
+    if (pressing) add_pauses(*pressing, index, outcomes);
     JobShare share = tenant.share;
     const auto [delay, worst] = delay_of(tenant, outcomes);
-    if (delay > share.time * 1e-5) add_delay(delay, share);
-    if (!system_.links().pause_buffer()) cover_sharing_by_port(index, all, share);
+    if (delay > share.time * kRoundingOfRates) add_delay(delay, share);
+    if (by_port) {
+      const Duration other =
+          share.by_port.emplace(tenant.share.time + delay_of(tenant, by_port->outcomes[index]).first);
+      share.interval = {std::min(share.interval.lower, other), std::max(share.interval.upper, other)};
+    }
     const Contest::Outcome& met = outcomes[worst];
     if (met.meets_at && share.time > tenant.share.time * kNoticeableSlowdown) {
       share.bottleneck = described(meeting_at(met.paused && pressing ? *pressing : steady, *met.meets_at));
@@ -151,18 +174,6 @@ class Neighbourhood {
     share.interval = {share.interval.lower + added.lower, share.interval.upper + added.upper};
   }
 
-  /// Congestion control gives more to a job with more connections. Switches that take their ports in turn do
-  /// not.
-  void cover_sharing_by_port(std::size_t index, std::vector<Contender> all, JobShare& share) const {
-    const Tenant& tenant = *tenants_[index];
-    for (std::size_t other = 0; other < all.size(); ++other)
-      all[other].per_share = tenants_[other]->connections_per_port;
-    if (std::ranges::count(all, all[index].per_share, &Contender::per_share) == std::ssize(all)) return;
-    const Duration delay = delay_of(tenant, run_contest(system_.links(), all).outcomes[index]).first;
-    const Duration time = share.by_port.emplace(tenant.share.time + delay);
-    share.interval = {std::min(share.interval.lower, time), std::max(share.interval.upper, time)};
-  }
-
   [[nodiscard]] SharedLink described(const Contest::Meeting& meeting) const {
     SharedLink link = system_.describe(meeting.link);
     link.utilization = std::min(1.0, meeting.utilization);
@@ -218,10 +229,15 @@ void note_sharing(const NamedSystem& system, const ShareResult& result, Notes& n
                "of fabric.seed");
   }
   const auto waits_in_queues = [&](const JobShare& job) {
-    return job.row && job.row->choice.protocol != Protocol::Simple &&
-           std::ranges::any_of(result.links, [&](const SharedLink& link) {
-             return link.utilization > 0.99 && std::ranges::count(link.jobs, job.name) > 0;
-           });
+    const auto is_latency = [](const ErrorTerm& term) {
+      return source_of_path(term.path) == static_cast<std::size_t>(ErrorSource::NetworkLatency) &&
+             term.share >= kTellingShare;
+    };
+    const auto is_full_on_its_way = [&](const SharedLink& link) {
+      return link.is_full() && std::ranges::count(link.jobs, job.name) > 0;
+    };
+    return job.row && std::ranges::any_of(job.row->errors, is_latency) &&
+           std::ranges::any_of(result.links, is_full_on_its_way);
   };
   if (std::ranges::any_of(result.jobs, waits_in_queues)) {
     notes.warn(
@@ -263,8 +279,15 @@ ShareResult SharedCluster::run() const {
   const Neighbourhood neighbourhood(tenants_->system, pointers_to(all));
   ShareResult result{.jobs = mapped(all, &Tenant::share)};
   if (all.size() > 1) {
-    parallel_for(all.size(), tenants_->threads,
-                 [&](std::size_t job) { result.jobs[job] = neighbourhood.time(job); });
+    // Plain flows have but one rate, so the same runs time them all.
+    std::vector<std::vector<std::size_t>> batches(1);
+    for (std::size_t job = 0; job < all.size(); ++job)
+      (all[job].share.row ? batches.emplace_back() : batches.front()).push_back(job);
+    std::erase(batches, std::vector<std::size_t>());
+    parallel_for(batches.size(), tenants_->threads, [&](std::size_t batch) {
+      const Neighbourhood::Contests contests = neighbourhood.contests_for(batches[batch]);
+      for (const std::size_t job : batches[batch]) result.jobs[job] = neighbourhood.time(job, contests);
+    });
     result.links = neighbourhood.shared_links();
   }
   // Plain flows have only the system's notes, which every job has too.
@@ -288,7 +311,8 @@ JobShare SharedCluster::time_beside(const SharingJob& job) const {
       tenants_->system.tenant(job, tenants_->system.plan_in_turn(jobs).back(), jobs.size() - 1);
   std::vector<const Tenant*> all = pointers_to(tenants_->all);
   all.push_back(&added);
-  return Neighbourhood(tenants_->system, all).time(all.size() - 1);
+  const Neighbourhood neighbourhood(tenants_->system, all);
+  return neighbourhood.time(all.size() - 1, neighbourhood.contests_for({all.size() - 1}));
 }
 
 ShareResult share(const Scenario& scenario, std::vector<SharingJob> jobs, const Options& options) {

@@ -22,6 +22,9 @@ struct SharedLink {
   double utilization = 0;
   /// Those that cross it.
   std::vector<std::string> jobs = {};
+
+  [[nodiscard]] bool is_full() const { return utilization > 0.99; }
+  [[nodiscard]] std::string place() const { return host.empty() ? where : where + " of " + host; }
 };
 
 struct JobShare {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sim/rates/lossless.hpp"
+#include "sim/rates/ticking.hpp"
 #include "sim/scheduler.hpp"
 #include "transport/route_table.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 
 /// More than any run lasts for.
 constexpr Bytes kEndless{std::int64_t{1} << 62};
+constexpr sim::FlowId kMostExactFlows = 1000;
 
 class ContestRun {
  public:
@@ -60,11 +62,13 @@ class ContestRun {
 
   std::vector<Contest::Meeting> find_meetings() {
     std::vector<Contest::Meeting> links(cluster_ids_.size());
+    top_rates_.resize(links.size());
     for (sim::FlowId flow = 0; flow < owners_.size(); ++flow) rates_->start(flow);
     rates_->solve();
     for (sim::FlowId flow = 0; flow < owners_.size(); ++flow) {
       for (const sim::LinkUse& use : graph_.links(flow)) {
         Contest::Meeting& link = links[use.link];
+        top_rates_[use.link] = std::max(top_rates_[use.link], rates_->rate(flow));
         link.link = cluster_ids_[use.link];
         link.utilization += rates_->rate(flow) * use.weight / graph_.capacities()[use.link].bytes_per_us();
         if (link.contenders.empty() || link.contenders.back() != owners_[flow])
@@ -91,10 +95,14 @@ class ContestRun {
   [[nodiscard]] std::optional<sim::LinkId> fullest_shared(sim::FlowId flow,
                                                           const std::vector<Contest::Meeting>& links) const {
     std::optional<sim::LinkId> fullest;
+    double most = 0;
     for (const sim::LinkUse& use : graph_.links(flow)) {
-      if (links[use.link].contenders.size() < 2) continue;
-      if (!fullest || links[use.link].utilization > links[*fullest].utilization * (1 + 1e-6))
-        fullest = use.link;
+      // Under max-min sharing, a full link holds back only its fastest flows.
+      const double fullness =
+          links[use.link].utilization * (lossless_ ? 1 : rates_->rate(flow) / top_rates_[use.link]);
+      if (links[use.link].contenders.size() < 2 || fullness <= most * (1 + 1e-6)) continue;
+      fullest = use.link;
+      most = fullness;
     }
     return fullest;
   }
@@ -108,7 +116,9 @@ class ContestRun {
       outcomes_[flow].end = end;
       return --left > 0;
     };
-    sim::run_tasks(graph_, tasks_, *rates_, observer);
+    std::optional<sim::TickingRates> ticking;
+    if (graph_.flow_count() > kMostExactFlows) ticking.emplace(*rates_, graph_.flow_count(), tasks_);
+    sim::run_tasks(graph_, tasks_, ticking ? *ticking : *rates_, observer);
   }
 
   const std::vector<Contender>& contenders_;
@@ -118,6 +128,8 @@ class ContestRun {
   /// By flow.
   std::vector<int> owners_;
   std::vector<Contest::Outcome> outcomes_;
+  /// By link, at the start.
+  std::vector<double> top_rates_;
   std::optional<sim::MaxMinRates> fair_;
   std::optional<sim::LosslessRates> lossless_;
   /// One of those two.

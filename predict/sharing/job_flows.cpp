@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <tuple>
+#include <unordered_map>
 
+#include "core/hash.hpp"
 #include "models/infiniband/nic.hpp"
 #include "predict/method.hpp"
 #include "predict/run_cost.hpp"
@@ -43,8 +43,8 @@ class TransferTotals {
     const auto weight_of = [&](double bytes) { return static_cast<float>(bytes / flow.bytes.as_double()); };
     for (const auto& [link, bytes] : carried_) flow.links.push_back({link, weight_of(bytes)});
     std::ranges::sort(flow.links, {}, &sim::LinkUse::link);
-    for (const auto& [hop, bytes] : fed_)
-      flow.feeds.push_back({std::get<0>(hop), std::get<1>(hop), weight_of(bytes), std::get<2>(hop)});
+    for (const auto& [hop, fed] : fed_)
+      flow.feeds.push_back({fed.to, fed.from, weight_of(fed.bytes), fed.outruns});
     return flow;
   }
 
@@ -54,6 +54,14 @@ class TransferTotals {
   struct Chain {
     double bytes = 0;
     Duration time;
+  };
+
+  /// As sim::Feed.
+  struct FedBytes {
+    sim::LinkId to = 0;
+    sim::LinkId from = 0;
+    double bytes = 0;
+    bool outruns = false;
   };
 
   static Duration own_time(const sim::Pace& pace, const sim::GroupWork& work) {
@@ -66,13 +74,16 @@ class TransferTotals {
     if (bytes == 0) return;
     for (const sim::LinkUse& use : flows.graph.links(flow))
       carried_[flows.cluster_ids[use.link]] += bytes * use.weight;
-    for (const sim::Feed& feed : flows.graph.feeds(flow))
-      fed_[{flows.cluster_ids[feed.to], flows.cluster_ids[feed.from], feed.outruns}] += bytes * feed.weight;
+    for (const sim::Feed& feed : flows.graph.feeds(flow)) {
+      const sim::LinkId to = flows.cluster_ids[feed.to];
+      const sim::LinkId from = flows.cluster_ids[feed.from];
+      FedBytes& fed = fed_[pack(to, from)];
+      fed = {to, from, fed.bytes + bytes * feed.weight, fed.outruns || feed.outruns};
+    }
   }
 
   std::unordered_map<sim::LinkId, double> carried_;
-  /// By the `to`, `from` and `outruns` of a Feed.
-  std::map<std::tuple<sim::LinkId, sim::LinkId, bool>, double> fed_;
+  std::unordered_map<std::uint64_t, FedBytes> fed_;
   Chain in_turn_;
   Bytes window_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
@@ -16,14 +17,10 @@
 namespace collsim::detail {
 namespace {
 
-std::string place_of_link(const SharedLink& link) {
-  return link.host.empty() ? link.where : link.where + " of " + link.host;
-}
-
 Table shared_link_table(const std::vector<SharedLink>& links) {
   return TableBuilder(links)
       .add({"kind"}, &SharedLink::kind)
-      .add({"where"}, Heading::page("link"), place_of_link)
+      .add({"where"}, Heading::page("link"), &SharedLink::place)
       .add({"host"}, [](const SharedLink& link) { return link.host.empty() ? Cell() : Cell(link.host); })
       .add({"utilization"}, Heading::page("busy", "{:.0f}%"), &SharedLink::utilization)
       .add({"jobs"}, Heading::page("jobs"), &SharedLink::jobs)
@@ -41,7 +38,7 @@ std::string meeting_text(const JobShare& job) {
   if (!job.bottleneck) return "";
   std::vector<std::string> others = job.bottleneck->jobs;
   std::erase(others, job.name);
-  const std::string place = place_of_link(*job.bottleneck);
+  const std::string place = job.bottleneck->place();
   if (others.empty()) return place;
   return job.paused ? fmt::format("pauses from {} at {}", in_words(others, 2), place)
                     : fmt::format("{} at {}", in_words(others, 2), place);
@@ -76,7 +73,7 @@ Table sharing_job_table(const std::vector<JobShare>& jobs) {
            of_bottleneck([](const SharedLink& link) { return rows_json(shared_link_table({link})).front(); }))
       .add(ColumnKey::csv("bottleneck_kind"),
            of_bottleneck([](const SharedLink& link) { return name_of(link.kind); }))
-      .add(ColumnKey::csv("bottleneck_where"), of_bottleneck(place_of_link))
+      .add(ColumnKey::csv("bottleneck_where"), of_bottleneck(std::mem_fn(&SharedLink::place)))
       .add({"paused"}, &JobShare::paused)
       .add({"lost_sharp"}, &JobShare::lost_sharp)
       .add(Heading::left("slowed by").and_page("slowed by"), meeting_text)

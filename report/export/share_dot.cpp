@@ -14,10 +14,9 @@ namespace {
 /// `link` is null where nothing is shared.
 std::string line_between(const std::string& from, const std::string& to, const SharedLink* link) {
   if (link == nullptr) return fmt::format("  {} -- {};\n", from, to);
-  const bool full = link->utilization > 0.99;
+  const bool full = link->is_full();
   return fmt::format("  {} -- {} [color=\"{}\", penwidth={}, label=<{}<br/>{:.0f}% busy>];\n", from, to,
-                     full ? "#cf1322" : "#fa8c16", full ? 4 : 2.5,
-                     dot_label_text(link->host.empty() ? link->where : link->where + " of " + link->host),
+                     full ? "#cf1322" : "#fa8c16", full ? 4 : 2.5, dot_label_text(link->place()),
                      link->utilization * 100);
 }
 

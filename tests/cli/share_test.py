@@ -74,6 +74,12 @@ class ShareTest(ProgramTest):
         self.assertLess(few["interval_us"][0], 3 * few["alone_us"])
         self.assertIn("unequal-connections", codes(result))
 
+    def test_a_thousand_flows_of_different_sizes_keep_their_link_full(self):
+        sizes = [1_000_000 + 5000 * index for index in range(1001)]
+        (many,) = self.share(system(), {"flows": [["h1", "h0", size] for size in sizes]})
+        (one,) = self.share(system(), flows((1, 0), size=sum(sizes)))
+        self.assert_near([many["time_us"]], [one["time_us"]], 0.02)
+
     def test_flows_run_once_unless_they_repeat(self):
         for repeat, slowdown in ((False, 1.25), (True, 2)):
             jobs = self.share(system(), flows((1, 0)), flows((2, 0), size="64M", repeat=repeat))
