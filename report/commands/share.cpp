@@ -38,7 +38,7 @@ std::string meeting_text(const JobShare& job) {
   if (!job.bottleneck) return "";
   std::vector<std::string> others = job.bottleneck->jobs;
   std::erase(others, job.name);
-  const std::string place = job.bottleneck->place();
+  std::string place = job.bottleneck->place();
   if (others.empty()) return place;
   return job.paused ? fmt::format("pauses from {} at {}", in_words(others, 2), place)
                     : fmt::format("{} at {}", in_words(others, 2), place);
