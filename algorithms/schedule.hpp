@@ -42,6 +42,8 @@ struct Shape {
   int ranks_per_gpu = 1;
   /// Of a rank's blocks, how many the GPU holds beside those of its other ranks; 0 for all. The rest wait.
   int resident_blocks = 0;
+  /// Its messages are too large for the network to send them eagerly.
+  bool fetched_messages = false;
   /// The ranks whose proxy threads share one core.
   int proxies_per_core = 1;
   /// The most heads that get a part of a small all_reduce; 0 for all.

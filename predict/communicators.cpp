@@ -45,7 +45,8 @@ std::function<int(int)> split_rule(const Job& job) {
       {"and", std::bit_and<>()}, {"&", std::bit_and<>()}, {"or", std::bit_or<>()},   {"|", std::bit_or<>()},
       {"mod", std::modulus<>()}, {"%", std::modulus<>()}, {"div", std::divides<>()}, {"/", std::divides<>()}};
   for (const auto& [name, operation] : operations) {
-    const auto operand = text.starts_with(name) ? split_operand(text.substr(name.size()), 10) : std::nullopt;
+    if (!text.starts_with(name)) continue;
+    const auto operand = split_operand(text.substr(name.size()), 10);
     const bool divides = name == "mod" || name == "%" || name == "div" || name == "/";
     if (!operand || (divides && *operand == 0)) continue;
     return [operation = operation, value = *operand](int process) { return operation(process, value); };

@@ -39,7 +39,7 @@ Launch::Launch(const PlannedSystem& system, const std::vector<Operation>& operat
     const DataType& dtype = system.job(i).dtype;
     choices.push_back(tuner_row ? choose_tuned(plans[i], collective, {size, *tuner_row}, dtype)
                                 : choose(plans[i], collective, size, dtype));
-    shapes.push_back(shape_of(system.job(i), system.scenario.node.gpu, system.options.parameters, plans[i],
+    shapes.push_back(shape_of(system.job(i), system.scenario, system.options.parameters, plans[i],
                               operations[i], choices.back()));
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "models/gpu/memory.hpp"
+#include "models/infiniband/proxy.hpp"
 #include "planner/registration.hpp"
 #include "planner/releases/release.hpp"
 #include "planner/shared_gpu.hpp"
@@ -18,8 +19,9 @@ constexpr double kLeastExcess = 1.005;
 
 }  // namespace
 
-Shape shape_of(const Job& job, const GpuPart& gpu, const Parameters& parameters, const Plan& plan,
+Shape shape_of(const Job& job, const Scenario& system, const Parameters& parameters, const Plan& plan,
                Operation operation, const Choice& choice) {
+  const GpuPart& gpu = system.node.gpu;
   const bool sums = reduces(operation.collective);
   Shape shape{.collective = operation.collective,
               .algorithm = choice.algorithm,
@@ -38,6 +40,10 @@ Shape shape_of(const Job& job, const GpuPart& gpu, const Parameters& parameters,
   const int room = std::max(1, most_resident_blocks(gpu) / job.ranks_per_gpu);
   if (job.ranks_per_gpu > 1 && shape.channels > room && !is_point_to_point(shape.collective))
     shape.resident_blocks = room;
+  const Bytes per_channel = shape.short_last_channel ? choice.channel_share : span / shape.channels;
+  const bool in_parts = shape.algorithm == Algorithm::Ring && shape.collective == Collective::AllReduce;
+  const Bytes per_hop = in_parts ? per_channel / plan.size() : per_channel;
+  shape.fetched_messages = is_fetched(system.fabric.kind, per_hop * (shape.protocol == Protocol::LL ? 2 : 1));
   if (job.cores_per_process > 0)
     shape.proxies_per_core = static_cast<int>(
         divide_up(std::int64_t{job.gpus_per_thread} * job.threads_per_process, job.cores_per_process));
@@ -49,11 +55,7 @@ Shape shape_of(const Job& job, const GpuPart& gpu, const Parameters& parameters,
     if (parts < std::ssize(plan.domains.front().ranks))
       shape.busy_heads = std::max(1, static_cast<int>(parts));
   }
-  if (shape.algorithm == Algorithm::Ring) {
-    const Bytes per_channel = shape.short_last_channel ? choice.channel_share : span / shape.channels;
-    const Bytes per_hop = shape.collective == Collective::AllReduce ? per_channel / plan.size() : per_channel;
-    shape.whole_chunks = per_hop <= choice.chunk / kLeastSlicesPerChunk;
-  }
+  shape.whole_chunks = shape.algorithm == Algorithm::Ring && per_hop <= choice.chunk / kLeastSlicesPerChunk;
   const DirectBuffers registered = direct_buffers(plan, shape.collective, shape.algorithm, shape.protocol);
   if (runtime_rules(plan.nccl).skips_buffers_in_process && shape.collective != Collective::Broadcast)
     shape.direct_ranks = job.gpus_per_thread * job.threads_per_process;

@@ -20,7 +20,7 @@ constexpr double kBoundStiffness = 1000;
 constexpr double kDeterminedShare = 0.9;
 constexpr double kDeterminedShift = 0.5;
 /// In the posterior's deviations. Smaller moves predict left-out curves no better than none.
-constexpr double kSignificantShift = 0.5;
+constexpr double kSignificantShift = 0.25;
 
 /// A residual whose half square is the loss, and its derivative by the error.
 struct RobustResidual {

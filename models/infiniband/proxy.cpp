@@ -28,6 +28,12 @@ constexpr Handle<Duration, kNetworks.size()> kMessageCost{
     .meaning = "A proxy's time for one visit to a message",
     .priors = {0.4, 0.4, 4, 1.2, 8},
     .spread = 0.7};
+constexpr Handle<Duration> kFetchLatency{
+    .name = "slingshot.rendezvous_latency",
+    .meaning = "What a message above libfabric's eager size waits for the receiver to fetch it",
+    .priors = {8},
+    .spread = 0.5,
+    .source = "estimate: a round trip between the NICs"};
 constexpr Handle<double> kProxyVisits{
     .name = "host.proxy_visits",
     .meaning = "How often a proxy attends to a message, of which only the first delays it",
@@ -61,7 +67,8 @@ int connections_per_proxy(const Schedule& schedule) {
 }  // namespace
 
 void declare_proxy_parameters(ParameterTable& table) {
-  table.add(kFlushLatency, kCreditLatency, kMessageCost, kProxyVisits, kLlProxyRate, kTcpSocketRate);
+  table.add(kFlushLatency, kCreditLatency, kMessageCost, kFetchLatency, kProxyVisits, kLlProxyRate,
+            kTcpSocketRate);
 }
 
 ProxyModel::ProxyModel(const Parameters& parameters, FabricSpec::Kind network, const Schedule& schedule)
@@ -73,6 +80,7 @@ ProxyModel::ProxyModel(const Parameters& parameters, FabricSpec::Kind network, c
       latency_(NicModel(parameters, network).latency()),
       credit_latency_(kCreditLatency.in(parameters, network_)),
       message_cost_(kMessageCost.in(parameters, network_)) {
+  if (schedule.shape().fetched_messages) latency_ += kFetchLatency.in(parameters);
   if (network == FabricSpec::Kind::Tcp) rate_ = kTcpSocketRate.in(parameters);
   // The proxy first reads every flag in host memory.
   if (protocol_ == Protocol::LL) rate_ = std::min(rate_, kLlProxyRate.in(parameters, network_));
@@ -94,6 +102,12 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
           .interval = message_cost_ * (messages * kProxyVisits.in(parameters_)),
           .cut_through = protocol_ != Protocol::Simple,
           .rendezvous = stream.awaits_offer ? sim::Rendezvous::Offer : sim::Rendezvous::None};
+}
+
+bool is_fetched(FabricSpec::Kind network, Bytes message) {
+  // One packet, which is all that libfabric's provider sends ahead.
+  constexpr Bytes kEager = kKiB * 2;
+  return network == FabricSpec::Kind::Slingshot && message > kEager;
 }
 
 bool needs_flush(const GpuPart& gpu, bool gdr) { return gdr && !is_capable(gpu, Capability::OrderedRdma); }

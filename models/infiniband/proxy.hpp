@@ -13,6 +13,9 @@ void declare_proxy_parameters(ParameterTable& table);
 /// GPU.
 bool needs_flush(const GpuPart& gpu, bool gdr);
 
+/// Whether the receiver must fetch a message of this size, once its head has arrived.
+bool is_fetched(FabricSpec::Kind network, Bytes message);
+
 struct NetworkWay {
   /// Of the PCIe and network switches on it.
   Duration latency;

@@ -95,8 +95,8 @@ Choice ScheduleTimer::choice() const {
 }
 
 Shape ScheduleTimer::shape_at(Bytes size) const {
-  Shape shape = shape_of(job_, system_.scenario.node.gpu, system_.options.parameters, plan_,
-                         {kInterpreterAs, size}, choice());
+  Shape shape =
+      shape_of(job_, system_.scenario, system_.options.parameters, plan_, {kInterpreterAs, size}, choice());
   // Each stream counts the connections of its own proxy.
   shape.channels = 1;
   return shape;
