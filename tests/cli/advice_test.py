@@ -279,11 +279,13 @@ class SuggestionTest(AdviceTest):
         self.assertGreater(suggestions[0]["gain"], 0.5)
 
     def test_simulate_says_why_less_is_faster(self):
+        """That 16 blocks are slower than seven NICs rests on fitted figures."""
+        job = ("dgx-h100", "--nodes", 4, "--size", "8G", "--collective", "all_gather")
         for less in (
             ["--set", '/faults=[{"device": "nic7", "down": true}]'],
             ["--env", "NCCL_IB_HCA=^mlx5_7"],
         ):
-            notes = self.result("simulate", "dgx-h100", "--nodes", 4, "--size", "8G", *less)["notes"]
+            notes = self.result("simulate", *job, *less)["notes"]
             [text] = [note["text"] for note in notes if note["code"] == "less-is-faster"]
             self.assertRegex(text, r"runs 28 channels here, and 16 there; with NCCL_MIN_NCHANNELS=\d+ ")
         self.assertEqual(

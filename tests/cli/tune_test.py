@@ -135,9 +135,11 @@ class TuneTest(ProgramTest):
         self.assertNotIn("tuner-displaces-aws", {note["code"] for note in result["notes"]})
 
     def test_a_rule_for_sharp_leaves_the_channels_to_nccl(self):
-        """That this system gets such a rule rests on fitted figures."""
+        """On a slow network, SHARP's single trip gains."""
+        slow = self.file_with("slow.json", '{"version": 1, "parameters": {"infiniband.latency": 30}}')
         thin = ("--set", "/fabric/nodes_per_leaf=1", "--set", "/fabric/oversubscription=16")
-        _, rows = self.tuned("dgx-a100", "--nodes", 4, *thin, "--sharp", "--size", "4K", "--engine", "fast")
+        job = ("dgx-a100", "--nodes", 4, *thin, "--sharp", "--size", "4K", "--engine", "fast")
+        _, rows = self.tuned(*job, "--profile", slow)
         channels = {row[5] for row in rows if row[3].startswith("collnet") and row[7] != "-1"}
         self.assertEqual(channels, {"0"})
 
