@@ -11,12 +11,16 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
   const sim::FlowGroup& group = graph.groups()[chain];
   const Bytes size = work.bytes() / work.steps();
   const auto steps = static_cast<double>(work.steps_per_repeat());
-  const auto step_time = [&](sim::FlowId flow) {
-    Duration time = size / graph.pace(flow).cap;
+  const auto on_links = [&](sim::FlowId flow) {
+    Duration time;
     for (const sim::LinkUse use : graph.links(flow))
       time = std::max(time, size / graph.capacities()[use.link] * link_weights[use.link]);
     return time;
   };
+  // No result passes what a link can carry, although nccl-tests' mean of few calls can.
+  Duration busiest_link;
+  for (sim::FlowId flow = 0; flow < graph.flow_count(); ++flow)
+    busiest_link = std::max(busiest_link, on_links(flow));
 
   struct Hop {
     /// When its first step has left, and the time per step that it and the hops before it allow.
@@ -27,7 +31,7 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
   Hop hop{work.delay, {}};
   for (sim::FlowId flow = group.first; flow < group.end; ++flow) {
     const sim::Pace& pace = graph.pace(flow);
-    const Duration own = step_time(flow);
+    const Duration own = std::max(size / pace.cap, on_links(flow));
     Duration pause = work.pause;
     if (pace.rendezvous == sim::Rendezvous::Offer)
       pause = std::max(pause, pace.latency + pace.credit_latency);
@@ -37,27 +41,28 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
     hops.push_back(hop);
   }
 
-  // The chain's real time says how far these estimates are off.
-  const Duration last = hop.first + hop.period * static_cast<double>(work.steps() - 1);
-  Duration lead;
+  const auto later = static_cast<double>(work.steps() - 1);
+  // What these estimates leave out is taken to slow every hop alike.
+  const double scale = std::max(1.0, total / (hop.first + hop.period * later));
+  Duration end = total;
   Duration sum;
   double ranks = 0;
   for (std::size_t index = hops.size(); index-- > 0;) {
     const sim::FlowId flow = group.first + static_cast<sim::FlowId>(index);
     const sim::Pace& pace = graph.pace(flow);
     if (index + 1 < hops.size()) {
-      const Duration free_end =
-          hops[index].first + hops[index].period * static_cast<double>(work.steps() - 1);
-      const Duration held = lead + (hops[index + 1].first - hops[index].first) +
-                            hop.period * ((graph.waits(flow + 1).front().window - 1) * pace.stands_for);
-      lead = std::min(last - free_end, held);
+      const Duration free = (hops[index].first + hops[index].period * later) * scale;
+      const Duration ahead = hops[index + 1].first - hops[index].first +
+                             hop.period * ((graph.waits(flow + 1).front().window - 1) * pace.stands_for);
+      end = std::min(end, std::max(free, end - ahead * scale));
     }
     // Only a NIC's flow waits for offers, and it is no rank.
     if (pace.rendezvous == sim::Rendezvous::Offer) continue;
-    sum += lead * pace.stands_for;
+    sum += end * pace.stands_for;
     ranks += pace.stands_for;
   }
-  return sum / ranks * (total / last);
+  return std::max(Duration(),
+                  total - std::max(sum / ranks, busiest_link * static_cast<double>(work.steps())));
 }
 
 }  // namespace collsim::detail

@@ -158,8 +158,9 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
   const auto pause =
       static_cast<float>(work.pause.us() * (work.repeats - 1) / static_cast<double>(work.steps()));
   const float steps_per_repeat = (later + 1) / static_cast<float>(work.repeats);
-  // The longest that a repeat takes a flow which waits for an offer.
+  // The longest that a repeat takes a flow which waits for an offer, and the longest step of any flow.
   BySharing offered;
+  BySharing slowest;
   PipelineTime time = follow_first_step(graph, contention, group, size, reach);
   for (FlowId flow = group.end; flow-- > group.first;) {
     const Pace& pace = graph.paces()[contention.flows[flow].pace];
@@ -170,6 +171,7 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
     const BySharing once = at(flow).before + (full_later > 0 ? onward : own + at(flow).after_end);
     raise(time.total, once + later_steps * period);
     time.own_period = std::max(time.own_period, period);
+    raise(slowest, own);
     time.longest_step = std::max(time.longest_step, own.alone);
     time.longest_period = std::max({time.longest_period, period, own.shared + gap});
     for (const Wait& wait : graph.waits(flow)) {
@@ -185,7 +187,10 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
       raise(there.after, there.after_end);
       if (upstream.cut_through) raise(there.after, onward + producer.latency - produced);
       if (upstream.rendezvous == Rendezvous::Kernel) raise(time.rendezvous, back);
-      if (upstream.rendezvous == Rendezvous::Offer) raise(offered, back + produced * steps_per_repeat);
+      if (upstream.rendezvous == Rendezvous::Offer)
+        raise(offered, back - overlap + produced * steps_per_repeat);
+      if (upstream.rendezvous != Rendezvous::None)
+        time.longest_rendezvous = std::max(time.longest_rendezvous, back.shared);
       time.longest_period = std::max(time.longest_period, loop.shared / window);
       if (loop.lockstep <= period * window || full_later < window) continue;
       const float loops = std::floor(full_later / window);
@@ -198,8 +203,9 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
       time.own_period = std::max(time.own_period, waiting / window);
     }
   }
-  raise(time.rendezvous,
-        offered + -(steps_per_repeat * time.own_period + static_cast<float>(work.pause.us())));
+  // Waiting for the offer costs only what the group's own time for a repeat does not hide.
+  raise(slowest, BySharing() + time.own_period);
+  raise(time.rendezvous, offered - slowest * steps_per_repeat + static_cast<float>(-work.pause.us()));
   return time;
 }
 

@@ -39,8 +39,9 @@ struct PipelineTime {
   float longest_period = 0;
   /// The slowest flow's time for one step.
   float longest_step = 0;
-  /// What waiting for a consumer adds to each repeat.
+  /// What waiting for a consumer adds to each repeat, and at most.
   BySharing rendezvous;
+  float longest_rendezvous = 0;
 };
 
 /// Also fills `reach`, from the group's first flow on.

@@ -119,7 +119,7 @@ class Estimation {
     const Timing estimate{
         .time = Duration::from_us(std::lerp(path.total.alone, path.total.at(duty), rivalry_[g])) + idle,
         .lower = Duration::from_us(path.total.alone),
-        .upper = Duration::from_us(all_shared) + between_repeats(path.rendezvous.shared)};
+        .upper = Duration::from_us(all_shared) + between_repeats(path.longest_rendezvous)};
     // A rendezvous stops all flows at once. Other pauses only slow each flow down.
     const bool stops = path.rendezvous.alone > 0;
     const Duration sending = Duration::from_us((steps - 1) * path.own_period + path.longest_step);
