@@ -1,6 +1,7 @@
 #include "algorithms/user_schedule/kernel.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -49,26 +50,36 @@ void add_stream_of(const UserSchedule::Block& block, Stream stream, int threads,
 }  // namespace
 
 SendRivals send_rivals(const UserSchedule& schedule, const Plan& plan, const std::vector<int>& depths) {
-  // The sending blocks by rank and depth, and those on the network by their proxy's rank and depth.
-  std::map<std::pair<Rank, int>, std::set<int>> of_ranks;
-  std::map<std::pair<Rank, int>, std::set<int>> of_proxies;
-  std::vector<const std::set<int>*> proxies(schedule.steps.size());
-  for (int step = 0; step < std::ssize(proxies); ++step) {
-    if (!schedule.steps[step].type->sends) continue;
-    const UserSchedule::Block& block = schedule.block_of(step);
-    const int depth = depths.empty() ? 0 : depths[step];
-    of_ranks[{block.rank, depth}].insert(block.number);
+  struct ProxyLoad {
+    std::map<int, int> chunks_by_block;
+    double chunks = 0;
+  };
+  // Both by rank and depth.
+  std::map<std::pair<Rank, int>, std::set<int>> sending_blocks;
+  std::map<std::pair<Rank, int>, ProxyLoad> proxies;
+  std::map<int, const ProxyLoad*> proxy_of_step;
+  SendRivals rivals{.connections = std::vector(schedule.steps.size(), 1)};
+  for (int id = 0; id < std::ssize(schedule.steps); ++id) {
+    const UserSchedule::Step& step = schedule.steps[id];
+    if (!step.type->sends) continue;
+    const UserSchedule::Block& block = schedule.block_of(id);
+    const int depth = depths.empty() ? 0 : depths[id];
+    std::set<int>& blocks = sending_blocks[{block.rank, depth}];
+    blocks.insert(block.number);
+    rivals.blocks = std::max(rivals.blocks, static_cast<int>(blocks.size()));
     const Connection way = peer_connection(plan, block.channel, block.rank, block.to);
     if (way.transport != Connection::Transport::Network) continue;
-    std::set<int>& served = of_proxies[{way.send.buffer_rank, depth}];
-    served.insert(schedule.steps[step].block);
-    proxies[step] = &served;
+    ProxyLoad& proxy = proxies[{way.send.buffer_rank, depth}];
+    proxy.chunks_by_block[step.block] += step.count;
+    proxy.chunks += step.count;
+    proxy_of_step[id] = &proxy;
   }
-  SendRivals rivals;
-  for (const auto& [key, blocks] : of_ranks)
-    rivals.blocks = std::max(rivals.blocks, static_cast<int>(blocks.size()));
-  for (const std::set<int>* served : proxies)
-    rivals.connections.push_back(served == nullptr ? 1 : static_cast<int>(served->size()));
+  // A connection that carries less than this one is in its way for only a part of the time.
+  for (const auto& [id, proxy] : proxy_of_step) {
+    const double alike = proxy->chunks / proxy->chunks_by_block.at(schedule.steps[id].block);
+    rivals.connections[id] =
+        static_cast<int>(std::min(std::lround(alike), std::ssize(proxy->chunks_by_block)));
+  }
   return rivals;
 }
 

@@ -12,9 +12,9 @@
 #include "core/error.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "planner/shared_gpu.hpp"
 #include "predict/batch.hpp"
 #include "predict/interval/error_model.hpp"
-#include "spec/parts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -35,7 +35,7 @@ const Scenario& require_same_ranks(const UserSchedule& schedule, const Scenario&
 }
 
 void require_resident_blocks(const UserSchedule& schedule, const Scenario& scenario) {
-  const int resident = datasheet_for(scenario.node.gpu).multiprocessors *
+  const int resident = most_resident_blocks(scenario.node.gpu) *
                        std::max(1, kThreadsPerSm / interpreter_threads(schedule)) /
                        scenario.job.ranks_per_gpu;
   if (schedule.most_blocks() <= resident) return;

@@ -13,6 +13,7 @@
 #include "core/parallel.hpp"
 #include "models/gpu/kernel.hpp"
 #include "models/gpu/thread_block.hpp"
+#include "models/infiniband/proxy.hpp"
 #include "predict/batch.hpp"
 #include "predict/interval/row_interval.hpp"
 #include "predict/iteration.hpp"
@@ -31,7 +32,7 @@ constexpr Collective kInterpreterAs = Collective::AllReduce;
 constexpr std::int64_t kSlicesToSettle = 50'000;
 constexpr std::int64_t kMostPiecesToSettle = 32;
 
-/// Measured: its tasks, their precedences and the scheduler's state.
+/// Its tasks, their precedences and the scheduler's state.
 constexpr Bytes kMemoryPerSlice{700};
 /// Beyond that, the precedences could not be numbered.
 constexpr std::int64_t kMostSlices = 200'000'000;
@@ -97,8 +98,11 @@ Choice ScheduleTimer::choice() const {
 Shape ScheduleTimer::shape_at(Bytes size) const {
   Shape shape =
       shape_of(job_, system_.scenario, system_.options.parameters, plan_, {kInterpreterAs, size}, choice());
-  // Each stream counts the connections of its own proxy.
+  // Each stream counts the connections of its own proxy, and all blocks run at once.
   shape.channels = 1;
+  shape.resident_blocks = 0;
+  shape.fetched_messages = is_fetched(system_.cluster_links.network(),
+                                      chunk_size(schedule_, size) * (shape.protocol == Protocol::LL ? 2 : 1));
   return shape;
 }
 
@@ -135,7 +139,7 @@ int ScheduleTimer::room_for(std::int64_t slices) const {
 StepTasks ScheduleTimer::tasks_of(const Run& run) const {
   // A block polls another's signal as it would LL's flag.
   const Duration signal = hop_latency(system_.options.parameters, system_.scenario.node.gpu, Protocol::LL);
-  return step_tasks(schedule_, *run.first, pieces_, run.second, signal);
+  return step_tasks(schedule_, *run.first, pieces_, run.second, {kernel_start(), signal});
 }
 
 Duration ScheduleTimer::kernel_start() const {
@@ -162,7 +166,6 @@ std::vector<Row> ScheduleTimer::sweep(const std::vector<Bytes>& sizes) {
     progress.finish_one();
   });
 
-  const Duration start = kernel_start();
   std::vector<Row> rows;
   for (const std::vector<Run>& own : runs_of_sizes) {
     Row row{.size = sizes[rows.size()], .choice = choice()};
@@ -174,7 +177,7 @@ std::vector<Row> ScheduleTimer::sweep(const std::vector<Bytes>& sizes) {
           (in_kernel - times.at(own.front())) * (chunk.as_double() / own.front().second.as_double() - 2);
       row.method = Method::FastForward;
     }
-    row.time = IterationModel(system_).reported(start + in_kernel, 0, {kInterpreterAs, row.size}, 1);
+    row.time = IterationModel(system_).reported(in_kernel, 0, {kInterpreterAs, row.size}, 1);
     row.algbw = row.size / row.time;
     row.busbw = row.algbw * bus_factor(job_.collective, plan_.size());
     row.transfers = count_slices(schedule_, *own.front().first, pieces_, chunk);
@@ -205,17 +208,15 @@ Timeline ScheduleTimer::timeline(Bytes size, std::size_t most_transfers) {
   const std::int64_t enough = divide_up(static_cast<std::int64_t>(most_transfers),
                                         count_slices(schedule_, flows, pieces_, pieces_.piece));
   const StepTasks tasks = tasks_of({&flows, std::min(chunk, pieces_.piece * enough)});
-  const Duration start = kernel_start();
   LinkHistories histories;
   const std::vector<sim::TaskSpan> spans =
-      run_steps(flows, tasks, pieces_, histories.observer(flows.flows, start));
+      run_steps(flows, tasks, pieces_, histories.observer(flows.flows, {}));
   timeline.links = std::move(histories).finish(system_.cluster_links);
   for (const StepTasks::Slice& slice : tasks.slices) {
     const UserSchedule::Block& block = schedule_.block_of(slice.step);
-    timeline.transfers.push_back({block.rank, block.number,
-                                  step_activity(schedule_, slice.step, flows.flows.labels[slice.flow].wire),
-                                  start + spans[slice.start].end, start + spans[slice.end].end,
-                                  tasks.graph.tasks[slice.transfer].bytes});
+    timeline.transfers.push_back(
+        {block.rank, block.number, step_activity(schedule_, slice.step, flows.flows.labels[slice.flow].wire),
+         spans[slice.start].end, spans[slice.end].end, tasks.graph.tasks[slice.transfer].bytes});
   }
   std::ranges::stable_sort(timeline.transfers, {}, &Timeline::Transfer::start);
   timeline.transfers.resize(std::min(timeline.transfers.size(), most_transfers));

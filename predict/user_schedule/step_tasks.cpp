@@ -13,12 +13,12 @@ namespace {
 class StepTaskBuilder {
  public:
   StepTaskBuilder(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces, Bytes chunk,
-                  Duration signal)
+                  KernelDelays delays)
       : schedule_(schedule),
         flows_(flows),
         pieces_(pieces),
         chunk_(chunk),
-        signal_(signal),
+        delays_(delays),
         blocks_(schedule.blocks.size()),
         first_slices_(schedule.steps.size()),
         last_slices_(schedule.steps.size()) {}
@@ -79,7 +79,8 @@ class StepTaskBuilder {
         continue;
       const int awaited = last_slices_[step.awaited];
       const bool own = schedule_.steps[step.awaited].block == step.block;
-      if (!own) wait(slice(first_slices_[id]).start, slice(awaited).end, lag_to_finish(awaited) + signal_);
+      if (!own)
+        wait(slice(first_slices_[id]).start, slice(awaited).end, lag_to_finish(awaited) + delays_.signal);
     }
   }
 
@@ -108,7 +109,11 @@ class StepTaskBuilder {
       added.end = tasks_.graph.add({});
       wait(added.end, added.transfer);
     }
-    if (before != kNone) {
+    if (before == kNone) {
+      // A receiver's proxy offers its buffers once the call before has ended.
+      const bool wire = flows_.flows.labels[flow].wire;
+      wait(added.start, call_, wire ? flows_.flows.graph.pace(flow).credit_latency : delays_.start);
+    } else {
       const Bytes its_size = tasks_.graph.tasks[slice(before).transfer].bytes;
       wait(added.start, slice(before).end, pace(before).gap);
       wait(added.start, slice(before).start, pace(before).interval + its_size / pace(before).turn_rate);
@@ -133,8 +138,9 @@ class StepTaskBuilder {
   const StepFlows& flows_;
   const Pieces& pieces_;
   Bytes chunk_;
-  Duration signal_;
+  KernelDelays delays_;
   StepTasks tasks_;
+  sim::TaskId call_ = tasks_.graph.add({});
   std::vector<BlockSlices> blocks_;
   /// By step, in the current piece: the first slice from it on, and the last of its block up to it.
   std::vector<int> first_slices_;
@@ -158,8 +164,8 @@ StepFlows::StepFlows(const ClusterLinks& cluster_links, const Plan& plan, const 
 }
 
 StepTasks step_tasks(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces, Bytes chunk,
-                     Duration signal) {
-  return StepTaskBuilder(schedule, flows, pieces, chunk, signal).build();
+                     KernelDelays delays) {
+  return StepTaskBuilder(schedule, flows, pieces, chunk, delays).build();
 }
 
 std::int64_t count_slices(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces,

@@ -42,9 +42,15 @@ struct StepTasks {
   std::vector<Slice> slices;
 };
 
-/// `signal` is how long a block takes to see that another has ended a step.
+struct KernelDelays {
+  /// From the end of the call before until the blocks begin.
+  Duration start;
+  /// For a block to see that another has ended a step.
+  Duration signal;
+};
+
 StepTasks step_tasks(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces, Bytes chunk,
-                     Duration signal);
+                     KernelDelays delays);
 
 /// How many slices those have.
 std::int64_t count_slices(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces,

@@ -9,11 +9,11 @@
 namespace collsim::detail {
 namespace {
 
-/// NCCL's ring all_gather on one channel, step for step.
+/// NCCL's ring all_gather on one channel, step for step and with its threads.
 std::string ring_gather_xml(int ranks, std::string_view protocol) {
   std::string xml = fmt::format(R"(<algo proto="{0}" nchannels="1" nchunksperloop="{1}" ngpus="{1}" )"
-                                R"(coll="allgather" inplace="1" outofplace="0" maxBytes="0">)",
-                                protocol, ranks);
+                                R"(coll="allgather" inplace="1" outofplace="0" maxBytes="0" nthreads="{2}">)",
+                                protocol, ranks, protocol == "LL128" ? 640 : 512);
   for (int rank = 0; rank < ranks; ++rank) {
     xml += fmt::format(R"(<gpu id="{}" s_chunks="0"><tb id="0" send="{}" recv="{}" chan="0">)", rank,
                        (rank + 1) % ranks, (rank + ranks - 1) % ranks);
@@ -28,12 +28,15 @@ std::string ring_gather_xml(int ranks, std::string_view protocol) {
   return xml + "</algo>";
 }
 
+/// Of bytes, which is how NCCL gathers any type.
 Scenario ring_gather_job(int nodes, const std::string& protocol, const std::string& sizes) {
   return testing::preset_with("dgx-h100", nodes,
                               {{"/job/collective", "all_gather"},
                                {"/job/devices", nodes == 1 ? "[0,1,2,3,4,5,6,7]" : "[0]"},
                                {"/job/sizes", sizes},
+                               {"/job/dtype", "int8"},
                                {"/job/env/NCCL_ALGO", "Ring"},
+                               {"/job/env/NCCL_NVLS_ENABLE", "0"},
                                {"/job/env/NCCL_PROTO", protocol},
                                {"/job/env/NCCL_MAX_NCHANNELS", "1"}});
 }
@@ -47,7 +50,7 @@ TEST_CASE("NCCL's ring takes about as long when it is written as a schedule") {
   for (std::size_t index = 0; index < result.rows.size(); ++index) {
     const double ratio = result.rows[index].time / result.schedule->sizes[index].nccl.time;
     CAPTURE(nodes, protocol, index, ratio);
-    // The interpreter starts sooner, has other threads, and stores whole elements.
+    // The interpreter starts sooner, and NCCL's hops each get the mean cost of all.
     CHECK(std::abs(ratio - 1) < 0.15);
   }
 }

@@ -93,7 +93,8 @@ class ReadingTest(ScheduleTest):
         self.assert_refused(self.command(SEED, *THREE, "--engine", "simgrid"), "simgrid cannot run")
         idle = "".join(f'<tb id="{number}" send="-1" recv="-1" chan="0"/>' for number in range(1, 133))
         self.assert_refused(
-            self.command(SEED.replace("</gpu>", idle + "</gpu>", 1), *THREE), "only 132 run at once"
+            self.command(SEED.replace("</gpu>", idle + "</gpu>", 1), *THREE),
+            "rank 0 has 133 blocks, but only",
         )
 
 

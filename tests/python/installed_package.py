@@ -55,6 +55,13 @@ class PackageTest(unittest.TestCase):
         self.assertEqual(repr(result), printed(*line))
         self.assertEqual(list(result.to_pandas()["bytes"]), [4 << 30])
 
+    def test_a_schedule_goes_in_without_a_file(self):
+        swap = collsim.Schedule("all_gather", 2, 2)
+        for rank in (0, 1):
+            swap.send(swap.input(rank, 0), swap.output(1 - rank, rank))
+        result = collsim.simulate("dgx-a100", devices=[0, 1], size="1M", schedule=swap)
+        self.assertEqual(result.to_dict()["results"][0]["algorithm"], "Schedule")
+
     def test_it_loads_none_of_our_libraries_from_the_system(self):
         loaded = [line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
         for name in ("libfmt", "libpugixml"):
