@@ -186,7 +186,10 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
       raise(there.after_end, (upstream.cut_through ? at(flow).after_end : onward) + producer.latency);
       raise(there.after, there.after_end);
       if (upstream.cut_through) raise(there.after, onward + producer.latency - produced);
-      if (upstream.rendezvous == Rendezvous::Kernel) raise(time.rendezvous, back);
+      if (upstream.rendezvous == Rendezvous::Kernel) {
+        raise(time.rendezvous, back);
+        time.stops = true;
+      }
       if (upstream.rendezvous == Rendezvous::Offer)
         raise(offered, back - overlap + produced * steps_per_repeat);
       if (upstream.rendezvous != Rendezvous::None)

@@ -42,6 +42,8 @@ struct PipelineTime {
   /// What waiting for a consumer adds to each repeat, and at most.
   BySharing rendezvous;
   float longest_rendezvous = 0;
+  /// A flow waits for its consumer's kernel, which stops all flows at once.
+  bool stops = false;
 };
 
 /// Also fills `reach`, from the group's first flow on.

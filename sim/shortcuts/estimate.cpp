@@ -120,10 +120,11 @@ class Estimation {
         .time = Duration::from_us(std::lerp(path.total.alone, path.total.at(duty), rivalry_[g])) + idle,
         .lower = Duration::from_us(path.total.alone),
         .upper = Duration::from_us(all_shared) + between_repeats(path.longest_rendezvous)};
-    // A rendezvous stops all flows at once. Other pauses only slow each flow down.
-    const bool stops = path.rendezvous.alone > 0;
+    // Pauses that do not stop all flows at once only slow each flow down.
+    const bool stops = path.stops;
     const Duration sending = Duration::from_us((steps - 1) * path.own_period + path.longest_step);
-    const Duration busy = steps > 1 ? sending + (stops ? Duration() : between_repeats(0)) : Duration();
+    const Duration busy =
+        steps > 1 ? sending + (stops ? Duration() : between_repeats(path.rendezvous.alone)) : Duration();
     const Timing left_out{Duration::from_us(path.left_out.at(duty)), Duration::from_us(path.left_out.alone),
                           Duration::from_us(path.left_out.shared)};
     return {.estimate = estimate + left_out,
