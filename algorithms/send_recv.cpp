@@ -3,39 +3,21 @@
 // batch of all ranks together is one stream, so there are never n² streams.
 #include <algorithm>
 #include <bit>
-#include <cmath>
+
 #include <set>
 
 #include "algorithms/registry.hpp"
+#include "algorithms/send_streams.hpp"
 #include "planner/channels/send_order.hpp"
 #include "planner/wiring.hpp"
 
 namespace collsim::detail {
 namespace {
 
-/// The network sends of a channel share this many buffer slots.
-constexpr int kSharedSlots = 16;
 /// An alltoall with more transfers is cut into rounds, which bounds the memory of its routes.
 constexpr std::int64_t kTransfersPerRound = 1 << 21;
 /// The same for gather and scatter, where each transfer takes more memory since few share a stream.
 constexpr std::int64_t kRootedTransfersPerRound = 1 << 13;
-
-struct Warps {
-  int sending = 0;
-  int receiving = 0;
-};
-
-/// The warps of all a block's transfers together. NCCL gives each transfer the same whole number, and leaves
-/// the rest idle. The models take one warp of a group for signalling, so that one is added.
-Warps warps_of(double transfers, bool both_ways) {
-  const int at_once = std::min(kSendsPerBatch, static_cast<int>(std::ceil(transfers)));
-  const int each = kFullBlock / kWarp / at_once;
-  const int receiving = (each <= 4 ? each : each - 1) / 2;
-  const int sending = receiving + (each <= 4 ? 0 : 1);
-  const auto copying = [](int senders) { return senders >= 3 ? senders - 1 : senders; };
-  return {copying(both_ways ? sending : sending + receiving) * at_once + 1,
-          (both_ways ? receiving : sending + receiving) * at_once + 1};
-}
 
 class SendRecv : public Schedule {
  public:
@@ -221,12 +203,12 @@ class SendRecv : public Schedule {
       const Rank to = pairs.to[pair];
       if (from != pairs.from.front() && shape().collective != Collective::Gather) break;
       if (from == to) continue;
-      const bool direct = is_direct(part, from, to);
-      if (!direct || !crosses_domains(from, to)) sending = sending + kInput + kSend;
-      if (!direct) receiving = receiving + kReceive + kOutput;
+      const auto [sent, received] = send_copies(plan(), from, to, is_direct(part, from, to));
+      sending = sending + sent;
+      receiving = receiving + received;
       ++count;
     }
-    if (count == 0) return {kInput + kOutput, Copy()};
+    if (count == 0) return send_copies(plan(), pairs.from.front(), pairs.from.front(), false);
     return {sending * (1.0 / count), receiving * (1.0 / count)};
   }
 
@@ -242,35 +224,16 @@ class SendRecv : public Schedule {
 
   void add_exchange(int part, const Pairs& pairs, Streams& streams) const {
     if (pairs.from.empty()) return;
-    const double sends = shape().collective == Collective::Gather ? 1 : pairs.per_block;
-    // What a rank sends to itself is copied once.
-    const double receives =
-        shape().collective == Collective::Scatter ? 1 : std::min<double>(pairs.per_block, plan().size() - 1);
+    const Collective collective = shape().collective;
+    const bool both_ways = collective == Collective::AllToAll || collective == Collective::SendRecv;
+    const auto transfers = static_cast<float>(pairs.per_block);
+    const BlockLoad busy{transfers, transfers, both_ways ? transfers : 0, both_ways};
     const auto [sending, receiving] = copies(part, pairs);
-    // Unless every rank does both, one direction has the whole block.
-    const bool both_ways =
-        shape().collective == Collective::AllToAll || shape().collective == Collective::SendRecv;
-    const Warps warps = warps_of(shape().collective == Collective::Gather ? receives : sends, both_ways);
-    const int slots = std::min(kBufferSteps, kSharedSlots / std::max(1, pairs.networked));
-    const StreamId sent = streams.add({.paired = true,
-                                       .threads = warps.sending * kWarp,
-                                       .copy = sending,
-                                       .work = sends,
-                                       .beside = both_ways ? receiving * receives : Copy(),
-                                       .blocks = 1 / sends,
-                                       .slots = slots,
-                                       .awaits_offer = true,
-                                       .messages = pairs.per_proxy},
-                                      pairs.from, pairs.to);
-    const StreamWait arrival{sent, 0, slots};
-    streams.add({.medium = Medium::Local,
-                 .paired = true,
-                 .threads = warps.receiving * kWarp,
-                 .copy = receiving,
-                 .work = receives,
-                 .beside = both_ways ? sending * sends : Copy(),
-                 .blocks = 1 / receives},
-                pairs.to, pairs.to, {&arrival, 1});
+    add_send_streams(
+        plan(),
+        {sending, receiving, collective == Collective::Gather ? BlockLoad() : busy,
+         collective == Collective::Scatter ? BlockLoad() : busy, pairs.networked, pairs.per_proxy},
+        pairs.from, pairs.to, streams);
   }
 
   const SendOrder& order_;

@@ -9,6 +9,7 @@ import tempfile
 from dataclasses import dataclass
 
 from fat_tree_dump import fat_tree, ibnetdiscover
+from matrices import write_random_matrix
 from process import ROOT, degraded, settings, simulate
 
 RUNS = 3
@@ -25,7 +26,7 @@ class Case:
     command: str = "simulate"
 
 
-def cases(dump: str, workload: str) -> list[Case]:
+def cases(dump: str, workload: str, matrices: dict[int, str]) -> list[Case]:
     ring = ["--env", "NCCL_ALGO=Ring", "--size", "1G"]
     alltoall = ["--collective", "alltoall"]
     thin, pauses = settings(fabric_oversubscription=2), settings(fabric_congestion_control=False)
@@ -54,6 +55,8 @@ def cases(dump: str, workload: str) -> list[Case]:
             1.0,
             command="share",
         ),
+        Case("a random matrix on 256 GPUs", 32, ["--matrix", matrices[256]], 0.1),
+        Case("a random matrix on 1,024 GPUs", 128, ["--matrix", matrices[1024]], 1.0),
     ]
 
 
@@ -80,12 +83,12 @@ def sharded_workload() -> str:
     return json.dumps(workload)
 
 
-def run_cases(dump: str, workload: str) -> int:
+def run_cases(dump: str, workload: str, matrices: dict[int, str]) -> int:
     unit = simulate("dgx-h100", 4, "simgrid").cpu_seconds
     print(f"SimGrid's default sweep on four nodes: {unit:.1f} s")
     print("| run | CPU time | over SimGrid's | target | memory |\n" + "| --- " * 5 + "|")
     missed = False
-    for case in cases(dump, workload):
+    for case in cases(dump, workload, matrices):
         runs = [
             simulate("dgx-h100", case.nodes, case.engine, *case.flags, command=case.command)
             for _ in range(RUNS)
@@ -110,7 +113,9 @@ def main() -> int:
     with tempfile.NamedTemporaryFile("w") as dump, tempfile.NamedTemporaryFile("w") as workload:
         print(ibnetdiscover(fat_tree(1000)), file=dump, flush=True)
         print(sharded_workload(), file=workload, flush=True)
-        return run_cases(dump.name, workload.name)
+        with tempfile.TemporaryDirectory() as folder:
+            matrices = {ranks: write_random_matrix(folder, ranks, 2**29 // ranks) for ranks in (256, 1024)}
+            return run_cases(dump.name, workload.name, matrices)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 #include "analysis/explain/explain.hpp"
 
 #include "cli/command.hpp"
+#include "cli/matrix_flag.hpp"
 #include "report/commands/explanation.hpp"
 #include "report/commands/html_report.hpp"
+#include "report/commands/matrix.hpp"
 
 namespace collsim::detail::cli {
 namespace {
@@ -21,10 +23,17 @@ class ExplainCommand : public Command {
     engine_.declare(flags);
     declare_format(flags, format_);
     flags.option("--report", "FILE", "Also write one HTML page that works offline", report_);
+    matrix_.declare(flags);
     outputs_.declare(flags);
   }
 
   Exit run() override {
+    if (matrix_.given()) {
+      matrix_.refuse_beside("--report", !report_.empty());
+      const MatrixResult result = matrix_.run(system_, engine_, true);
+      print([&](Format format) { return write_matrix_explanation(result, format); }, result.notes);
+      return Exit::Done;
+    }
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     outputs_.check(report_, FileKind::Report);
@@ -37,6 +46,7 @@ class ExplainCommand : public Command {
 
  private:
   std::string report_;
+  MatrixFlag matrix_;
 };
 
 }  // namespace

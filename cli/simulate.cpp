@@ -3,7 +3,9 @@
 #include "analysis/export/trace.hpp"
 #include "analysis/simulate/user_schedule.hpp"
 #include "cli/command.hpp"
+#include "cli/matrix_flag.hpp"
 #include "input/msccl/reader.hpp"
+#include "report/commands/matrix.hpp"
 #include "report/export/chrome_trace.hpp"
 #include "report/simulation.hpp"
 
@@ -23,6 +25,7 @@ class SimulateCommand : public Command {
     flags.option("--trace", "FILE", "Also write the timeline of one --size, for Perfetto", trace_);
     flags.option("--schedule", "FILE", "Prove and time your own algorithm, in MSCCL's XML, beside NCCL's",
                  [this](const std::string& source) { schedule_ = source; });
+    matrix_.declare(flags);
     outputs_.declare(flags);
     engine_.declare(flags);
     system_.declare(flags);
@@ -30,6 +33,13 @@ class SimulateCommand : public Command {
   }
 
   Exit run() override {
+    if (matrix_.given()) {
+      matrix_.refuse_beside("--trace", !trace_.empty());
+      matrix_.refuse_beside("--schedule", schedule_.has_value());
+      const MatrixResult result = matrix_.run(system_, engine_, false);
+      print([&](Format format) { return write_matrix_simulation(result, format); }, result.notes);
+      return Exit::Done;
+    }
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     if (!trace_.empty()) outputs_.check(trace_, FileKind::Trace);
@@ -61,6 +71,7 @@ class SimulateCommand : public Command {
 
   std::string trace_;
   std::optional<std::string> schedule_;
+  MatrixFlag matrix_;
 };
 
 }  // namespace

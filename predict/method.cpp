@@ -77,6 +77,19 @@ Engine engine_of(Method method, Engine asked) {
   return method <= Method::FastForward ? Engine::Replay : Engine::Fast;
 }
 
+std::int64_t uneven_budget(const sim::FlowGraph& graph) {
+  // Nothing folds, and each step may change the rate of many flows.
+  constexpr double kUnevenWork = 2e9;
+  return std::min(kAutoEffort.transfers, static_cast<std::int64_t>(kUnevenWork / graph.flow_count()));
+}
+
+Method uneven_method(Engine asked, const sim::FlowGraph& graph, const sim::GraphWork& works) {
+  if (asked != Engine::Auto) return moves_everything(asked) ? Method::None : Method::Fluid;
+  if (graph.is_lossless()) return can_replay_pauses(graph, works) ? Method::None : Method::Fluid;
+  if (graph.transfers(works) <= uneven_budget(graph)) return Method::None;
+  return uneven_budget(graph) >= kAnchorSteps / 2 * graph.flow_count() ? Method::Anchoring : Method::Fluid;
+}
+
 struct FlowTimer::Prepared {
   explicit Prepared(const Flows& flows) : flows(flows), folded(flows.graph) {}
 

@@ -19,6 +19,11 @@ bool samples_rounds(Engine asked, int rounds);
 /// The engine that a row names. Never Auto.
 Engine engine_of(Method method, Engine asked);
 
+/// For transfers that each have their own size: None, Anchoring or Fluid.
+Method uneven_method(Engine asked, const sim::FlowGraph& graph, const sim::GraphWork& works);
+/// The steps of such transfers that `auto` replays.
+std::int64_t uneven_budget(const sim::FlowGraph& graph);
+
 /// Times work on one flow graph, and keeps what the methods have prepared.
 class FlowTimer {
  public:

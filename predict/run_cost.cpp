@@ -17,6 +17,13 @@ constexpr double kEstimatedFlowBytes = 30;
 /// Of the one channel that is being built.
 constexpr double kStreamBytes = 250;
 
+Bytes require_bytes(double bytes, std::string_view remedy) {
+  static const Bytes limit = memory_limit();
+  if (bytes <= limit.as_double()) return Bytes(static_cast<std::int64_t>(bytes));
+  throw Error(fmt::format("this run needs at least {:.1f} GB of memory, but only {:.1f} GB are there; {}",
+                          bytes / 1e9, limit.as_double() / 1e9, remedy));
+}
+
 }  // namespace
 
 Bytes require_memory(const Schedules& schedules, Engine engine, std::string_view remedy) {
@@ -30,10 +37,25 @@ Bytes require_memory(const Schedules& schedules, Engine engine, std::string_view
   }
   const double bytes = std::max(flows * (moves_everything(engine) ? kReplayedFlowBytes : kEstimatedFlowBytes),
                                 largest_channel * kStreamBytes);
-  static const Bytes limit = memory_limit();
-  if (bytes <= limit.as_double()) return Bytes(static_cast<std::int64_t>(bytes));
-  throw Error(fmt::format("this run needs at least {:.1f} GB of memory, but only {:.1f} GB are there; {}",
-                          bytes / 1e9, limit.as_double() / 1e9, remedy));
+  return require_bytes(bytes, remedy);
+}
+
+void require_uneven_run(std::size_t transfers, Engine asked) {
+  if (asked == Engine::SimGrid)
+    throw Error("--engine simgrid", "it does not take uneven traffic; use --engine replay");
+  constexpr double kUnevenTransferBytes = 700;
+  require_bytes(static_cast<double>(transfers) *
+                    (kUnevenTransferBytes + (moves_everything(asked) ? 3 * kReplayedFlowBytes : 0)),
+                kFewerNodes);
+}
+
+void announce_uneven_replay(const Options& options, const sim::FlowGraph& graph,
+                            const sim::GraphWork& works) {
+  constexpr double kLongWork = 1e11;
+  const auto steps = static_cast<double>(graph.transfers(works));
+  if (!options.announce || steps * graph.flow_count() < kLongWork) return;
+  options.announce(
+      fmt::format("a replay of {:.2g} uneven transfers may take hours; --engine auto takes seconds", steps));
 }
 
 void announce_if_long(const PlannedSystem& system, const std::vector<Launch>& launches) {

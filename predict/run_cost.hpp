@@ -13,4 +13,8 @@ Bytes require_memory(const Schedules& schedules, Engine engine, std::string_view
 /// Tells the user if a replay of the largest launch will take more than a few minutes.
 void announce_if_long(const PlannedSystem& system, const std::vector<Launch>& launches);
 
+/// Throws Error if this engine cannot time so many transfers that each have their own size.
+void require_uneven_run(std::size_t transfers, Engine asked);
+void announce_uneven_replay(const Options& options, const sim::FlowGraph& graph, const sim::GraphWork& works);
+
 }  // namespace collsim::detail

@@ -31,9 +31,9 @@ inline constexpr std::array<std::string_view, 4> kEngineNames = {"auto", "replay
 constexpr std::string_view name_of(Engine value) { return kEngineNames.at(static_cast<std::size_t>(value)); }
 
 /// The short cut that timed a row, from the most exact to the least. docs/engines.md describes them.
-enum class Method { None, Folding, FastForward, Anchoring, Estimate, Skeleton };
-inline constexpr std::array<std::string_view, 6> kMethodNames = {"none",      "folding",  "fast-forward",
-                                                                 "anchoring", "estimate", "skeleton"};
+enum class Method { None, Folding, FastForward, Anchoring, Estimate, Skeleton, Fluid };
+inline constexpr std::array<std::string_view, 7> kMethodNames = {
+    "none", "folding", "fast-forward", "anchoring", "estimate", "skeleton", "fluid"};
 constexpr std::string_view name_of(Method value) { return kMethodNames.at(static_cast<std::size_t>(value)); }
 
 struct Options {

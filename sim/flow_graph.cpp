@@ -50,9 +50,12 @@ LinkId FlowGraph::add_link(Bandwidth capacity) {
 
 PaceId FlowGraph::add_pace(const Pace& pace) {
   assert(pace.cap > Bandwidth());
-  // A graph has a few dozen distinct paces, and the latest is the likeliest.
-  const auto found = std::find(paces_.rbegin(), paces_.rend(), pace);
-  if (found != paces_.rend()) return static_cast<PaceId>(paces_.rend() - found - 1);
+  // A collective has a few dozen distinct paces, and the latest is the likeliest. Uneven traffic has too many
+  // to search them all.
+  constexpr std::ptrdiff_t kMostSearched = 256;
+  const auto end = paces_.rbegin() + std::min(kMostSearched, std::ssize(paces_));
+  const auto found = std::find(paces_.rbegin(), end, pace);
+  if (found != end) return static_cast<PaceId>(paces_.rend() - found - 1);
   paces_.push_back(pace);
   return static_cast<PaceId>(paces_.size() - 1);
 }

@@ -11,4 +11,7 @@ Finishes replay(const FlowGraph& graph, const GraphWork& works, RateModel& rates
 /// The same under max-min sharing, or with pauses if the graph is lossless.
 Finishes replay(const FlowGraph& graph, const GraphWork& works, const Observer& observer = {});
 
+/// The same for any tasks, whose works must be one per group and in their order.
+std::vector<TaskSpan> replay_tasks(const FlowGraph& graph, const TaskGraph& tasks, const Observer& observer);
+
 }  // namespace collsim::detail::sim

@@ -1,9 +1,12 @@
 #include "transport/flows.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "core/hash.hpp"
@@ -95,7 +98,8 @@ class FlowBuilder {
   }
 
   void add_group(int channel, sim::GroupId follows, FlowOptions options) {
-    route_streams(channel, follows != sim::kNone);
+    route_streams(channel, options.uneven || follows != sim::kNone);
+    if (options.uneven) flows_.hashed_ends.push_back(flows_.hashed.size());
     const sim::FlowId first = flows_.graph.flow_count();
     const double scale = schedule_.joining() == Joining::AllPairs ? 1 : schedule_.scale_on(channel);
     double whole_flows = 0;
@@ -168,8 +172,8 @@ class FlowBuilder {
         routed.last_flow = next_flow++;
       }
       if (has_wire) {
-        routed.wire = routes_.add(route.wire.links, weighed(flows_.graph.add_pace(wire), id),
-                                  unique || !route.hashed.empty());
+        routed.wire =
+            routes_.add(route.wire.links, weighed(wire_pace_id(wire), id), unique || !route.hashed.empty());
         routes_.add_feeds(*routed.wire, route.feeds);
         flows_.hashed.insert(flows_.hashed.end(), route.hashed.begin(), route.hashed.end());
         routed.last_flow = next_flow++;
@@ -197,6 +201,12 @@ class FlowBuilder {
                         {route.wire.latency, route.sharp_levels, needs_flush(gpu(), route.received_by_gdr)});
   }
 
+  sim::PaceId wire_pace_id(const sim::Pace& pace) {
+    const auto [known, is_new] = wire_paces_.try_emplace(pace);
+    if (is_new) known->second = flows_.graph.add_pace(pace);
+    return known->second;
+  }
+
   /// A stream to or from an odd node stands for as few as that node does.
   sim::PaceId weighed(sim::PaceId id, StreamId stream) {
     if (stands_for_.empty()) return id;
@@ -215,22 +225,26 @@ class FlowBuilder {
     return cluster_links_.node(gpu.node).slowdown(gpu.gpu);
   }
 
-  /// Most streams repeat one of a few that came just before, and the model is dear. A send buffer is free
+  /// Most streams repeat an earlier one, and the model is dear. A send buffer is free
   /// again `acknowledgement` after its bytes have left.
   sim::PaceId block_pace(const Stream& stream, const Segment& way, double slowdown, Reader reader,
                          int network_ends, Duration acknowledgement) {
-    constexpr std::size_t kRemembered = 32;
     PaceInputs inputs{
         way.latency, way.load_latency, way.links.empty(), way.kernel_over_pcie, way.kernel_over_nvlink,
         slowdown,    reader,           network_ends,      acknowledgement,      stream};
     inputs.stream.index = 0;
-    const auto found = std::ranges::find(known_paces_, inputs, &KnownPace::inputs);
-    if (found != known_paces_.end()) return found->pace;
-    if (known_paces_.size() == kRemembered) known_paces_.clear();
+    // The proxy's work is in the acknowledgement.
+    inputs.stream.messages = 0;
+    const auto bits = [](double value) { return std::bit_cast<std::uint64_t>(value); };
+    const std::uint64_t hash = hash_of({bits(way.latency.us() + acknowledgement.us()), bits(stream.work),
+                                        bits(stream.beside.receives + stream.beside.sends),
+                                        pack(stream.threads, stream.stage * 4 + network_ends)});
+    for (auto [known, end] = known_paces_.equal_range(hash); known != end; ++known) {
+      if (known->second.inputs == inputs) return known->second.pace;
+    }
     sim::Pace pace = block_->pace(stream, way, slowdown, reader, network_ends);
     pace.credit_latency += acknowledgement;
-    known_paces_.push_back({inputs, flows_.graph.add_pace(pace)});
-    return known_paces_.back().pace;
+    return known_paces_.emplace(hash, KnownPace{inputs, flows_.graph.add_pace(pace)})->second.pace;
   }
 
   [[nodiscard]] double slowdown(StreamId id) const {
@@ -289,7 +303,8 @@ class FlowBuilder {
   Flows& flows_;
   RouteTable& routes_;
   std::vector<double> stands_for_;
-  std::vector<KnownPace> known_paces_;
+  std::unordered_multimap<std::uint64_t, KnownPace> known_paces_;
+  std::map<sim::Pace, sim::PaceId> wire_paces_;
   Streams streams_;
   std::vector<Routed> routed_;
   std::vector<sim::Wait> waits_;

@@ -28,6 +28,8 @@ struct FlowOptions {
   bool label = false;
   /// Skeleton::background, if the schedules keep only the domains of one that is not exact.
   const std::vector<sim::LinkUse>* background = nullptr;
+  /// Every group will get a work of its own, and so has routes of its own.
+  bool uneven = false;
 };
 
 /// The work of one communicator's channels.
@@ -68,6 +70,8 @@ struct Flows {
   std::vector<FlowLabel> labels;
   /// Of all flows.
   std::vector<HashedPath> hashed;
+  /// Per group of uneven flows, where its paths end in `hashed`.
+  std::vector<std::size_t> hashed_ends;
 
   /// Gives each group its communicator's work. Only groups that follow no other have its delay, but all
   /// wait for their offers.

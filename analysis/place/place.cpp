@@ -10,6 +10,7 @@
 
 #include "analysis/place/search.hpp"
 #include "analysis/predictor.hpp"
+#include "analysis/simulate/job_checks.hpp"
 #include "analysis/sizes.hpp"
 #include "core/error.hpp"
 #include "core/mapped.hpp"
@@ -86,9 +87,7 @@ class HostPlacer {
     }
     screening_.options.intervals = false;
     const auto ranks = static_cast<int>(communicators_of(ideal_).front().size());
-    if (system.job.root >= ranks)
-      throw Error(fmt::format("the root is rank {}, but a communicator has only ranks 0 to {}",
-                              system.job.root, ranks - 1));
+    require_root(system.job, ranks);
     operation_ = {system.job.collective, telling_size(ideal_, ranks, result_.notes)};
     if (!system.fabric.graph) planned_ = std::make_shared<System>(pool_.cluster(), options.parameters);
     if (running_.empty()) return;
@@ -105,12 +104,13 @@ class HostPlacer {
     const int span = ideal_.node.domain_nodes;
     const bool is_bound = nodes_ < span || nodes_ % span == 0;
     if (is_bound) result_.ideal = ideal_with(confirming_.options);
+    const Duration enough = is_bound ? ideal_time : Duration();
     const PlacementSearch search =
         search_placements(pool_,
                           {nodes_, [this](const HostOrder& hosts) { return time_on(hosts, screening_); },
-                           is_bound ? ideal_time : Duration(), most_trials()},
+                           enough, most_trials()},
                           options_);
-    const HostOrder hosts = confirmed_best(search.trials);
+    const HostOrder hosts = confirmed_best(search.trials, enough);
 
     const Simulator simulator = simulator_on(hosts, confirming_.options);
     result_.job = ideal_.job;
@@ -173,11 +173,12 @@ class HostPlacer {
   /// What takes a few seconds. A trial's work grows with the job's ranks and with the fabric's cables.
   [[nodiscard]] std::size_t most_trials() const {
     constexpr std::size_t kWork = 80'000;
-    constexpr std::size_t kCablesPerRank = 32;
+    constexpr std::size_t kCablesPerRank = 16;
     constexpr std::size_t kFewestTrials = 16;
     const auto& graph = pool_.cluster().fabric.graph;
     const std::size_t ranks = static_cast<std::size_t>(nodes_) * std::max(4, ideal_.job.ranks_per_node());
-    return std::max(kFewestTrials, kWork / (ranks + (graph ? cable_count(*graph) / kCablesPerRank : 0)));
+    const std::size_t per_trial = ranks + (graph ? cable_count(*graph) / kCablesPerRank : 0);
+    return std::max(kFewestTrials, kWork / (running_.empty() ? per_trial : 2 * per_trial));
   }
 
   [[nodiscard]] std::ptrdiff_t flaws_in(const HostOrder& hosts) const {
@@ -193,13 +194,17 @@ class HostPlacer {
     return std::ranges::min_element(trials, {}, rank) - trials.begin();
   }
 
-  /// The first seed is always a finalist, so that only a real gain leads away from the tightest hosts.
-  [[nodiscard]] HostOrder confirmed_best(std::vector<PlacementTrial> trials) const {
+  /// The first trial that is not far behind is a finalist, so that only a real gain leads away from the
+  /// tightest hosts. Where one is as fast as can be, no other needs a second look.
+  [[nodiscard]] HostOrder confirmed_best(std::vector<PlacementTrial> trials, Duration enough) const {
+    constexpr double kFarBehind = 1.15;
+    const Duration fastest = std::ranges::min(trials, {}, &PlacementTrial::time).time;
+    std::erase_if(trials, [&](const PlacementTrial& trial) { return trial.time > fastest * kFarBehind; });
+    const std::size_t most = fastest <= enough * kPlacementTie ? 1 : kPlacementFinalists;
     std::vector<PlacementTrial> finalists{trials.front()};
-    trials.erase(trials.begin());
-    while (!trials.empty() && finalists.size() <= kPlacementFinalists) {
+    for (std::size_t count = 0; count < most && !trials.empty(); ++count) {
       const auto next = trials.begin() + static_cast<std::ptrdiff_t>(preferred(trials));
-      finalists.push_back(*next);
+      if (next->hosts != finalists.front().hosts) finalists.push_back(*next);
       trials.erase(next);
     }
     std::vector<PlacementTrial> both;
@@ -207,7 +212,7 @@ class HostPlacer {
       both.push_back({by_name(finalist.hosts)});
       if (both.back().hosts != finalist.hosts) both.push_back(finalist);
     }
-    parallel_for(both.size(), options_.threads, [&](std::size_t at) {
+    parallel_for(both.size() > 1 ? both.size() : 0, options_.threads, [&](std::size_t at) {
       const HostOrder& hosts = both[at].hosts;
       both[at].time = time_on(hosts, confirming_) * (std::ranges::is_sorted(hosts) ? 1 : kOrderWorthKeeping);
     });

@@ -36,8 +36,8 @@ struct LinkCost {
 };
 
 /// By link of the graph.
-std::vector<LinkCost> link_costs_of(const ClusterLinks& cluster_links, const Flows& flows) {
-  const std::vector<float> weights = flows.graph.link_weights();
+std::vector<LinkCost> link_costs_of(const ClusterLinks& cluster_links, const Flows& flows,
+                                    const std::vector<float>& weights) {
   std::vector<LinkCost> costs(weights.size());
   for (sim::LinkId link = 0; link < costs.size(); ++link) {
     const Bandwidth capacity = flows.graph.capacities()[link];
@@ -81,11 +81,11 @@ std::vector<float> rehash(const ClusterLinks& cluster_links, const std::vector<H
 }
 
 void add_route_costs(const sim::FlowGraph& graph, sim::RouteId route, const std::vector<LinkCost>& link_costs,
-                     RoundCosts& round) {
+                     RoundCosts& round, double bytes = 1) {
   using enum ErrorSource;
   PathCosts& costs = round.paths;
   const sim::Pace& pace = graph.paces()[graph.route_pace_id(route)];
-  const auto own_cost = static_cast<float>(1 / std::min(pace.cap, pace.turn_rate).bytes_per_us());
+  const auto own_cost = static_cast<float>(bytes / std::min(pace.cap, pace.turn_rate).bytes_per_us());
   float slowest = own_cost;
   ByErrorSource<bool> crosses{};
   for (const sim::LinkUse& use : graph.route_links(route)) {
@@ -108,7 +108,7 @@ void add_route_costs(const sim::FlowGraph& graph, sim::RouteId route, const std:
 
 std::vector<RoundCosts> path_costs(const ClusterLinks& cluster_links, const Flows& flows) {
   const sim::FlowGraph& graph = flows.graph;
-  const std::vector<LinkCost> link_costs = link_costs_of(cluster_links, flows);
+  const std::vector<LinkCost> link_costs = link_costs_of(cluster_links, flows, graph.link_weights());
   std::vector<RoundCosts> costs(flows.first_groups.size() - 1);
   // A skeleton lacks most of the paths that could collide.
   const bool hashes = !flows.hashed.empty() && !flows.approximate;
@@ -124,6 +124,23 @@ std::vector<RoundCosts> path_costs(const ClusterLinks& cluster_links, const Flow
     }
     if (costs[communicator].hashed > 0) costs[communicator].rehashed = rehashed;
   }
+  return costs;
+}
+
+RoundCosts uneven_path_costs(const ClusterLinks& cluster_links, const Flows& flows,
+                             const sim::GraphWork& works) {
+  const std::vector<double> carried = flows.carried(works);
+  const std::vector<LinkCost> link_costs =
+      link_costs_of(cluster_links, flows, {carried.begin(), carried.end()});
+  std::vector<HashedPath> hashed = flows.hashed;
+  RoundCosts costs;
+  for (std::size_t g = 0, path = 0; g < works.size(); ++g) {
+    const double bytes = works[g].bytes().as_double();
+    for (sim::FlowId flow = flows.graph.groups()[g].first; flow < flows.graph.groups()[g].end; ++flow)
+      add_route_costs(flows.graph, flows.graph.route(flow), link_costs, costs, bytes);
+    for (; path < flows.hashed_ends[g]; ++path) hashed[path].weight *= static_cast<float>(bytes);
+  }
+  if (costs.hashed > 0) costs.rehashed = rehash(cluster_links, hashed);
   return costs;
 }
 

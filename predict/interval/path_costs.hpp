@@ -27,4 +27,8 @@ struct RoundCosts {
 /// One per communicator. Those that share a link are taken to move equally many bytes.
 std::vector<RoundCosts> path_costs(const ClusterLinks& cluster_links, const Flows& flows);
 
+/// Of uneven flows, for all the bytes of `works` and not for one of each flow.
+RoundCosts uneven_path_costs(const ClusterLinks& cluster_links, const Flows& flows,
+                             const sim::GraphWork& works);
+
 }  // namespace collsim::detail

@@ -32,6 +32,17 @@ def text_of(value: object) -> str:
     return json.dumps(value, default=plain, allow_nan=False)
 
 
+def csv_of(rows: Iterable[object]) -> str:
+    """A matrix as the text of its file."""
+    lines = []
+    for row in rows:
+        cells = row.tolist() if hasattr(row, "tolist") else row
+        if not isinstance(cells, list | tuple) or any(isinstance(cell, list | tuple) for cell in cells):
+            raise TypeError("a matrix has two axes: a row for each sender, and a column for each receiver")
+        lines.append(",".join(map(str, cells)))
+    return "\n".join(lines) + "\n"
+
+
 def values_of(flag: Flag, value: object) -> Iterator[bool | str]:
     value = value.tolist() if hasattr(value, "tolist") else value
     is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
@@ -41,6 +52,8 @@ def values_of(flag: Flag, value: object) -> Iterator[bool | str]:
         for key, item in value.items():
             # NCCL's variables are numbers, where a scenario has true and false.
             yield f"{key}={text_of(int(item) if flag.names == '--env' and isinstance(item, bool) else item)}"
+    elif is_list and isinstance(value, Iterable) and flag.names == "--matrix":
+        yield csv_of(value.to_numpy() if hasattr(value, "to_numpy") else value)
     elif is_list and isinstance(value, Iterable) and flag.several == "commas":
         yield ",".join(map(text_of, value))
     elif is_list and isinstance(value, Iterable) and flag.several != "no":

@@ -19,12 +19,14 @@ constexpr double kRounding = 1e-11;
 
 MaxMinRates::MaxMinRates(const FlowGraph& graph)
     : flows_(graph.flow_count()), solved_in_(graph.flow_count()) {
-  const std::vector<std::uint32_t> kept = keep_links_that_can_bind(graph);
+  const auto [kept, capacities, limits] = links_that_can_bind(graph);
+  for (const double capacity : capacities) links_.push_back({.capacity = capacity});
   for (const FlowGroup& group : graph.groups()) {
     for (FlowId flow = group.first; flow < group.end; ++flow) {
+      flows_[flow].limit = limits[flow];
       flows_[flow].first_link = static_cast<std::uint32_t>(flow_links_.size());
       for (const LinkUse& use : graph.links(flow)) {
-        if (kept[use.link] == kNoLink) continue;
+        if (kept[use.link] == BindingLinks::kDropped) continue;
         flow_links_.push_back({.index = kept[use.link], .weight = double{use.weight} * group.copies});
         ++links_[kept[use.link]].end_sender;
       }
@@ -40,36 +42,37 @@ MaxMinRates::MaxMinRates(const FlowGraph& graph)
   senders_.resize(total);
 }
 
-/// Drops links that all their users together cannot fill, and keeps the narrowest of those with equal users.
-std::vector<std::uint32_t> MaxMinRates::keep_links_that_can_bind(const FlowGraph& graph) {
+BindingLinks links_that_can_bind(const FlowGraph& graph) {
   struct Wanted {
     double demand = 0;
     std::uint64_t users = 0;
   };
   std::vector<Wanted> all(graph.capacities().size());
+  BindingLinks binding{
+      std::vector(all.size(), BindingLinks::kDropped), {}, std::vector<double>(graph.flow_count())};
   for (const FlowGroup& group : graph.groups()) {
     for (FlowId flow = group.first; flow < group.end; ++flow) {
-      flows_[flow].limit = graph.lone_rate(flow, group.copies).bytes_per_us();
+      binding.limits[flow] = graph.lone_rate(flow, group.copies).bytes_per_us();
       for (const LinkUse& use : graph.links(flow)) {
         Wanted& link = all[use.link];
-        link.demand += flows_[flow].limit * use.weight * group.copies;
+        link.demand += binding.limits[flow] * use.weight * group.copies;
         link.users = hash_of({link.users, pack(flow + 1, std::bit_cast<std::uint32_t>(use.weight))});
       }
     }
   }
-  std::vector<std::uint32_t> kept(all.size(), kNoLink);
+
   std::unordered_map<std::uint64_t, std::uint32_t> by_users;
   for (LinkId link = 0; link < all.size(); ++link) {
     const double capacity = graph.capacities()[link].bytes_per_us();
     if (!overfills(all[link].demand, capacity)) continue;
-    const auto [found, is_new] = by_users.try_emplace(all[link].users, links_.size());
+    const auto [found, is_new] = by_users.try_emplace(all[link].users, binding.capacities.size());
     if (is_new) {
-      kept[link] = found->second;
-      links_.push_back({.capacity = capacity});
+      binding.kept[link] = found->second;
+      binding.capacities.push_back(capacity);
     }
-    links_[found->second].capacity = std::min(links_[found->second].capacity, capacity);
+    binding.capacities[found->second] = std::min(binding.capacities[found->second], capacity);
   }
-  return kept;
+  return binding;
 }
 
 void MaxMinRates::mark_if_contended(std::uint32_t link) {

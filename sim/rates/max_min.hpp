@@ -19,6 +19,18 @@
 
 namespace collsim::detail::sim {
 
+/// The links that can hold a flow back. All users together cannot fill the others, or fill a narrower one
+/// first.
+struct BindingLinks {
+  static constexpr std::uint32_t kDropped = std::numeric_limits<std::uint32_t>::max();
+  /// By link of the graph, its index in `capacities`, or kDropped.
+  std::vector<std::uint32_t> kept;
+  /// In bytes per microsecond, as are `limits`: by flow, its rate with every link to itself.
+  std::vector<double> capacities;
+  std::vector<double> limits;
+};
+BindingLinks links_that_can_bind(const FlowGraph& graph);
+
 /// Only links whose senders want more than their capacity are solved, and only where something changed.
 class MaxMinRates final : public RateModel {
  public:
@@ -68,8 +80,6 @@ class MaxMinRates final : public RateModel {
     [[nodiscard]] bool contended() const { return overfills(demand, capacity); }
   };
 
-  /// By link of the graph, its index in `links_`, or none.
-  std::vector<std::uint32_t> keep_links_that_can_bind(const FlowGraph& graph);
   [[nodiscard]] std::span<const Share> senders(const Link& link) const {
     return {senders_.data() + link.first_sender, senders_.data() + link.end_sender};
   }

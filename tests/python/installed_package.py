@@ -104,6 +104,16 @@ class PackageTest(unittest.TestCase):
         }
         self.assertEqual(len(times), 1)
 
+    def test_a_matrix_is_an_array_a_list_or_a_file(self):
+        matrix = numpy.arange(64).reshape(8, 8) * 65536
+        numpy.save(self.folder / "bytes.npy", matrix.T.copy().T)
+        forms = (matrix, matrix.astype(float), matrix.tolist(), self.folder / "bytes.npy")
+        self.assertEqual(len({collsim.simulate("dgx-h100", matrix=form).text for form in forms}), 1)
+        self.assertRaisesRegex(collsim.Error, "two axes", collsim.simulate, "dgx-h100", matrix=matrix[0])
+        self.assertRaisesRegex(
+            collsim.Error, "rank 0 sends to rank 1", collsim.simulate, "dgx-h100", matrix=-matrix
+        )
+
     def test_false_switches_off_and_set_takes_values(self):
         with_sharp = collsim.export("dgx-a100", nodes=2, set={"/fabric/sharp": True}).to_dict()
         self.assertTrue(with_sharp["fabric"]["sharp"])
