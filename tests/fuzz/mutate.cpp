@@ -1,4 +1,4 @@
-// Stands in for libFuzzer, so that any compiler and build can run a target: fuzz_NAME INPUTS SEED...
+// Stands in for libFuzzer, so that any compiler and build can run a target: mutate NAME INPUTS SEED...
 // It feeds the seeds, then so many mutations of them, the same on every run.
 #include <algorithm>
 #include <array>
@@ -12,8 +12,7 @@
 #include <string>
 #include <vector>
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
+#include "tests/fuzz/targets.hpp"
 
 namespace {
 
@@ -95,23 +94,27 @@ std::vector<std::string> read_seeds(const std::vector<fs::path>& paths) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): that is a finding, and ends the pass
 int main(int argc, char** argv) {
-  const auto seeds = read_seeds({argv + std::min(argc, 2), argv + argc});
-  if (seeds.empty()) {
-    std::cerr << "Usage: " << argv[0] << " INPUTS SEED...\n";
+  const auto seeds = read_seeds({argv + std::min(argc, 3), argv + argc});
+  const auto targets = fuzz_targets();
+  if (seeds.empty() || !targets.contains(argv[1])) {
+    std::cerr << "Usage: " << argv[0] << " NAME INPUTS SEED...\n";
     return 2;
   }
-  const std::size_t inputs = seeds.size() + std::stoul(argv[1]);
-  const std::string kept = std::string(argv[0]) + ".input";
+  const std::size_t inputs = seeds.size() + std::stoul(argv[2]);
+  const std::string kept = std::string(argv[0]) + '.' + argv[1] + ".input";
   std::cerr << "If this fails, the input is in " << kept << '\n';
   const auto end = std::chrono::steady_clock::now() + kLongestPass;
   Mutator mutator(seeds);
+  // It stays open, since a file system may write a file to disk each time that it is replaced.
+  std::ofstream file(kept, std::ios::binary);
   std::size_t done = 0;
   for (; done < inputs && std::chrono::steady_clock::now() < end; ++done) {
     const std::string text = done < seeds.size() ? seeds[done] : mutator.next();
-    std::ofstream(kept, std::ios::binary) << text;
+    file.seekp(0) << text << std::flush;
+    fs::resize_file(kept, text.size());
     // Without a terminator, so that AddressSanitizer sees a read past the end.
     const std::vector<std::uint8_t> bytes(text.begin(), text.end());
-    LLVMFuzzerTestOneInput(bytes.data(), bytes.size());
+    targets.at(argv[1])(bytes.data(), bytes.size());
   }
   fs::remove(kept);
   std::cerr << done << " inputs passed\n";
