@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/units.hpp"
 
@@ -20,26 +21,51 @@ struct Transformer {
     int key_value_rank = 0;
     /// The part of `head_size` that all heads' keys share.
     int rotary_size = 0;
+    bool operator==(const Latent&) const = default;
+  };
+  struct Attention {
+    int key_value_heads = 0;
+    /// Of a query or key.
+    int head_size = 0;
+    int value_size = 0;
+    /// One matrix makes both.
+    bool keys_are_values = false;
+    /// How far back a token attends.
+    std::optional<int> window;
+    /// The window does not slide: a token attends within its chunk of that size.
+    bool chunked = false;
+    std::optional<Latent> latent;
+    bool operator==(const Attention&) const = default;
+  };
+  /// What a user states of a layer of any architecture, apart from its routed experts.
+  struct Totals {
+    double parameters = 0;
+    /// Of one token's forward pass.
+    double flops = 0;
+    /// How many parts, such as attention, tensor parallelism splits and joins again.
+    int sublayers = 2;
+    bool operator==(const Totals&) const = default;
+  };
+  struct Layer {
+    Attention attention;
+    bool has_experts = false;
+    /// In place of the attention and the feed-forward.
+    std::optional<Totals> totals;
+    bool operator==(const Layer&) const = default;
   };
   struct Experts {
     int count = 0;
     /// Per token.
     int active = 0;
-    int width = 0;
+    double width = 0;
     /// Of the experts that every token passes, together.
     int shared_width = 0;
-    /// The first layers have no experts, and of the others only every `period`th.
-    int dense_layers = 0;
-    int period = 1;
   };
 
-  int layers = 0;
+  std::vector<Layer> layers;
   int hidden = 0;
+  /// 0 where the layers are given as totals.
   int heads = 0;
-  int key_value_heads = 0;
-  /// Of a query or key.
-  int head_size = 0;
-  int value_size = 0;
   /// The width of a feed-forward without experts.
   int width = 0;
   int vocabulary = 0;
@@ -47,14 +73,11 @@ struct Transformer {
   bool gated = false;
   /// The head uses the embedding's weights.
   bool tied = false;
-  /// How far back a token attends.
-  std::optional<int> window;
-  std::optional<Latent> latent;
+  /// Present if any layer has them.
   std::optional<Experts> experts;
 
-  [[nodiscard]] bool has_experts(int layer) const {
-    return experts && layer >= experts->dense_layers && (layer + 1) % experts->period == 0;
-  }
+  [[nodiscard]] int depth() const { return static_cast<int>(layers.size()); }
+  [[nodiscard]] bool is_given_as_totals() const { return layers.at(0).totals.has_value(); }
 };
 
 enum class Recompute { None, Selective, Full };

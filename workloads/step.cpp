@@ -2,6 +2,7 @@
 
 #include "workloads/model/model_step.hpp"
 #include "workloads/placement.hpp"
+#include "workloads/slow_gpus.hpp"
 #include "workloads/step_interval.hpp"
 #include "workloads/time_step.hpp"
 
@@ -18,14 +19,14 @@ StepCalls listed_calls(const Workload& workload) {
 }
 
 /// Overlapped time cannot exceed the compute time. Any excess is exposed, in proportion for each operation.
-void add_up_listed_step(StepTiming& timing, const Workload& workload, Notes& notes) {
+void add_up_listed_step(StepTiming& timing, const Workload& workload, Duration compute, Notes& notes) {
   Duration hideable;
   for (std::size_t i = 0; i < timing.ops.size(); ++i) {
     timing.ops[i].overlap = workload.ops[i].overlap;
     hideable += timing.ops[i].total * timing.ops[i].overlap;
   }
-  const double hidden_share = hideable > workload.compute ? workload.compute / hideable : 1.0;
-  if (hidden_share < 1 && workload.compute > Duration()) {
+  const double hidden_share = hideable > compute ? compute / hideable : 1.0;
+  if (hidden_share < 1 && compute > Duration()) {
     notes.warn("overlap-exceeds-compute",
                "more communication is marked to overlap than compute_ms can hide; the rest is exposed");
   }
@@ -33,7 +34,7 @@ void add_up_listed_step(StepTiming& timing, const Workload& workload, Notes& not
     op.exposed = op.total * (1 - op.overlap * hidden_share);
     timing.exposed += op.exposed;
   }
-  timing.compute = workload.compute;
+  timing.compute = compute;
   timing.step = timing.compute + timing.exposed;
   timing.errors = exposed_errors(timing);
   timing.interval = listed_interval(timing);
@@ -62,9 +63,11 @@ StepResult simulate_step(const Scenario& scenario, const Workload& workload, con
   result.notes.assume("communication-only",
                       "this is a communication model: compute time is an input, and overlapped operations do "
                       "not slow compute or each other");
+  const Duration compute =
+      workload.compute > Duration() ? workload.compute * slowdown_of_job(system, result.notes) : Duration();
   time_step(system, options, CallTimes::Scope::Every, comparison, result,
             [&](StepTiming& timing, const CallTimes&, GraphRun&) {
-              add_up_listed_step(timing, workload, result.notes);
+              add_up_listed_step(timing, workload, compute, result.notes);
             });
   return result;
 }

@@ -6,7 +6,7 @@
 
 #include "core/text.hpp"
 #include "input/scenario/job_reader.hpp"
-#include "input/workloads/model_config.hpp"
+#include "input/workloads/models/model_config.hpp"
 
 namespace collsim::detail {
 namespace {

@@ -140,7 +140,7 @@ Workload read_model_workload(const JsonValue& document, const std::filesystem::p
 Workload read_workload(const JsonValue& document, const std::filesystem::path& folder) {
   document.check_version();
   if (document.find("model") || document.find("training")) return read_model_workload(document, folder);
-  if (document.find("model_type") || document.find("hidden_size"))
+  if (document.find("model_type") || document.find("hidden_size") || document.find("text_config"))
     document.fail(R"(this is a model's config; name it under "model" in a workload, beside "training")");
   document.allow_keys({"version", "parallel", "order", "groups", "dtype", "compute_ms", "ops", "model"});
   const JsonValue parallel = document.at("parallel");

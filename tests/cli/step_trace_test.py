@@ -94,6 +94,11 @@ class TraceTest(ProgramTest):
         slow = self.file_with("slow.json", self.output("export", "dgx-a100", *SLOW))
         self.assertAlmostEqual(self.step(blocking(), "--recorded-on", slow)["step_ms"], 30 - growth, places=3)
 
+    def test_a_slow_gpu_stretches_kernels_unless_the_recording_had_it(self):
+        slow = ["--set", '/faults=[{"device": "gpu1", "slowdown": 2}]']
+        self.assertEqual(self.step(blocking(), *slow, "--recorded-on", "dgx-a100")["compute_ms"], 2 * 19)
+        self.assertEqual(self.step(blocking(), *slow)["step_ms"], 30)
+
     def test_a_call_is_no_faster_than_its_own_interval_allows(self):
         slow = self.file_with("slow.json", self.output("export", "dgx-a100", *SLOW))
         recording = Recording(900).kernel(1, 9).nccl(10, 800, args=reduction(elements=2**28))

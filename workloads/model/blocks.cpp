@@ -1,6 +1,9 @@
 #include "workloads/model/blocks.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "core/mapped.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -21,6 +24,15 @@ constexpr double kFusedAttentionBackward = 2.5;
 /// Scores, their softmax and a mask of half their size.
 constexpr double kKeptScores = 2.5;
 
+/// To how many tokens one attends, on average, under a causal mask.
+double attended_tokens(const Transformer::Attention& shape, int tokens) {
+  const double sequence = tokens;
+  const double window = std::min(tokens, shape.window.value_or(tokens));
+  if (!shape.chunked) return window * (1 - window / sequence / 2);
+  const double last_chunk = std::fmod(sequence, window);
+  return ((sequence - last_chunk) * window + last_chunk * last_chunk) / sequence / 2;
+}
+
 class BlockBuilder {
  public:
   BlockBuilder(const Training& training, const Layout& layout, std::string_view name)
@@ -40,16 +52,24 @@ class BlockBuilder {
     return finish();
   }
 
-  Block layer(const std::optional<Transformer::Experts>& experts) && {
-    norm_and_residual();
-    attention();
-    tensor_parallel(tokens_);
-    norm_and_residual();
-    if (experts) {
-      mixture(*experts);
+  Block layer(const Transformer::Layer& layer) && {
+    const auto experts = layer.has_experts ? model_.experts : std::nullopt;
+    if (layer.totals) {
+      stated_totals(*layer.totals);
     } else {
-      block_.dense_parameters += feed_forward(tokens_, model_.width, 1);
-      tensor_parallel(tokens_);
+      attention(layer.attention);
+      // In a layer with experts, this is their router.
+      block_.dense_parameters += experts ? linear(own_tokens_, model_.hidden, experts->count)
+                                         : feed_forward(tokens_, model_.width, 1);
+    }
+    const int sublayers = layer.totals ? layer.totals->sublayers : 2;
+    for (int sublayer = 1; sublayer <= sublayers; ++sublayer) {
+      norm_and_residual();
+      if (experts && sublayer == sublayers) {
+        mixture(*experts);
+      } else {
+        tensor_parallel(tokens_);
+      }
     }
     if (training_.recompute == Recompute::Full) recompute_all();
     return finish();
@@ -92,7 +112,7 @@ class BlockBuilder {
     keep(2 * own_tokens_ * model_.hidden);
   }
 
-  double feed_forward(double tokens, int width, double count) {
+  double feed_forward(double tokens, double width, double count) {
     const double matrices_in = model_.gated ? 2 : 1;
     elementwise((matrices_in + 1) * tokens * per_gpu(width), 1);
     keep((matrices_in + 1) * tokens * per_gpu(width));
@@ -100,40 +120,47 @@ class BlockBuilder {
            linear(tokens, per_gpu(width), model_.hidden, count);
   }
 
-  void attention() {
+  /// It moves and keeps what a gated feed-forward with as many parameters does.
+  void stated_totals(const Transformer::Totals& totals) {
+    block_.dense_parameters = feed_forward(tokens_, totals.parameters / 3 / model_.hidden, 1);
+    block_.forward.work.matmul = tokens_ * per_gpu(totals.flops);
+    block_.backward.work.matmul = 2 * block_.forward.work.matmul;
+  }
+
+  void attention(const Transformer::Attention& shape) {
     const double heads = per_gpu(model_.heads);
-    const double queries = heads * model_.head_size;
-    const double keys_and_values =
-        std::max(1.0, per_gpu(model_.key_value_heads)) * (model_.head_size + model_.value_size);
+    const double queries = heads * shape.head_size;
+    const double key_value_heads = std::max(1.0, per_gpu(shape.key_value_heads));
+    const double keys_and_values = key_value_heads * (shape.head_size + shape.value_size);
     double& parameters = block_.dense_parameters;
-    if (const auto& latent = model_.latent) {
+    if (const auto& latent = shape.latent) {
       const int query_in = latent->query_rank > 0 ? latent->query_rank : model_.hidden;
       parameters += linear(own_tokens_, model_.hidden,
                            latent->query_rank + latent->key_value_rank + latent->rotary_size);
       parameters += linear(tokens_, query_in, queries);
       parameters += linear(tokens_, latent->key_value_rank, keys_and_values - heads * latent->rotary_size);
     } else {
-      parameters += linear(tokens_, model_.hidden, queries + keys_and_values);
+      const double made = shape.keys_are_values ? key_value_heads * shape.head_size : keys_and_values;
+      parameters += linear(tokens_, model_.hidden, queries + made);
     }
-    parameters += linear(tokens_, heads * model_.value_size, model_.hidden);
+    parameters += linear(tokens_, heads * shape.value_size, model_.hidden);
     // Heads are rotated or laid out anew on the way in and out.
-    const double operands = tokens_ * (queries + keys_and_values + heads * model_.value_size);
+    const double operands = tokens_ * (queries + keys_and_values + heads * shape.value_size);
     elementwise(2 * operands, 3);
     keep(operands);
-    attention_core(heads, operands, tokens_ * keys_and_values * element_);
+    attention_core(shape, heads, operands, tokens_ * keys_and_values * element_);
   }
 
-  void attention_core(double heads, double operands, double key_value_bytes) {
-    const double sequence = training_.sequence;
-    const double window = std::min(sequence, 1.0 * model_.window.value_or(training_.sequence));
-    const double flops_per_score = 2.0 * (model_.head_size + model_.value_size);
+  void attention_core(const Transformer::Attention& shape, double heads, double operands,
+                      double key_value_bytes) {
+    const double flops_per_score = 2.0 * (shape.head_size + shape.value_size);
     ComputeWork forward{.memory = operands * element_, .kernels = 1.0 * layout_.cp};
     ComputeWork backward = forward * 2;
     if (training_.flash_attention) {
-      forward.attention = tokens_ * heads * window * (1 - window / sequence / 2) * flops_per_score;
+      forward.attention = tokens_ * heads * attended_tokens(shape, training_.sequence) * flops_per_score;
       backward.attention = kFusedAttentionBackward * forward.attention;
     } else {
-      const double scores = tokens_ * heads * sequence;
+      const double scores = tokens_ * heads * training_.sequence;
       const ComputeWork products{.matmul = scores * flops_per_score, .kernels = 1};
       const ComputeWork softmax{.memory = kScorePasses * scores * element_, .kernels = 2};
       forward += products + softmax;
@@ -156,7 +183,6 @@ class BlockBuilder {
   }
 
   void mixture(const Transformer::Experts& experts) {
-    block_.dense_parameters += linear(own_tokens_, model_.hidden, experts.count);
     if (experts.shared_width > 0) block_.dense_parameters += feed_forward(tokens_, experts.shared_width, 1);
     block_.expert_parameters =
         feed_forward(tokens_ * experts.active, experts.width, 1.0 * experts.count / layout_.ep);
@@ -238,8 +264,8 @@ ModelBlocks model_blocks(const Training& training, const Layout& layout) {
                              layout.cp * training.model.hidden;
   ModelBlocks blocks{
       .embedding = builder("embedding").embedding(),
-      .dense_layer = builder("layer").layer(std::nullopt),
-      .expert_layer = builder("layer").layer(training.model.experts),
+      .layers = mapped(training.model.layers,
+                       [&](const Transformer::Layer& layer) { return builder("layer").layer(layer); }),
       .head = builder("head").head(),
       .hand_over = {"activations", ModelGroup::Pp, Collective::SendRecv, activations / layout.tp}};
   // Each GPU sends only its part, even where all hold the whole.

@@ -45,8 +45,7 @@ struct Block {
 
 struct ModelBlocks {
   Block embedding;
-  Block dense_layer;
-  Block expert_layer;
+  std::vector<Block> layers;
   Block head;
   /// From one pipeline stage to the next, and what the receiver then calls.
   BlockCall hand_over;

@@ -48,12 +48,14 @@ void require_divided_model(const Layout& layout, const Training& training, const
   };
   require(layout.tp, "tp", model.heads, "attention heads");
   require(layout.cp, "cp", training.sequence, "tokens of a sequence");
+  if (layout.cp > 1 && model.is_given_as_totals())
+    throw Error(place, "cp must be 1, since the layers' totals do not say what their attention sends");
   if (layout.ep > 1 && !model.experts) throw Error(place, "ep must be 1, since the model has no experts");
   if (model.experts) require(layout.ep, "ep", model.experts->count, "experts");
   // The embedding and the head may each have a stage to themselves.
-  if (layout.pp > 1 && std::int64_t{layout.pp} * training.virtual_stages > model.layers + 2) {
+  if (layout.pp > 1 && std::int64_t{layout.pp} * training.virtual_stages > model.depth() + 2) {
     throw Error(place, fmt::format("pp {} x virtual_stages {} are more stages than {} layers can fill",
-                                   layout.pp, training.virtual_stages, model.layers));
+                                   layout.pp, training.virtual_stages, model.depth()));
   }
 }
 
@@ -78,9 +80,9 @@ Layout fit_layout(const Scenario& scenario, const Workload& workload, const Trai
                     layout.ep > 1 ? fmt::format("ep {} x ", layout.ep) : "", training.micro_batch));
   }
   const std::int64_t micro_batches = training.global_batch / at_once;
-  if (micro_batches * training.model.layers > kMostLayerPasses) {
+  if (micro_batches * training.model.depth() > kMostLayerPasses) {
     throw Error(training.place, fmt::format("{} micro-batches times {} layers are above the limit of {}",
-                                            micro_batches, training.model.layers, kMostLayerPasses));
+                                            micro_batches, training.model.depth(), kMostLayerPasses));
   }
   layout.micro_batches = static_cast<int>(micro_batches);
   return layout;

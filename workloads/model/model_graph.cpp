@@ -92,11 +92,12 @@ class OpTable {
 
 class StageBuilder {
  public:
-  StageBuilder(const Pipeline& pipeline, const ComputeModel& compute, int stage, OpTable& ops,
-               ModelGraph& built)
+  StageBuilder(const Pipeline& pipeline, const ComputeModel& compute, double slowdown, int stage,
+               OpTable& ops, ModelGraph& built)
       : pipeline_(pipeline),
         training_(pipeline.training()),
         compute_(compute),
+        slowdown_(slowdown),
         stage_(stage),
         ops_(ops),
         graph_(built.graph),
@@ -134,7 +135,7 @@ class StageBuilder {
 
   void compute(const ComputeWork& work) {
     Task task = label_;
-    task.time = sum_of(compute_.times(work));
+    task.time = sum_of(compute_.times(work)) * slowdown_;
     work_ += work;
     in_turn(task);
   }
@@ -239,6 +240,7 @@ class StageBuilder {
   const Pipeline& pipeline_;
   const Training& training_;
   const ComputeModel& compute_;
+  double slowdown_;
   int stage_;
   OpTable& ops_;
   StepGraph& graph_;
@@ -257,7 +259,8 @@ class StageBuilder {
 
 }  // namespace
 
-ModelGraph model_graph(const Pipeline& pipeline, const ComputeModel& compute) {
+ModelGraph model_graph(const Pipeline& pipeline, const ComputeModel& compute,
+                       const std::vector<double>& slowdowns) {
   ModelGraph built;
   const HandOvers hand_overs(pipeline);
   OpTable ops(pipeline, built.ops);
@@ -266,7 +269,8 @@ ModelGraph model_graph(const Pipeline& pipeline, const ComputeModel& compute) {
     for (const ModelGroup group : {ModelGroup::Tp, ModelGroup::Cp})
       built.graph.streams[stream_of(stage, group)].in_passes = true;
     ops.begin_stage();
-    StageBuilder(pipeline, compute, stage, ops, built).build(hand_overs);
+    StageBuilder(pipeline, compute, slowdowns[stage], stage, ops, built).build(hand_overs);
+    built.times.push_back(compute.times(built.work.back()) * slowdowns[stage]);
   }
   return built;
 }

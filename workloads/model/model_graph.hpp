@@ -12,9 +12,11 @@ struct ModelGraph {
   std::vector<StepCalls::Op> ops;
   /// Per stage.
   std::vector<ComputeWork> work;
+  std::vector<ComputeTimes> times;
 };
 
-/// Throws Error for a call above the largest size.
-ModelGraph model_graph(const Pipeline& pipeline, const ComputeModel& compute);
+/// `slowdowns` stretch the compute of each stage. Throws Error for a call above the largest size.
+ModelGraph model_graph(const Pipeline& pipeline, const ComputeModel& compute,
+                       const std::vector<double>& slowdowns);
 
 }  // namespace collsim::detail

@@ -8,6 +8,7 @@
 #include "workloads/model/memory.hpp"
 #include "workloads/model/model_graph.hpp"
 #include "workloads/placement.hpp"
+#include "workloads/slow_gpus.hpp"
 #include "workloads/split.hpp"
 #include "workloads/step_interval.hpp"
 #include "workloads/time_step.hpp"
@@ -39,12 +40,12 @@ void add_model_assumptions(const Pipeline& pipeline, Notes& notes) {
     notes.assume("even-routing", "tokens spread evenly over the experts, and each copy is sent by itself");
   if (training.sharding == Sharding::Fsdp && layout.pp > 1)
     notes.assume("fsdp-in-pipeline", "in a pipeline, FSDP gathers weights and reduces gradients once a step");
-  if (training.model.layers % std::ssize(pipeline.chunks()) != 0) {
+  if (training.model.depth() % std::ssize(pipeline.chunks()) != 0) {
     notes.assume(
         "uneven-stages",
         fmt::format("{} layers do not divide into {} stages, so the embedding and the head each take "
                     "a layer's place",
-                    training.model.layers, pipeline.chunks().size()));
+                    training.model.depth(), pipeline.chunks().size()));
   }
   if (training.virtual_stages > 1 && layout.pp == 1)
     notes.assume("no-pipeline", "virtual_stages has no effect without a pipeline");
@@ -84,17 +85,18 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
   const Layout layout = fit_layout(scenario, workload, training, result.notes);
   const Pipeline pipeline(training, layout);
   const ComputeModel compute(options.parameters, gpu, ranks_of(scenario), training);
-  ModelGraph built = model_graph(pipeline, compute);
+  std::vector<RankGroup> groups = model_groups(workload, training.model, layout);
+  const RankGroup& pipelines = groups[static_cast<std::size_t>(ModelGroup::Pp)];
+  ModelGraph built = model_graph(pipeline, compute, slowdowns_by_stage(scenario, pipelines, result.notes));
   sort_ops_by_group(built);
-  result.calls = {ranks_of(scenario), model_groups(workload, training.model, layout), std::move(built.ops)};
+  result.calls = {ranks_of(scenario), std::move(groups), std::move(built.ops)};
   result.graph = std::move(built.graph);
 
-  const auto busiest = std::ranges::max_element(
-      built.work, {}, [&](const ComputeWork& work) { return sum_of(compute.times(work)); });
+  const auto busiest = std::ranges::max_element(built.times, {}, sum_of);
   ModelFigures figures{.layout = layout,
                        .parameters = parameters_of(training),
                        .tokens = static_cast<double>(training.global_batch) * training.sequence,
-                       .compute = compute.times(*busiest),
+                       .compute = *busiest,
                        .memory = fullest_gpu(pipeline, options.parameters),
                        .capacity = gpu.memory};
   for (const ComputeWork& work : built.work) figures.flops += (work.matmul + work.attention) / layout.pp;
@@ -106,7 +108,7 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
   time_step(scenario, options, CallTimes::Scope::Distinct, comparison, result,
             [&](StepTiming& timing, const CallTimes& times, GraphRun& run) {
               run = run_graph(result.graph, times.costs(compute.block_pool()));
-              split_step(result.graph, run, static_cast<int>(busiest - built.work.begin()), 1, timing);
+              split_step(result.graph, run, static_cast<int>(busiest - built.times.begin()), 1, timing);
               timing.errors = exposed_errors(timing);
               timing.compute_error = {"compute/" + gpu.family, timing.compute / (timing.step - timing.bubble),
                                       compute.spread()};

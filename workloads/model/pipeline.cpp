@@ -9,7 +9,7 @@ Pipeline::Pipeline(const Training& training, const Layout& layout)
       layout_(layout),
       blocks_(model_blocks(training, layout)),
       chunks_(layout.pp > 1 ? layout.pp * training.virtual_stages : 1) {
-  const int layers = training.model.layers;
+  const int layers = training.model.depth();
   const auto chunks = static_cast<int>(chunks_.size());
   // Where the layers do not divide evenly, the embedding and the head each take the place of one.
   const int ends = layers % chunks == 0 ? 0 : 1;
@@ -17,10 +17,7 @@ Pipeline::Pipeline(const Training& training, const Layout& layout)
   chunks_.front().push_back({&blocks_.embedding});
   for (int chunk = 0, layer = 0, end = -ends; chunk < chunks; ++chunk) {
     end += places / chunks + (chunk < places % chunks ? 1 : 0);
-    for (; layer < std::min(end, layers); ++layer) {
-      chunks_[chunk].push_back(
-          {training.model.has_experts(layer) ? &blocks_.expert_layer : &blocks_.dense_layer, layer});
-    }
+    for (; layer < std::min(end, layers); ++layer) chunks_[chunk].push_back({&blocks_.layers[layer], layer});
   }
   chunks_.back().push_back({&blocks_.head});
 }

@@ -7,6 +7,7 @@
 #include "predict/interval/error_model.hpp"
 #include "predict/interval/gain.hpp"
 #include "workloads/placement.hpp"
+#include "workloads/slow_gpus.hpp"
 #include "workloads/split.hpp"
 #include "workloads/time_step.hpp"
 #include "workloads/trace/trace_calls.hpp"
@@ -83,6 +84,17 @@ void assemble_replay(const StepGraph& graph, const ProfilerTrace& trace, const R
   timing.interval = {lower - outside, upper - outside};
 }
 
+/// What a slow GPU cost the recording stays in it, since the trace may be that of a rank that waited.
+void slow_kernels(const Scenario& scenario, const Scenario& recorded_on, StepResult& result) {
+  Notes of_recording;
+  const double slower = slowdown_of_job(scenario, result.notes) / slowdown_of_job(recorded_on, of_recording);
+  if (slower <= 1) return;
+  for (TaskStream& stream : result.graph.streams) {
+    for (Task& task : stream.tasks)
+      task.time = task.kind == Task::Kind::Call ? task.time : task.time * slower;
+  }
+}
+
 void add_replay_notes(const Scenario& scenario, const std::optional<Scenario>& recorded_on,
                       StepResult& result) {
   Notes& notes = result.notes;
@@ -118,6 +130,7 @@ StepResult replay_trace(const Scenario& scenario, const std::optional<Scenario>&
   TraceCalls found = trace_calls(trace, ranks, result.notes);
   result.calls = std::move(found.calls);
   result.graph = trace_graph(trace, found.ops);
+  if (recorded_on) slow_kernels(scenario, *recorded_on, result);
   result.trace = {trace.steps, (trace.end - trace.begin - trace.between_steps) / trace.steps};
   trace.activities = {};
 

@@ -7,7 +7,8 @@
 
 namespace collsim::detail {
 
-/// Keys that do not bear on the shape are passed over. Throws Error for an unknown architecture.
+/// Throws Error for an unknown architecture, and for a key that bears on the shape and is not understood.
+/// With "layers", it is read as their totals instead.
 Transformer read_model_config(const JsonValue& config, Notes& notes);
 
 }  // namespace collsim::detail
