@@ -1,5 +1,6 @@
 #include "core/files.hpp"
 
+#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
 #include <fstream>
 #include <mutex>
 #include <optional>
@@ -27,6 +29,22 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::size_t kMaxTextFileBytes = std::size_t{64} << 20;
 
 std::string last_system_error() { return std::generic_category().message(errno); }
+
+std::string decode_utf16(std::string wide, const fs::path& path) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1)
+    throw Error(path.string(), "is UTF-16 text, which this system cannot convert; save it as UTF-8");
+  std::string text(wide.size() / 2 * 3, '\0');
+  char* from = wide.data();
+  char* to = text.data();
+  std::size_t unread = wide.size();
+  std::size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) throw Error(path.string(), "begins as UTF-16 text, but is damaged; save it as UTF-8");
+  text.resize(text.size() - room);
+  return text;
+}
 
 bool write_all(const std::filesystem::path& path, std::string_view content) {
   std::ofstream stream(path, std::ios::binary);
@@ -155,11 +173,12 @@ std::string read_text_file(const std::filesystem::path& path) {
   std::array<char, 65536> piece{};
   while (stream.read(piece.data(), piece.size()).gcount() > 0) {
     const auto count = static_cast<std::size_t>(stream.gcount());
-    if (text.empty()) refuse_binary({piece.data(), count}, path);
+    if (text.empty() && !has_utf16_mark({piece.data(), count})) refuse_binary({piece.data(), count}, path);
     if (text.size() + count > kMaxTextFileBytes) throw Error(path.string(), "is above the limit of 64 MiB");
     text.append(piece.data(), count);
   }
   if (stream.bad()) throw Error(path.string(), "cannot be read: " + last_system_error());
+  if (has_utf16_mark(text)) text = decode_utf16(std::move(text), path);
   if (const auto zero = std::ranges::find(text, '\0'); zero != text.end()) {
     throw Error(
         path.string() + ":" + std::to_string(std::count(text.begin(), zero, '\n') + 1),

@@ -144,13 +144,18 @@ void refuse_unread_format(std::string_view text, const std::string& origin) {
   }
 }
 
+bool has_utf16_mark(std::string_view head) {
+  return head.starts_with("\xFE\xFF") ||
+         (head.starts_with("\xFF\xFE") && !head.starts_with("\xFF\xFE\0\0"sv));
+}
+
 void refuse_binary(std::string_view head, const std::filesystem::path& path) {
   for (const UnreadFormat& format : kBinaryFormats) {
     const bool starts_so = head.substr(std::min(format.offset, head.size())).starts_with(format.magic);
     if (starts_so && head.find(format.holds) != std::string_view::npos)
       refuse_as(path, format.name, format.instead);
   }
-  if (looks_like_utf16(head)) refuse_as(path, "UTF-16 text", "save it as UTF-8");
+  if (looks_like_utf16(head)) refuse_as(path, "UTF-16 text without a byte-order mark", "save it as UTF-8");
   const auto controls = static_cast<std::size_t>(std::ranges::count_if(head, is_control_byte));
   const std::filesystem::path unpacked = path.extension() == ".gz" ? path.stem() : path;
   for (const auto& [ending, name] : kProtobufEndings) {

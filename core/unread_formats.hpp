@@ -7,6 +7,9 @@
 
 namespace collsim::detail {
 
+/// As Windows PowerShell and Notepad's "Unicode" begin a file.
+bool has_utf16_mark(std::string_view head);
+
 /// Throws Error, with what the file is and what to give instead, unless `head` can be the start of its text.
 void refuse_binary(std::string_view head, const std::filesystem::path& path);
 

@@ -29,6 +29,7 @@ std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::pat
                                                       const std::function<void(double)>& progress) {
   if (is_inline_json(path.native())) return read_workload(JsonValue::parse(path.native(), "workload"), ".");
   GzipFile file(path, progress);
+  if (has_utf16_mark(file.peek()) && std::filesystem::is_regular_file(path)) return load_workload(path);
   refuse_binary(file.peek(), path);
   if (begins_as_trace(file.peek())) {
     std::istream text(&file);

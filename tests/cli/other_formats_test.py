@@ -10,7 +10,7 @@ import sqlite3
 import tarfile
 import zipfile
 
-from tests.support.program import ProgramTest, run
+from tests.support.program import ROOT, ProgramTest, run
 
 TEXT = b"SwitchName=a Nodes=n[1-4]\n" * 40
 COMMANDS = (["simulate"], ["fabric"], ["compare", "dgx-h100"], ["step", "dgx-h100"])
@@ -105,8 +105,24 @@ class OtherFormatsTest(ProgramTest):
             result = json.loads(run("compare", "dgx-h100", log, "--format", "json").stdout)
             self.assertEqual([each["verdict"] for each in result["runs"]], ["inconclusive"])
 
+    def test_what_powershell_saves_gives_the_same_result(self):
+        workload = (ROOT / "scenarios/workloads/fsdp_8b.json").read_text()
+        plain, wide = self.folder / "plain", self.folder / "wide"
+        for command, text in (
+            (["fabric"], "SwitchName=a Nodes=n[1-4]\n"),
+            (["simulate", "--size", "1M"], '{"node": {"preset": "dgx-a100"}}\n'),
+            (["step", "dgx-h100", "--nodes=8"], workload.replace("../", f"{ROOT}/scenarios/")),
+            (["share", "dgx-a100", "--nodes=2"], '{"jobs": [{"flows": [["node0", "node1", "1M"]]}]}\n'),
+        ):
+            with self.subTest(command[0]):
+                plain.write_text(text)
+                wide.write_text(text, encoding="utf-16", newline="\r\n")
+                self.assertEqual(
+                    self.output(*command, wide).replace("wide", "plain"), self.output(*command, plain)
+                )
+
     def test_only_text_is_to_be_saved_as_utf8(self):
-        for encoding in ("utf-16", "utf-16-le", "utf-16-be", "utf-32"):
+        for encoding in ("utf-16-le", "utf-16-be", "utf-32"):
             (self.folder / "file").write_bytes(TEXT.decode().encode(encoding))
             self.assert_refused(
                 ["fabric", self.folder / "file"], "UTF-16" if "16" in encoding else "UTF-32", "UTF-8"

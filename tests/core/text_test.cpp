@@ -45,7 +45,10 @@ TEST_CASE("names are read as users spell them") {
 TEST_CASE("text files lose their byte-order mark and carriage returns") {
   ScratchFolder folder;
   CHECK(read_text_file(folder.write("a", "\xEF\xBB\xBFone\r\ntwo\rthree\n")) == "one\ntwo\nthree\n");
-  CHECK_THROWS_WITH(read_text_file(folder.write("b", std::string("\xFF\xFE{\0", 4))),
+  CHECK(read_text_file(folder.write("wide", std::string("\xFF\xFE{\0\xAC\x20\r\0\n\0", 10))) ==
+        "{\xE2\x82\xAC\n");
+  CHECK(read_text_file(folder.write("big", std::string("\xFE\xFF\0{", 4))) == "{");
+  CHECK_THROWS_WITH(read_text_file(folder.write("cut", std::string("\xFF\xFE{\0}", 5))),
                     ContainsSubstring("UTF-8"));
   CHECK_THROWS_WITH(read_text_file(folder.path() / "absent"), ContainsSubstring("absent: cannot be read"));
   CHECK_THROWS_AS(read_text_file(folder.path()), Error);
