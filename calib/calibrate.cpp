@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "calib/interval/estimate.hpp"
@@ -19,7 +20,7 @@ namespace {
 /// In deviations of the prior.
 constexpr double kSuspiciousShift = 3;
 constexpr double kUnexplainedError = 0.25;
-/// Curves are left out one by one up to this many, and beyond that in so many groups.
+/// Tests are left out one by one up to this many, and beyond that in so many groups.
 constexpr int kMostCurveGroups = 12;
 
 /// What no fit may change stays as it is in use.
@@ -62,15 +63,17 @@ Predictions predict_groups_left_out(const std::vector<Observation>& observations
   return predict_by_group(observations, groups, fitted, settings.threads);
 }
 
-/// Of real machines' curves. A single one has no other to be predicted from.
+/// Of real machines' curves. The repeats of a test are left out together, since they predict each other
+/// however wrong the model is. A single test has no other to be predicted from.
 Predictions predict_each_curve_left_out(const std::vector<Observation>& observations,
                                         const FitSettings& settings, const Fit& fit) {
-  int curves = 0;
+  std::map<std::string_view, int> tests;
   const std::vector<int> groups = mapped(observations, [&](const Observation& each) {
-    return each.is_machines_curve() ? curves++ % kMostCurveGroups : -1;
+    if (!each.is_machines_curve()) return -1;
+    return tests.try_emplace(each.test, static_cast<int>(tests.size()) % kMostCurveGroups).first->second;
   });
-  return curves > 1 ? predict_groups_left_out(observations, groups, settings, fit)
-                    : Predictions(observations.size());
+  return tests.size() > 1 ? predict_groups_left_out(observations, groups, settings, fit)
+                          : Predictions(observations.size());
 }
 
 /// With `folds` by whole fits without so many groups of sites; else by a linearised fit without each site.
@@ -93,7 +96,8 @@ UnseenPredictions predict_sites_unseen(const std::vector<Observation>& observati
   return unseen;
 }
 
-/// Link tests and single curves cannot check a narrowing, so they leave that of an earlier profile alone.
+/// Link tests and a single test of NCCL cannot check a narrowing, so they leave that of an earlier profile
+/// alone.
 void narrow_intervals(const Predictions& fitted, const Predictions& left_out, Calibration& result) {
   const bool checked = std::ranges::any_of(left_out, [](const auto& each) { return !each.empty(); });
   for (const auto& [path, share] : narrowed_paths(result.evidence.observations, fitted, left_out)) {

@@ -1,5 +1,7 @@
 #include "calib/evidence/curve_observation.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -78,6 +80,9 @@ Observation observe_curve(const MeasuredCurve& curve, const Options& options, No
   Observation observation{
       .name = curve.id, .site = curve.site, .source = curve.source, .points = curve_points(curve)};
   observation.collective = curve.scenario.job.collective;
+  observation.test =
+      fmt::format("{} {} {} {} {}", curve.site, name_of(observation.collective), curve.scenario.nodes,
+                  curve.scenario.job.ranks_per_node(), curve.scenario.job.env);
   observation.stays_in_fit = curve.scenario.job.ranks_per_gpu > 1 || !curve.emulated.empty();
   observation.pcie_server = is_pcie_server(curve.scenario.node);
   if (observation.points.empty()) throw Error(curve.id, "there is no row with a size above 0");

@@ -54,6 +54,8 @@ struct Observation {
   bool stays_in_fit = false;
   /// Of a curve.
   Collective collective = Collective::AllReduce;
+  /// Of a curve: its site, collective, scale and variables. Curves that have the same repeat each other.
+  std::string test = {};
   /// Of a curve whose machine has no NVLink, or only bridges between pairs.
   bool pcie_server = false;
   /// It moves only the parameters whose names start so.

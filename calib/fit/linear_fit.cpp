@@ -151,6 +151,7 @@ class ShrinkingPosterior {
       // Those that it was confounded with take over its move, and are then known better.
       const Eigen::VectorXd column = covariance_.col(weakest);
       shifts_ -= column * (shifts_[weakest] / column[weakest]);
+      // Most unknowns are confounded with none, and the update is the costly part.
       if (column.count() > 1) covariance_ -= column * column.transpose() / column[weakest];
     }
   }

@@ -53,6 +53,8 @@ std::map<std::string, std::vector<WeightedError>> errors_by_path(const Observati
 
 std::map<std::string, double> narrowed_paths(const std::vector<Observation>& observations,
                                              const Predictions& fitted, const Predictions& left_out) {
+  std::map<std::string_view, double> repeats;
+  for (const Observation& each : observations) repeats[each.test] += each.is_machines_curve() ? 1 : 0;
   std::map<std::string, std::vector<WeightedError>> paths;
   for (std::size_t i = 0; i < observations.size(); ++i) {
     for (const Prediction& prediction : fitted[i]) {
@@ -62,9 +64,10 @@ std::map<std::string, double> narrowed_paths(const std::vector<Observation>& obs
     }
     if (!observations[i].is_machines_curve()) continue;
     for (const auto& [path, errors] : errors_by_path(observations[i], left_out[i])) {
-      // A curve counts once, however many rows it has.
+      // A test counts once, however many rows and repeats it has.
       for (const auto& [error, weight] : errors)
-        paths[path].push_back({error, weight / static_cast<double>(errors.size())});
+        paths[path].push_back(
+            {error, weight / static_cast<double>(errors.size()) / repeats[observations[i].test]});
     }
   }
   std::map<std::string, double> left;

@@ -118,7 +118,7 @@ std::string narrowed_paths_text(const Parameters& parameters) {
     if (share < 1) paths.push_back(fmt::format("{} to {:.0f}%", path, 100 * share));
   }
   return paths.empty()
-             ? "\nThe profile narrows no interval. That takes several runs of NCCL which predict each "
+             ? "\nThe profile narrows no interval. That takes different tests of NCCL which predict each "
                "other.\n"
              : fmt::format("\nThe profile narrows the intervals' spread on {}.\n", printable(join(paths)));
 }

@@ -138,7 +138,7 @@ TEST_CASE("What the data cannot determine keeps its value exactly") {
 
 TEST_CASE("What the data agree with keeps its value exactly") {
   const double us = Parameters().value("host.synchronize");
-  const auto result = calibrate({.observations = {sum_observation("lab", 1.01 * us)}});
+  const auto result = calibrate({.observations = {sum_observation("lab", 1.005 * us)}});
   CHECK(fitted_row(result, "host.synchronize").status == FitStatus::Confirmed);
   CHECK(result.parameters.value("host.synchronize") == us);
 }

@@ -23,6 +23,7 @@ struct MadeUpSites {
     curves.push_back(
         {.site = std::to_string(site), .points = {{.size = kGiB, .measured = time * std::exp(log_error)}}});
     unseen.predictions.push_back({{time, regime, {{path, 1}}}});
+    curves.back().test = std::to_string(curves.size());
     unseen.groups[curves.back().site] = site % 4;
   }
 };
@@ -104,6 +105,9 @@ TEST_CASE("Only curves that were met while left out narrow a path, and more of t
   CHECK(left(1) < of_two);
   CHECK(left(1) < left(1.01));
   CHECK(left(1.3) == 1);
+  for (std::size_t curve = 2; curve < site.curves.size(); ++curve)
+    site.curves[curve].test = site.curves[0].test;
+  CHECK(left(1) == Approx(of_two));
   for (Observation& curve : site.curves) curve.stays_in_fit = true;
   CHECK(left(1) == 1);
 }

@@ -29,7 +29,8 @@ class IntervalTest(ProgramTest):
         ]
         profile = self.folder / "profile.json"
         fit = ["calibrate", "dgx-a100", "--output", profile, "--from"]
-        self.assertIn("narrows no interval", self.output(*fit, logs[0]))
+        repeat = self.file_with("repeat.log", logs[0].read_text())
+        self.assertIn("narrows no interval", self.output(*fit, logs[0], repeat))
         self.assertIn("nvlink/ampere", self.output(*fit, *logs))
         self.assertLess(width(self.row("dgx-a100", "--profile", profile)), width(self.row("dgx-a100")) - 0.01)
         self.assertAlmostEqual(
