@@ -57,7 +57,6 @@ void ClusterLinks::add_feeds(std::span<const sim::LinkUse> path, std::vector<sim
     const LinkInfo* own = in_node(use.link);
     return own != nullptr && own->role == LinkRole::NicPort;
   };
-
   const auto ends = [&](const sim::LinkUse& use) {
     return fabric_->ends(static_cast<int>(use.link - fabric_link(0)));
   };

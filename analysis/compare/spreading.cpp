@@ -11,10 +11,10 @@
 namespace collsim::detail {
 namespace {
 
-/// Logs do not say which runs were on the fabric together, so the cause's share is assumed: where the system
-/// says that nothing but pauses holds senders back, and where congestion control should, but may be off.
-constexpr double kShareIfLossless = 0.6;
-constexpr double kShareIfControlled = 0.15;
+/// Logs do not say which runs were on the fabric together, so the cause's share is assumed. It is high where
+/// nothing but pauses holds senders back, and the runs show both a slow receiver and bystanders.
+constexpr double kShareOfShownPauses = 0.6;
+constexpr double kShareOfPossiblePauses = 0.15;
 /// Pauses hold a bystander to the receiver's rate and no lower. This allows for noise.
 constexpr double kLeastOfReceiversRate = 0.85;
 
@@ -83,14 +83,22 @@ class SpreadingSearch {
       return std::ranges::any_of(
           rival.runs, [&](std::size_t index) { return !has_any_of(result_.runs[index].hosts, hosts); });
     };
-    // Runs that share a host did not run together.
-    if (receiver_ == nullptr) return ran_without(result_.runs[rival.runs.front()].hosts);
+    // Runs that share a host did not run together, and a host that was fast once is no slow receiver.
+    if (receiver_ == nullptr) {
+      return ran_without(result_.runs[rival.runs.front()].hosts) &&
+             std::ranges::any_of(rival.runs, [&](std::size_t index) {
+               return !was_fast({result_.runs[index].hosts, {index}});
+             });
+    }
     if (!ran_without(receiver_->hosts) ||
         usual_ratio(rival.runs) < usual_ratio(receiver_->runs) * kLeastOfReceiversRate)
       return false;
-    // Two bad hosts are common enough, unless they are neighbours.
-    return lossless_ || rival.hosts.empty() ||
-           has_any_of(cabled_.leaves(rival.hosts), cabled_.leaves(receiver_->hosts));
+    return lossless_ || is_beside_receiver(rival);
+  }
+
+  /// Two bad hosts are common enough, unless they are neighbours.
+  [[nodiscard]] bool is_beside_receiver(const Cause& rival) const {
+    return rival.hosts.empty() || has_any_of(cabled_.leaves(rival.hosts), cabled_.leaves(receiver_->hosts));
   }
 
   [[nodiscard]] std::string receiver_name() const {
@@ -99,7 +107,9 @@ class SpreadingSearch {
 
   /// Among the causes from `first` up to `end`, which give up a part of their shares.
   void add_cause(const Cause& rival, std::size_t first, std::size_t end) {
-    const double share = lossless_ ? kShareIfLossless : kShareIfControlled;
+    const bool shown = lossless_ && receiver_ != nullptr &&
+                       (is_beside_receiver(rival) || was_fast({rival.hosts, rival.runs}));
+    const double share = shown ? kShareOfShownPauses : kShareOfPossiblePauses;
     std::vector<Cause>& causes = result_.causes;
     std::size_t place = first;
     for (std::size_t index = first; index < end; ++index) {
@@ -117,8 +127,7 @@ class SpreadingSearch {
              receiver_name()),
          .likelihood = share,
          .confirm = "repeat one such run while nothing else runs: busbw rises. The slow receiver's `ethtool "
-                    "-S` counts sent "
-                    "pauses, or `perfquery` shows PortXmitWait on its switch's port",
+                    "-S` counts sent pauses, or `perfquery` shows PortXmitWait on its switch's port",
          .hosts = rival.hosts,
          .subject = rival.subject,
          .runs = rival.runs});
@@ -141,8 +150,7 @@ class SpreadingSearch {
     result_.notes.conclude(
         "congestion-spreading",
         fmt::format("{} may be slow only because {} receives slowly and pauses the fabric{}. Repeat them {} "
-                    "before you blame "
-                    "other hosts or cables.{}",
+                    "before you blame other hosts or cables.{}",
                     count_of(runs, "run"), receiver_name(),
                     lossless_ ? "" : ", if congestion control is not working",
                     receiver_ != nullptr ? "while it is idle" : "one at a time",

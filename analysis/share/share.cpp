@@ -218,15 +218,13 @@ void note_sharing(const NamedSystem& system, const ShareResult& result, Notes& n
   if (!by_port.empty()) {
     notes.warn("unequal-connections",
                "a job with more connections gets more of a link here; if your switches share by port, as "
-               "InfiniBand's do "
-               "until congestion control acts, the slowdown is " +
+               "InfiniBand's do until congestion control acts, the slowdown is " +
                    in_words(by_port));
   }
   if (system.links().fabric().hashes() && system.links().fabric().link_count() > 0) {
     notes.warn("ecmp-draw",
                "where jobs meet under ECMP depends on the hashes, which the interval does not cover; try "
-               "other values "
-               "of fabric.seed");
+               "other values of fabric.seed");
   }
   const auto waits_in_queues = [&](const JobShare& job) {
     const auto is_latency = [](const ErrorTerm& term) {
@@ -236,8 +234,9 @@ void note_sharing(const NamedSystem& system, const ShareResult& result, Notes& n
     const auto is_full_on_its_way = [&](const SharedLink& link) {
       return link.is_full() && std::ranges::count(link.jobs, job.name) > 0;
     };
+    // A link that slows it is full while the others send, even if their mean rates leave room.
     return job.row && std::ranges::any_of(job.row->errors, is_latency) &&
-           std::ranges::any_of(result.links, is_full_on_its_way);
+           (job.bottleneck || std::ranges::any_of(result.links, is_full_on_its_way));
   };
   if (std::ranges::any_of(result.jobs, waits_in_queues)) {
     notes.warn(

@@ -124,8 +124,12 @@ std::vector<int> read_devices(const JsonValue& job, std::vector<int> gpus, const
     require_gpus(gpus, node, *list);
   }
   if (visible && devices) gpus = among_visible(*devices, gpus, notes);
-  if (const auto count = job.find("gpus_per_node"))
-    gpus.resize(count->as_int(1, static_cast<int>(gpus.size())));
+  if (const auto count = job.find("gpus_per_node")) {
+    const std::vector<int> usable = visible || devices ? gpus : gpu_numbers(node);
+    const auto wanted = static_cast<std::size_t>(count->as_int(1, static_cast<int>(usable.size())));
+    if (wanted > gpus.size()) gpus = usable;
+    gpus.resize(wanted);
+  }
   return gpus;
 }
 

@@ -41,8 +41,7 @@ std::string share_to_dot(const ShareResult& result) {
   std::string text =
       "graph share {\n  graph [rankdir=LR, nodesep=0.3, ranksep=0.5, pad=0.2];\n"
       "  node [shape=box, style=\"rounded,filled\", color=\"#7b8aa0\", fillcolor=\"#e8edf4\", "
-      "fontname=Helvetica, "
-      "fontsize=11];\n  edge [fontname=Helvetica, fontsize=10, color=\"#7b8aa0\"];\n";
+      "fontname=Helvetica, fontsize=11];\n  edge [fontname=Helvetica, fontsize=10, color=\"#7b8aa0\"];\n";
   for (std::size_t index = 0; index < result.jobs.size(); ++index) {
     const JobShare& job = result.jobs[index];
     text += fmt::format("  job{} [fillcolor=\"{}\", label=<<b>{}</b><br/>{}<br/>{:.2f} times as long>];\n",

@@ -37,13 +37,26 @@ class ShareTest(ProgramTest):
         self.assert_near([job["slowdown"] for job in jobs], expected)
 
     def test_one_job_alone_gives_simulates_figure(self):
-        flags = ["--hosts", "h[0-1]", "--env", "NCCL_ALGO=Ring"]
-        (job,) = self.share("dgx-a100", ring(0, 1), flags=flags)
-        (row,) = self.result("simulate", "dgx-a100", "--collective", "all_gather", "--size", "256M", *flags)[
-            "results"
-        ]
-        self.assertEqual((job["time_us"], job["interval_us"]), (row["time_us"], row["interval_us"]))
-        self.assertEqual((job["slowdown"], job["bottleneck"]), (1, None))
+        for scenario, collective, *flags in (
+            ("dgx-a100", "all_gather", "--env", "NCCL_ALGO=Ring"),
+            (system(), "all_gather", "--env", "NCCL_ALGO=PAT"),
+            (system(), "broadcast"),
+            (system(), "sendrecv"),
+        ):
+            with self.subTest(collective, flags=flags):
+                flags += ["--hosts", "h[0-3]"]
+                (job,) = self.share(scenario, ring(*range(4), size="4M", collective=collective), flags=flags)
+                flags += ["--collective", collective, "--size", "4M"]
+                (row,) = self.result("simulate", scenario, *flags)["results"]
+                self.assertEqual((job["time_us"], job["interval_us"]), (row["time_us"], row["interval_us"]))
+                self.assertEqual((job["slowdown"], job["bottleneck"]), (1, None))
+
+    def test_a_job_may_take_more_gpus_than_the_systems_own(self):
+        job = ring(0, size="1M", gpus_per_node=8)
+        self.assertEqual(
+            self.share("dgx-a100", job, flags=["--hosts", "h0", "--ppn", 4]),
+            self.share("dgx-a100", job, flags=["--hosts", "h0"]),
+        )
 
     def test_jobs_slow_each_other_only_where_they_meet(self):
         first, second, apart = self.share(system(oversubscription=8), ring(0, 4), ring(1, 5), ring(2, 3))
@@ -56,14 +69,22 @@ class ShareTest(ProgramTest):
         self.assertLess(first["interval_us"][0], first["time_us"])
 
     def test_equal_jobs_agree_with_a_replay_of_all_their_transfers(self):
-        for collective, routing in itertools.product(("all_reduce", "alltoall"), ("adaptive", "static")):
-            with self.subTest(collective=collective, routing=routing):
+        for collective, routing, size, within in (
+            ("all_reduce", "adaptive", "256M", 0.05),
+            ("all_reduce", "static", "256M", 0.05),
+            ("alltoall", "adaptive", "256M", 0.05),
+            ("alltoall", "static", "256M", 0.05),
+            ("broadcast", "adaptive", "256M", 0.05),
+            ("all_reduce", "adaptive", "4M", 0.25),
+            ("all_gather", "adaptive", "4M", 0.25),
+        ):
+            with self.subTest(collective=collective, routing=routing, size=size):
                 scenario = system(oversubscription=4, routing=routing)
-                jobs = [ring(*range(first, 16, 2), size="64M", collective=collective) for first in (0, 1)]
-                flags = ["--collective", collective, "--size", "64M", "--env", "NCCL_TESTS_SPLIT=MOD 2"]
+                jobs = [ring(*range(first, 16, 2), size=size, collective=collective) for first in (0, 1)]
+                flags = ["--collective", collective, "--size", size, "--env", "NCCL_TESTS_SPLIT=MOD 2"]
                 (row,) = self.result("simulate", scenario, *flags, "--engine", "replay")["results"]
                 self.assert_near(
-                    [job["time_us"] for job in self.share(scenario, *jobs)], [row["time_us"]] * 2, 0.1
+                    [job["time_us"] for job in self.share(scenario, *jobs)], [row["time_us"]] * 2, within
                 )
 
     def test_the_interval_covers_sharing_by_port(self):
@@ -73,6 +94,12 @@ class ShareTest(ProgramTest):
         self.assertGreater(few["slowdown"], 4)
         self.assertLess(few["interval_us"][0], 3 * few["alone_us"])
         self.assertIn("unequal-connections", codes(result))
+
+    def test_small_messages_are_warned_of_a_link_that_is_full_only_in_bursts(self):
+        jobs = [ring(0, 4, size="16K"), ring(*range(1, 16, 2), size="4M", collective="alltoall")]
+        result = self.result("share", system(oversubscription=8), json.dumps({"jobs": jobs}))
+        self.assertLess(result["links"][0]["utilization"], 0.99)
+        self.assertIn("queues-not-modelled", codes(result))
 
     def test_a_thousand_flows_of_different_sizes_keep_their_link_full(self):
         sizes = [1_000_000 + 5000 * index for index in range(1001)]
@@ -202,6 +229,18 @@ class SpreadingCauseTest(ProgramTest):
         self.assertEqual(self.compare(True, is_slow)[0]["suspect_hosts"], ["h0", "h1"])
         result, _ = self.compare(False, is_slow)
         self.assertEqual([each["host"] for each in result["hosts_to_pull"]], ["h0"])
+
+    def test_it_does_not_lead_without_both_a_slow_receiver_and_bystanders(self):
+        for name, is_slow in (
+            ("all alike", lambda *_: True),
+            ("two bad hosts", lambda a, b: a == 0 or b == 9),
+        ):
+            with self.subTest(name):
+                _, (cause,) = self.compare(False, is_slow)
+                self.assertLess(cause["likelihood"], 0.2)
+
+    def test_hosts_that_all_ran_at_full_speed_hold_no_slow_receiver(self):
+        self.assertEqual(self.compare(False, lambda a, b: a // 5 != b // 5)[1], [])
 
     def test_a_bad_host_alone_spreads_nothing(self):
         self.assertEqual(self.compare(False, lambda a, _: a == 0)[1], [])
