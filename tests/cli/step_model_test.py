@@ -73,10 +73,11 @@ class ConfigTest(StepTest):
         for model, local, share in [
             (small("mistral", **window), 12, sliding),
             (small("gemma2", **window), 6, sliding),
+            (small("gpt_oss", head_dim=128, num_experts=4, experts_per_token=2, **window), 6, sliding),
             (small("gemma3_text", **window), 10, sliding),
             (small("gemma3_text", sliding_window_pattern=3, **window), 8, sliding),
             (
-                small("gpt_oss", layer_types=["sliding_attention"] + 11 * ["full_attention"], **window),
+                small("mistral", layer_types=["sliding_attention"] + 11 * ["full_attention"], **window),
                 1,
                 sliding,
             ),
@@ -103,6 +104,7 @@ class ConfigTest(StepTest):
         for model, mention in [
             (small("llama", intermediate_size_mlp=4096), "/model/intermediate_size_mlp"),
             ({"text_config": small("llama", mamba_d_state=16)}, "/model/text_config/mamba_d_state"),
+            (small("mixtral"), "has experts"),
             (small("llama", attn_layer_ids=[3]), "attn_layer_ids"),
             (small("llama", num_experts_per_tok=2), "num_experts_per_tok"),
             (MPT | {"ffn_config": {"moe_num_experts": 8}}, "/ffn_config/moe_num_experts"),
@@ -116,6 +118,10 @@ class ConfigTest(StepTest):
         ]:
             with self.subTest(mention):
                 self.assert_refused(["step", "dgx-a100", self.workload({}, model=model)], mention)
+
+    def test_a_gated_activation_adds_a_matrix(self):
+        gated, plain = (self.alone(small("gpt_neox", hidden_act=name)) for name in ("swiglu", "gelu"))
+        self.assertEqual(gated["model_parameters"] - plain["model_parameters"], 12 * 1024 * 2048)
 
     def test_other_keys_change_nothing(self):
         harmless = {

@@ -96,8 +96,7 @@ std::optional<JsonValue> ConfigKeys::find(Names names) {
   }
   if (found) return found;
   const std::string_view name = *names.begin();
-  if (const auto outer = wrapper_ ? wrapper_->find(name) : std::nullopt;
-      outer && name == "tie_word_embeddings")
+  if (auto outer = wrapper_ ? wrapper_->find(name) : std::nullopt; outer && name == "tie_word_embeddings")
     return outer;
   // A null switches off what the architecture would have.
   const auto usual = defaults_.find(name);

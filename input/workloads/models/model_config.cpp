@@ -123,7 +123,13 @@ std::vector<Transformer::Layer> read_layers(ConfigKeys& keys, const Transformer&
                 [&](bool is_local) { return Transformer::Layer{.attention = is_local ? local : full}; });
 }
 
+/// An activation such as SwiGLU brings its gate, whatever the architecture.
 bool read_gating(ConfigKeys& keys) {
+  for (const char* name : {"hidden_act", "activation_function"}) {
+    if (const auto activation = keys.find({name}); activation && activation->is_string()) {
+      if (fold_name(activation->as_string()).ends_with("glu")) return true;
+    }
+  }
   const auto type = keys.find({"ffn_type"});
   return type ? type->as_choice({"mptglu", "mptmlp", "te_ln_mlp"}) == 0 : keys.architecture().gated;
 }
@@ -172,6 +178,8 @@ void read_experts(ConfigKeys& keys, Transformer& model) {
   const auto stated = keys.find({"num_local_experts", "n_routed_experts", "num_experts"});
   const std::string_view name = keys.architecture().name;
   const bool in_use = name != "gemma4" || keys.is_set("enable_moe_block", false);
+  if (!stated && (name.ends_with("moe") || name == "mixtral" || name == "gpt_oss"))
+    keys.text().fail(fmt::format(R"({} has experts, so the key "num_experts" is required)", name));
   if (!stated) return;
   const ConfigKeys::Names active = {"num_experts_per_tok", "num_experts_per_token", "experts_per_token",
                                     "top_k_experts"};
