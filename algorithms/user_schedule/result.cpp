@@ -36,13 +36,16 @@ class SymbolicRun {
     const UserSchedule::Step& step = schedule_.steps[id];
     const StepType& type = *step.type;
     const std::vector<Value> received = type.receives ? std::move(sent_[step.sender]) : std::vector<Value>();
+    // With LL and LL128 a thread asks for its own data first, and then polls the message.
+    const bool reads_early = type.receives && schedule_.protocol != Protocol::Simple;
     for (int offset = 0; offset < step.count; ++offset) {
       const StepChunk use{id, offset};
       const Chunk destination{step.destination.buffer, step.destination.index + offset};
       std::optional<Value> sum;
       const auto add = [&](const Value& term) { sum = sum ? sum_of(*sum, term, id) : term; };
       if (type.receives) add(received[offset]);
-      if (type.reads_source) add(read(use, {step.source.buffer, step.source.index + offset}));
+      if (type.reads_source)
+        add(read({id, offset, reads_early}, {step.source.buffer, step.source.index + offset}));
       if (type.reads_destination) add(read(use, destination));
       if (type.stores) write(use, destination, sum.value_or(Value()));
       if (type.sends) sent_[id].push_back(sum.value_or(Value()));
@@ -103,9 +106,10 @@ class SymbolicRun {
                      std::string_view other_action) {
     if (other.step == kNone || order_.precedes(other, use)) return;
     if (other.step == use.step) schedule_.blame(use.step, "has a source and a destination that overlap");
-    schedule_.blame(use.step,
-                    fmt::format("{} {}, and {} {} it, but neither waits for the other{}", action,
-                                chunk_name(chunk), schedule_.step_name(other.step), other_action, mode()));
+    const std::string_view when = use.before_message ? " before its message arrives" : "";
+    schedule_.blame(use.step, fmt::format("{} {}{}, and {} {} it, but neither waits for the other{}", action,
+                                          chunk_name(chunk), when, schedule_.step_name(other.step),
+                                          other_action, mode()));
   }
 
   Value read(StepChunk use, Chunk chunk) {
@@ -179,9 +183,14 @@ class SymbolicRun {
     schedule_.blame(held.writer.step, fmt::format("leaves output chunk {} with {}{}", index, wrong, mode()));
   }
 
-  [[nodiscard]] std::string_view mode() const {
-    if (!schedule_.in_place || !schedule_.out_of_place) return "";
-    return in_place_ ? " when it runs in place" : " when it runs out of place";
+  /// What the file leaves open about this run.
+  [[nodiscard]] std::string mode() const {
+    std::string text;
+    if (schedule_.in_place && schedule_.out_of_place)
+      text = in_place_ ? " when it runs in place" : " when it runs out of place";
+    if (is(Collective::Broadcast) || is(Collective::Reduce))
+      text += fmt::format("; the job's root is rank {}", root_);
+    return text;
   }
 
   const UserSchedule& schedule_;

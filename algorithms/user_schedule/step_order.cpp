@@ -40,6 +40,7 @@ bool StepOrder::precedes(StepChunk earlier, StepChunk later) {
   // A message is passed on chunk by chunk, so its way orders only the uses of one chunk.
   for (int step = later.step; step != UserSchedule::kNone; step = schedule_.steps[step].sender) {
     if ((step == sought && earlier.offset == later.offset) || finds_before(step)) return true;
+    if (later.before_message) break;
   }
   for (std::size_t next = 0; next < far.size(); ++next) {
     const int step = far[next];

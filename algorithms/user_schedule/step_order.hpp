@@ -11,6 +11,8 @@ namespace collsim::detail {
 struct StepChunk {
   int step = UserSchedule::kNone;
   int offset = 0;
+  /// This use does not wait for the step's own message.
+  bool before_message = false;
 };
 
 class StepOrder {

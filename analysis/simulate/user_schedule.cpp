@@ -13,6 +13,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "planner/shared_gpu.hpp"
+#include "planner/tuning/eligibility.hpp"
 #include "predict/batch.hpp"
 #include "predict/interval/error_model.hpp"
 
@@ -47,23 +48,39 @@ void require_resident_blocks(const UserSchedule& schedule, const Scenario& scena
                   schedule.most_blocks(), resident, scenario.node.gpu.name));
 }
 
+bool scales_its_sum(const Job& job) {
+  return reduces(job.collective) && (job.reduction == "avg" || job.reduction == "mulsum");
+}
+
 bool is_selected(const UserSchedule& schedule, const Job& job, Bytes size) {
   return size > Bytes() && size >= schedule.min_size && size <= schedule.max_size &&
-         size / job.dtype.size % schedule.chunks == 0 && job.reduction != "avg";
+         size / job.dtype.size % schedule.chunks == 0 && !scales_its_sum(job);
 }
 
 void warn_of_unselected_sizes(const UserSchedule& schedule, const Job& job, Notes& notes) {
   std::string rule = fmt::format("for multiples of {}", count_of(schedule.chunks, "element"));
   if (schedule.min_size > Bytes()) rule += fmt::format(" from {} bytes", schedule.min_size.count());
   if (schedule.max_size < kLargestSize) rule += fmt::format(" up to {} bytes", schedule.max_size.count());
-  notes.warn(
-      "schedule-not-selected",
-      fmt::format("MSCCL picks this schedule {}, and leaves other calls to NCCL; here every size runs it",
-                  job.reduction == "avg" ? "for no average" : "only " + rule));
+  if (scales_its_sum(job)) rule = "for sum, prod, min and max";
+  notes.warn("schedule-not-selected",
+             fmt::format(
+                 "MSCCL picks this schedule only {}, and leaves other calls to NCCL; here every size runs it",
+                 rule));
 }
 
 void add_runtime_notes(const UserSchedule& schedule, const Plan& plan, const Job& job, Notes& notes) {
   notes.assume("schedule-costs", "the schedule's steps cost what those of NCCL's own kernels do");
+  if (schedule.in_place != schedule.out_of_place) {
+    notes.assume("schedule-placement",
+                 fmt::format("calls are {0}; the schedule is for no others, so only the times {0} hold",
+                             schedule.in_place ? "in place" : "out of place"));
+  }
+  if (schedule.protocol == Protocol::LL128 && !ll128_is_safe(*plan.detail, Algorithm::Ring)) {
+    notes.warn(
+        "schedule-ll128",
+        "LL128 can corrupt data on this system, where NCCL does not choose it; the proof does not cover "
+        "that, so use LL or Simple");
+  }
   if (schedule.channels > plan.coll_channels) {
     notes.warn(
         "schedule-channels",

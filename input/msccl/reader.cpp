@@ -10,6 +10,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/msccl/connections.hpp"
+#include "input/msccl/runtime_rules.hpp"
 #include "input/workloads/traces/gzip_file.hpp"
 
 namespace collsim::detail {
@@ -23,8 +24,6 @@ constexpr int kMostMscclChunks = 1 << 15;
 /// The proof keeps a value for each chunk of all ranks' buffers, and for each chunk of each step.
 constexpr int kMostChunksHeld = 1 << 22;
 constexpr int kMostChunksMoved = 1 << 21;
-/// As the runtimes are built by default, the one that takes the most.
-constexpr int kStepsThatMscclTakes = 256;
 
 class MscclReader {
  public:
@@ -54,6 +53,7 @@ class MscclReader {
     for (const pugi::xml_node& gpu : gpus) add_rank(gpu);
     if (chunks_moved_ == 0) fail(algo, "the schedule has no step that moves data");
     connect_steps(schedule_);
+    check_runtime_rules(schedule_);
     return std::move(schedule_);
   }
 
@@ -214,12 +214,6 @@ class MscclReader {
       fail(element, fmt::format("the steps move more than the limit of {} chunks", kMostChunksMoved));
     if (type.residuals > 0)
       schedule_.notes.warn("schedule-residuals", "what steps of type ra add is timed, but not checked");
-    if (place == kStepsThatMscclTakes) {
-      schedule_.notes.warn("schedule-too-long",
-                           fmt::format("a block has more than {} steps, which MSCCL takes "
-                                       "only if it is built for them",
-                                       place));
-    }
   }
 
   [[nodiscard]] UserSchedule::Chunk first_chunk(const pugi::xml_node& step, const char* buffer_key,

@@ -136,17 +136,6 @@ bool selected_by_user(const PlanDetail& detail, Algorithm algorithm, Collective 
   return detail.settings.algorithms.allows(collective, static_cast<std::size_t>(algorithm)).value_or(true);
 }
 
-/// LL128 needs 128-byte stores to arrive whole, which NCCL trusts only on these paths.
-bool ll128_is_safe(const PlanDetail& detail, Algorithm algorithm) {
-  const GraphLimits& limits = detail.graph(traits_of(algorithm).graph).limits;
-  const Release& release = detail.settings.release();
-  const int sm = detail.sm();
-  const bool known_gpu =
-      release.tuning.ll128_on_any_gpu || (sm % 10 == 0 && generation_of(sm) <= release.newest_gpu);
-  const PathType farthest_nic = sm >= 90 && !release.tuning.early_model ? PathType::PXN : PathType::PXB;
-  return sm >= 70 && known_gpu && limits.type_intra <= PathType::NVB && limits.type_inter <= farthest_nic;
-}
-
 }  // namespace
 
 bool serves(Algorithm algorithm, Collective collective) {
@@ -174,6 +163,16 @@ std::string sharp_hindrance(const PlanDetail& detail, Collective collective, con
   if (collective != Collective::AllReduce && collective != Collective::ReduceScatter) return "";
   if (detail.settings.reduction == "prod") return "SHARP cannot multiply";
   return dtype.name.starts_with("f8") ? "the SHARP plugin cannot reduce 8-bit floats" : "";
+}
+
+bool ll128_is_safe(const PlanDetail& detail, Algorithm algorithm) {
+  const GraphLimits& limits = detail.graph(traits_of(algorithm).graph).limits;
+  const Release& release = detail.settings.release();
+  const int sm = detail.sm();
+  const bool known_gpu =
+      release.tuning.ll128_on_any_gpu || (sm % 10 == 0 && generation_of(sm) <= release.newest_gpu);
+  const PathType farthest_nic = sm >= 90 && !release.tuning.early_model ? PathType::PXN : PathType::PXB;
+  return sm >= 70 && known_gpu && limits.type_intra <= PathType::NVB && limits.type_inter <= farthest_nic;
 }
 
 bool protocol_allowed(const PlanDetail& detail, Algorithm algorithm, Protocol protocol,

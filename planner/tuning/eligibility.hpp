@@ -19,6 +19,8 @@ std::string sharp_hindrance(const PlanDetail& detail, Collective collective, con
 std::string hindrance(const PlanDetail& detail, Algorithm algorithm, Collective collective,
                       const DataType& dtype);
 
+/// LL128 needs 128-byte stores to arrive whole, which NCCL trusts only on some paths.
+bool ll128_is_safe(const PlanDetail& detail, Algorithm algorithm);
 bool protocol_allowed(const PlanDetail& detail, Algorithm algorithm, Protocol protocol,
                       Collective collective);
 

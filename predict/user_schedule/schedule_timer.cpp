@@ -175,6 +175,9 @@ std::vector<Row> ScheduleTimer::sweep(const std::vector<Bytes>& sizes) {
       // The longer run has twice the pieces, and each further one takes what those did.
       in_kernel +=
           (in_kernel - times.at(own.front())) * (chunk.as_double() / own.front().second.as_double() - 2);
+      // While a deep pipeline still fills, a piece can add less than its bytes take.
+      in_kernel =
+          std::max(in_kernel, kernel_start() + busiest_link_time(schedule_, *own.front().first, chunk));
       row.method = Method::FastForward;
     }
     row.time = IterationModel(system_).reported(in_kernel, 0, {kInterpreterAs, row.size}, 1);

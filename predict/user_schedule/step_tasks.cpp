@@ -168,6 +168,21 @@ StepTasks step_tasks(const UserSchedule& schedule, const StepFlows& flows, const
   return StepTaskBuilder(schedule, flows, pieces, chunk, delays).build();
 }
 
+Duration busiest_link_time(const UserSchedule& schedule, const StepFlows& flows, Bytes chunk) {
+  const sim::FlowGraph& graph = flows.flows.graph;
+  std::vector<Duration> busy(graph.capacities().size());
+  for (std::size_t step = 0; step < schedule.steps.size(); ++step) {
+    if (flows.of_step[step] == sim::kNone) continue;
+    const auto first = static_cast<sim::FlowId>(flows.of_step[step]);
+    const double chunks = schedule.steps[step].count * wire_factor(schedule.protocol);
+    for (sim::FlowId flow = first; flow <= first + (flows.has_wire(first) ? 1 : 0); ++flow) {
+      for (const sim::LinkUse use : graph.links(flow))
+        busy[use.link] += chunk / graph.capacities()[use.link] * (chunks * use.weight);
+    }
+  }
+  return busy.empty() ? Duration() : std::ranges::max(busy);
+}
+
 std::int64_t count_slices(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces,
                           Bytes chunk) {
   const int per_message = pieces.chunks_per_message(chunk);

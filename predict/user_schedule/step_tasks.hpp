@@ -52,7 +52,10 @@ struct KernelDelays {
 StepTasks step_tasks(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces, Bytes chunk,
                      KernelDelays delays);
 
-/// How many slices those have.
+/// What their bytes take on the busiest link.
+Duration busiest_link_time(const UserSchedule& schedule, const StepFlows& flows, Bytes chunk);
+
+/// How many slices they have.
 std::int64_t count_slices(const UserSchedule& schedule, const StepFlows& flows, const Pieces& pieces,
                           Bytes chunk);
 

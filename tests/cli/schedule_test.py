@@ -87,6 +87,25 @@ class ReadingTest(ScheduleTest):
                 self.assert_refused(self.command(SEED.replace(old, new, 1), *THREE), message)
         self.assert_refused(self.command(gzip.compress(b'"' * (65 << 20), 1), *THREE), "limit of 64 MiB")
 
+    def test_what_msccl_would_not_run_as_written_is_named(self):
+        signalled = [step("s"), step("rrc", signals=1)]
+        for steps, code in (
+            ([step("nop", awaited=(0, 1)), step("cpy", "o0", "s0")], "schedule-nop"),
+            ([step("re", "s0", "s4", 2), step("re", "s2", "s4")], "schedule-fused-counts"),
+            ([step("cpy", "i0", "s0")] * 65, "schedule-too-long"),
+        ):
+            self.assertIn(code, self.codes(pair([signalled, steps]), *TWO))
+            self.assertNotIn(code, self.codes(pair([signalled, steps[1:]]), *TWO))
+        self.assert_refused(
+            self.command(pair([[step("nop"), *signalled]]), *TWO), "step 0 is a nop that waits for nothing"
+        )
+        for channels in (1, 2):
+            star = Schedule("broadcast", 34, 1)
+            for rank in range(1, 34):
+                star.send(star.input(0, 0), star.input(rank, 0), rank % channels)
+            codes = self.codes(star.to_xml(), "dgx-h100", "--nodes", 34, "--devices", 0, "--size", "1K")
+            self.assertEqual("schedule-too-many-peers" in codes, channels == 1)
+
     def test_a_job_that_the_schedule_does_not_fit_is_refused(self):
         self.assert_refused(self.command(SEED, "dgx-h100"), "for 3 ranks, but the job has 8")
         self.assert_refused(self.command(SEED, *THREE, "--collective", "alltoall"), "sets the collective")
@@ -148,6 +167,25 @@ class ProofTest(ScheduleTest):
         self.rows(echo("i0"), *TWO)
         self.assert_refused(self.command(echo("i1"), *TWO), "writes input chunk 1", "neither waits")
 
+    def test_only_simple_reads_its_source_after_its_message(self):
+        def ordered_by_an_echo(protocol):
+            there = [[step("cpy", "i0", "s0"), step("s")], [step("rrc", "s0")]]
+            xml = pair(there, [[step("rcs")]], coll="custom", proto=protocol)
+            return xml.replace('recv="1" chan="0"', 'recv="-1" chan="0"').replace('chan="1"', 'chan="0"')
+
+        self.rows(ordered_by_an_echo("Simple"), *TWO)
+        for protocol in ("LL", "LL128"):
+            self.assert_refused(
+                self.command(ordered_by_an_echo(protocol), *TWO), "reads scratch chunk 0 before its message"
+            )
+
+    def test_what_the_proof_does_not_cover_is_named(self):
+        xml = pair([EXCHANGE], proto="LL128")
+        self.assertIn("schedule-ll128", self.codes(xml, "l40s-x8", *TWO[1:]))
+        self.assertNotIn("schedule-ll128", self.codes(xml, *TWO, "--env", "NCCL_PROTO=Simple"))
+        self.assertIn("schedule-placement", self.codes(xml, *TWO))
+        self.assertNotIn("schedule-placement", self.codes(SEED, *THREE))
+
     def test_a_deadlock_names_its_circle(self):
         self.assert_refused(
             self.command(pair([EXCHANGE[::-1]]), *TWO),
@@ -198,6 +236,17 @@ class TimingTest(ScheduleTest):
         self.assertLess(at_line_rate, row["interval_us"][0])
         self.assertLess(row["time_us"], 1.25 * at_line_rate)
 
+    def test_a_fast_forward_is_no_faster_than_the_links(self):
+        job = ("dgx-h100", "--nodes", 2, "--size", "16G")
+        [row] = self.rows(hierarchical(2, 8, 2, "Simple").to_xml(), *job)
+        [slow] = self.rows(hierarchical(2, 8, 2, "Simple").to_xml(), *job[:-1], "32G")
+        self.assertEqual(row["method"], "fast-forward")
+        self.assertAlmostEqual(slow["time_us"] / row["time_us"], 2, delta=0.002)
+
+    def test_msccl_leaves_scaled_sums_to_nccl(self):
+        for reduction, selected in (("max", True), ("avg", False), ("mulsum", False)):
+            self.assertEqual(self.rows(SEED, *THREE, "-o", reduction)[0]["selected"], selected)
+
     def test_a_signal_takes_time(self):
         def time(awaited):
             blocks = [[step("s"), step("rrc", signals=1)], [step("cpy", "i0", "s0", awaited=awaited)]]
@@ -234,7 +283,9 @@ class BuilderTest(ScheduleTest):
                     result = self.result(*self.command(direct(collective, in_place).to_xml(), *THREE))
                     self.assertEqual(result["collective"], collective)
         self.assert_refused(
-            self.command(direct("broadcast", True).to_xml(), *THREE, "-r", 1), "input chunk 0 before"
+            self.command(direct("broadcast", True).to_xml(), *THREE, "-r", 1),
+            "input chunk 0 before",
+            "root is rank 1",
         )
 
     def test_whatever_is_built_neither_deadlocks_nor_races(self):
