@@ -56,7 +56,7 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
                              hop.period * ((graph.waits(flow + 1).front().window - 1) * pace.stands_for);
       end = std::min(end, std::max(free, end - ahead * scale));
     }
-    // Only a NIC's flow waits for offers, and it is no rank.
+    // A flow that waits for offers is a NIC's, and no rank.
     if (pace.rendezvous == sim::Rendezvous::Offer) continue;
     sum += end * pace.stands_for;
     ranks += pace.stands_for;

@@ -126,10 +126,11 @@ class FlowBuilder {
     for (StreamId id = 0; id < streams_.size(); ++id) {
       const Routed& routed = routed_[id];
       const auto waits = streams_.waits(id);
-      if (!streams_[id].awaits_offer || !routed.wire || !routed.block) continue;
+      if (!routed.wire || !routed.block) continue;
       if (!waits.empty() && waits.front().lag == 0) continue;
       const sim::Pace& block = flows_.graph.paces()[flows_.graph.route_pace_id(*routed.block)];
       const sim::Pace& wire = flows_.graph.paces()[flows_.graph.route_pace_id(*routed.wire)];
+      if (wire.rendezvous != sim::Rendezvous::Offer) continue;
       if (const Duration late = wire.credit_latency - block.latency; late > offer.late)
         offer = {late, block.cap};
     }
@@ -163,8 +164,7 @@ class FlowBuilder {
         const sim::PaceId block =
             block_pace(stream, route.block, slowdown(id),
                        has_wire ? Reader::Proxy : (unread ? Reader::None : Reader::Block),
-                       (from_network ? 1 : 0) + (has_wire || routed.feeds_nic ? 1 : 0),
-                       wire.latency + wire.credit_latency);
+                       (from_network ? 1 : 0) + (has_wire || routed.feeds_nic ? 1 : 0), wire.latency * 2);
         wire.closing_rate = flows_.graph.paces()[block].closing_rate;
         if (const double weight = shares_memory_ ? block_->memory_weight(stream) : 0; weight > 0)
           router_.add_memories(streams_, id, weight);

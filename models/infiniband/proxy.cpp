@@ -19,7 +19,7 @@ constexpr Handle<Duration, kNetworks.size()> kFlushLatency{
 constexpr Handle<Duration, kNetworks.size()> kCreditLatency{
     .name = "{}.credit_latency",
     .variants = kNetworks,
-    .meaning = "Until the sender has a receiver's offer of a free buffer, or its acknowledgement",
+    .meaning = "From a freed receive buffer until the sender may fill it",
     .priors = {3, 4, 30, 14, 25},
     .spread = 0.9};
 constexpr Handle<Duration, kNetworks.size()> kMessageCost{
@@ -93,6 +93,8 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
   if ((way.needs_flush || always_flushes_) && protocol_ == Protocol::Simple)
     latency += kFlushLatency.in(parameters_, network_);
   if (way.sharp_levels > 0) latency += sharp_latency(parameters_, way.sharp_levels);
+  // Sockets and Slingshot's tagged messages need no address from the receiver.
+  const bool has_offers = network_ != "tcp" && network_ != "slingshot";
   const int messages = stream.messages * connections_;
   // The NIC queues the next message while it sends one, so a message's cost delays those behind it and
   // leaves no gap.
@@ -101,7 +103,7 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
           .credit_latency = credit_latency_ + way.latency,
           .interval = message_cost_ * (messages * kProxyVisits.in(parameters_)),
           .cut_through = protocol_ != Protocol::Simple,
-          .rendezvous = stream.awaits_offer ? sim::Rendezvous::Offer : sim::Rendezvous::None};
+          .rendezvous = stream.awaits_offer && has_offers ? sim::Rendezvous::Offer : sim::Rendezvous::None};
 }
 
 bool is_fetched(FabricSpec::Kind network, Bytes message) {

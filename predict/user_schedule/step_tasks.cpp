@@ -111,8 +111,8 @@ class StepTaskBuilder {
     }
     if (before == kNone) {
       // A receiver's proxy offers its buffers once the call before has ended.
-      const bool wire = flows_.flows.labels[flow].wire;
-      wait(added.start, call_, wire ? flows_.flows.graph.pace(flow).credit_latency : delays_.start);
+      const sim::Pace& own = flows_.flows.graph.pace(flow);
+      wait(added.start, call_, own.rendezvous == sim::Rendezvous::Offer ? own.credit_latency : delays_.start);
     } else {
       const Bytes its_size = tasks_.graph.tasks[slice(before).transfer].bytes;
       wait(added.start, slice(before).end, pace(before).gap);

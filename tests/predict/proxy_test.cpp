@@ -32,6 +32,19 @@ TEST_CASE("rings and sends wait for the receiver's offer, and a tree hides it") 
   }
 }
 
+TEST_CASE("Slingshot needs no offer, but fetches what exceeds a packet") {
+  const auto sendrecv = [](Bytes size, const std::string& slow) {
+    Parameters parameters;
+    parameters.set(slow, kTripUs);
+    const Simulator simulator(preset_with("gh200-quad", 2, {{"/job/devices", "[0]"}}),
+                              {.parameters = parameters});
+    return simulator.run({Collective::SendRecv, size}).time.us() / kTripUs;
+  };
+  CHECK(sendrecv(kKiB, "slingshot.credit_latency") < 0.02);
+  CHECK(sendrecv(kKiB, "slingshot.rendezvous_latency") < 0.02);
+  CHECK(sendrecv(kKiB * 4, "slingshot.rendezvous_latency") == Approx(1).margin(0.02));
+}
+
 TEST_CASE("a broadcast takes a round trip per call, less what its root gets ahead") {
   // The root ends eight of 20 calls early, and the time is the mean of both ranks.
   for (const Engine engine : {Engine::Fast, Engine::Replay})
