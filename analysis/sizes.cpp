@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/quantities.hpp"
 #include "planner/releases/release.hpp"
+#include "spec/experts.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
@@ -64,6 +65,7 @@ Bytes memory_limit(const Scenario& scenario) {
 
 SweepSizes sweep_sizes(const Scenario& scenario, int ranks) {
   const Job& job = scenario.job;
+  if (moves_tokens(job.collective)) return {.sizes = token_sizes(job)};
   if (const auto* list = std::get_if<std::vector<Bytes>>(&job.sizes)) return {.sizes = *list};
 
   SweepSizes sweep;
@@ -82,6 +84,7 @@ Bytes telling_size(const Scenario& scenario, int ranks, Notes& notes) {
   if (sizes.empty() || std::ranges::max(sizes) == Bytes(0)) {
     throw Error("--size", "no size is left after nccl-tests' rounding and memory limit; give another");
   }
+  if (moves_tokens(scenario.job.collective)) return std::ranges::max(sizes);
   const Bytes usual = rounded_size(kGiB, scenario.job.collective, ranks, scenario.job.dtype);
   const Bytes size = std::clamp(usual, std::ranges::min(sizes), std::ranges::max(sizes));
   if (memory_limit && size != usual && size == std::ranges::max(sizes)) {

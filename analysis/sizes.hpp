@@ -19,7 +19,8 @@ struct SweepSizes {
 /// Throws Error for a range that never ends or has more than kMaxSweepSizes sizes.
 SweepSizes sweep_sizes(const Scenario& scenario, int ranks);
 
-/// For a command that takes one size: 1 GiB, or the nearest within the job's range.
+/// For a command that takes one size: 1 GiB, or the nearest within the job's range; or the most of its
+/// tokens.
 Bytes telling_size(const Scenario& scenario, int ranks, Notes& notes);
 
 /// What the size column shows when nccl-tests is asked for `size`.

@@ -8,11 +8,13 @@
 #include "analysis/plan/logged_plan_check.hpp"
 #include "cli/console.hpp"
 #include "core/error.hpp"
+#include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/profile.hpp"
 #include "report/formats/json.hpp"
 #include "report/formats/text.hpp"
+#include "spec/experts.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail::cli {
@@ -112,6 +114,17 @@ void SystemFlags::declare_nccl_tests(Flags& flags) {
                nccl_tests_.set("minbytes", text);
                nccl_tests_.set("maxbytes", text);
              });
+  if (why_not_.empty()) {
+    flags.option(
+        "--tokens", "LIST", "Of dispatch and combine, per rank",
+        [this](const std::string& text) {
+          const auto counts = mapped(split(text, ','), [](std::string_view count) {
+            return std::to_string(integer_between(std::string(count), kTokensRange.min, kTokensRange.max));
+          });
+          overrides_.push_back({"/job/experts/tokens", "[" + join(counts) + "]", "--tokens"});
+        },
+        Flags::Several::Commas);
+  }
   for (const NcclTestsFlag& flag : nccl_tests_flag_list())
     run_option(flags, flag, [this, flag](const std::string& text) { nccl_tests_.set(flag.name, text); });
   flags.heading("Options");

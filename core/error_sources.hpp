@@ -21,7 +21,8 @@ enum class ErrorSource {
   NodeLatency,
   NetworkLatency,
   Ramp,
-  PcieLatency
+  PcieLatency,
+  Experts
 };
 
 struct ErrorSourceTraits {
@@ -37,7 +38,7 @@ struct ErrorSourceTraits {
 inline constexpr double kLinkPrior = 0.04;
 inline constexpr double kSoftwarePrior = 0.2;
 
-inline constexpr std::array<ErrorSourceTraits, 13> kErrorSources = {{
+inline constexpr std::array<ErrorSourceTraits, 14> kErrorSources = {{
     {"blocks", kLinkPrior, "the thread blocks of {} GPUs"},
     {"nvlink", kLinkPrior, "NVLink between {} GPUs"},
     {"pcie", kLinkPrior, ""},
@@ -51,6 +52,7 @@ inline constexpr std::array<ErrorSourceTraits, 13> kErrorSources = {{
     {"network_latency", kSoftwarePrior, "the latency of {} networks"},
     {"ramp", kSoftwarePrior, ""},
     {"pcie_latency", kSoftwarePrior, ""},
+    {"experts", kLinkPrior, "dispatch and combine on {}"},
 }};
 
 template <typename Value>

@@ -60,8 +60,8 @@ void ParameterTable::add_part_rows(const Declaration& declared, PartKind kind, d
 }
 
 void ParameterTable::take_fitted_values() {
-  // tools/refit writes the first, and tools/refit_steps.py the second.
-  for (const char* file : {"default-profile.json", "compute-profile.json"}) {
+  // tools/refit, tools/refit_steps.py and tools/refit_experts.py each write one.
+  for (const char* file : {"default-profile.json", "compute-profile.json", "experts-profile.json"}) {
     const auto profile = nlohmann::json::parse(embedded_files().at(file));
     for (const auto& [name, entry] : profile.at("parameters").items()) {
       Parameter& row = rows_[index_of(name)];

@@ -79,10 +79,12 @@ Collective parse_collective(std::string_view text) {
   for (const std::string_view suffix : {"mpi", "perf"}) {
     if (folded.ends_with(suffix)) folded.erase(folded.size() - suffix.size());
   }
-  for (std::size_t i = 0; i < kCollectiveNames.size(); ++i) {
-    if (fold_name(kCollectiveNames.at(i)) == folded) return static_cast<Collective>(i);
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < kCollectiveCount; ++i) {
+    const auto collective = static_cast<Collective>(i);
+    if (fold_name(names.emplace_back(name_of(collective))) == folded) return collective;
   }
-  throw Error(unknown_name("collective", text, {kCollectiveNames.begin(), kCollectiveNames.end()}));
+  throw Error(unknown_name("collective", text, names));
 }
 
 std::string format_size(Bytes size) {

@@ -10,6 +10,7 @@
 #include "input/scenario/job_reader.hpp"
 #include "input/text/json/inline.hpp"
 #include "input/text/json/lists.hpp"
+#include "spec/experts.hpp"
 #include "spec/hosts.hpp"
 #include "spec/limits.hpp"
 #include "spec/validate.hpp"
@@ -81,11 +82,22 @@ class SharingReader {
     }
     gpus_ += std::ssize(entry.hosts) * job.ranks_per_node();
     if (gpus_ > kMaxGpus) hosts.fail(fmt::format("the jobs have more than the limit of {} ranks", kMaxGpus));
-    const auto* sizes = std::get_if<std::vector<Bytes>>(&job.sizes);
-    const bool has_one = sizes != nullptr && sizes->size() == 1;
-    entry.size = has_one && !value.find("size") ? sizes->front() : value.at("size").as_size();
+    entry.size = read_size(value, job);
     job.sizes = std::vector{entry.size};
     entry.job = std::move(job);
+  }
+
+  Bytes read_size(const JsonValue& value, const Job& job) {
+    if (moves_tokens(job.collective)) {
+      const std::vector<Bytes> sizes = value.obey([&] { return token_sizes(job); });
+      if (sizes.size() != 1) value.fail("a job that shares the cluster has one number of tokens, not a list");
+      if (value.find("size"))
+        notes_.warn("size-ignored", "dispatch and combine go by their tokens, so their \"size\" is not read");
+      return sizes.front();
+    }
+    const auto* sizes = std::get_if<std::vector<Bytes>>(&job.sizes);
+    const bool has_one = sizes != nullptr && sizes->size() == 1;
+    return has_one && !value.find("size") ? sizes->front() : value.at("size").as_size();
   }
 
   const Scenario& scenario_;

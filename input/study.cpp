@@ -13,6 +13,7 @@
 #include "input/text/json/inline.hpp"
 #include "input/text/json/lists.hpp"
 #include "input/workloads/training.hpp"
+#include "spec/experts.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
@@ -185,7 +186,7 @@ std::vector<Bytes> read_measure_sizes(const JsonValue& json) {
 
 void read_study_measures(const JsonValue& json, Study& study) {
   for (const auto& [name, value] : named_entries(json, 1, kMaxStudyMeasures)) {
-    value.allow_keys({"collective", "size", "nodes", "workload"});
+    value.allow_keys({"collective", "size", "tokens", "nodes", "workload"});
     Measure& measure = study.measures.emplace_back(Measure{.name = name});
     if (const auto workload = value.find("workload")) {
       value.allow_keys({"workload"});
@@ -195,6 +196,12 @@ void read_study_measures(const JsonValue& json, Study& study) {
     if (const auto collective = value.find("collective"))
       measure.collective = collective->parsed_by(parse_collective);
     if (const auto size = value.find("size")) measure.sizes = read_measure_sizes(*size);
+    if (const auto tokens = value.find("tokens")) {
+      if (measure.collective && !moves_tokens(*measure.collective))
+        tokens->fail("only dispatch and combine have tokens");
+      for (const JsonValue& count : one_or_more(*tokens, kMaxMeasurePoints))
+        measure.tokens.push_back(count.as_int(kTokensRange));
+    }
     if (const auto nodes = value.find("nodes")) {
       std::set<int> counts;
       for (const JsonValue& count : one_or_more(*nodes, kMaxMeasurePoints))

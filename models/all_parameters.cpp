@@ -1,5 +1,6 @@
 // The built-in parameters: those of every model, with the fitted values.
 #include "models/gpu/compute.hpp"
+#include "models/gpu/expert_kernels.hpp"
 #include "models/gpu/kernel.hpp"
 #include "models/gpu/memory.hpp"
 #include "models/gpu/thread_block.hpp"
@@ -28,6 +29,7 @@ const ParameterTable& all_parameters() {
     declare_thread_block_parameters(table);
     declare_gpu_memory_parameters(table);
     declare_compute_parameters(table);
+    declare_expert_parameters(table);
     declare_nvlink_parameters(table);
     declare_nvls_parameters(table);
     declare_pcie_parameters(table);

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "models/host/launches.hpp"
+#include "predict/busy_links.hpp"
+#include "predict/experts/expert_run.hpp"
 #include "predict/iteration.hpp"
 #include "predict/limiting_link.hpp"
 #include "predict/planned_system.hpp"
@@ -39,7 +41,8 @@ class Accountant {
         add_round(schedules_.flows(system_.cluster_links, round, {.label = true}), round, weight);
     }
     Accounting accounting;
-    const std::vector<sim::LinkId> links = list_links(accounting);
+    const std::vector<sim::LinkId> links =
+        list_busy_links(system_.cluster_links, carried_, time_, accounting);
     name_users(first, links, accounting);
     const Operation operation = launch_.operations.front();
     const int ranks = system_.plans.front().size();
@@ -87,41 +90,6 @@ class Accountant {
     FlowTimer timer(flows, Engine::Fast);
     const auto [method, timings] = iteration_.in_kernel(timer, Engine::Fast, launch_, per_communicator, {});
     bare_latency_ += timings.front().time * weight;
-  }
-
-  [[nodiscard]] double utilization(sim::LinkId link) const {
-    return carried_[link] / system_.cluster_links.capacity(link).bytes_per_us() / time_.us();
-  }
-
-  /// A wire can have several limits, such as one for kernels and one for DMA. The tightest stands for it.
-  std::vector<sim::LinkId> list_links(Accounting& accounting) const {
-    std::vector<std::pair<std::int64_t, sim::LinkId>> ranked;
-    for (sim::LinkId link = 0; link < carried_.size(); ++link) {
-      if (carried_[link] > 0) ranked.emplace_back(-std::llround(utilization(link) * 1e6), link);
-    }
-    std::sort(ranked.begin(), ranked.end());
-    std::vector<sim::LinkId> listed;
-    std::set<std::tuple<int, VertexId, VertexId>> wires;
-    const ClusterLinks& cluster_links = system_.cluster_links;
-    const int hot_node = ranked.empty() ? 0 : std::max(0, cluster_links.info(ranked.front().second).node);
-    bool has_fabric = false;
-    for (const auto& entry : ranked) {
-      const sim::LinkId link = entry.second;
-      const auto on_node = [&](int node) {
-        return link >= cluster_links.first_link(node) && link < cluster_links.first_link(node + 1);
-      };
-      const bool leads_fabric = link >= cluster_links.fabric_link(0) &&
-                                link < cluster_links.fabric_link(cluster_links.fabric().link_count()) &&
-                                !std::exchange(has_fabric, true);
-      if (listed.size() >= 2 * kLinksWithUsers && !on_node(0) && !on_node(hot_node) && !leads_fabric)
-        continue;
-      const LinkInfo info = cluster_links.info(link);
-      if (info.node >= 0 && !wires.emplace(info.node, info.from, info.to).second) continue;
-      listed.push_back(link);
-      accounting.links.push_back(
-          {.link = info, .carried = Bytes(std::llround(carried_[link])), .utilization = utilization(link)});
-    }
-    return listed;
   }
 
   void name_users(const Flows& flows, const std::vector<sim::LinkId>& links, Accounting& accounting) const {
@@ -173,6 +141,8 @@ class Accountant {
 }  // namespace
 
 Accounting account_for(const PlannedSystem& system, const Launch& launch, Duration time) {
+  if (are_of_experts(launch.operations))
+    return ExpertRun(system, launch.operations).account(launch.operations, time);
   return Accountant(system, launch, time).run();
 }
 

@@ -16,7 +16,7 @@ namespace collsim::detail {
 namespace {
 
 void check_operation(Operation operation) {
-  if (static_cast<std::size_t>(operation.collective) >= kCollectiveNames.size())
+  if (static_cast<std::size_t>(operation.collective) >= kCollectiveCount)
     throw Error("operation",
                 fmt::format("there is no collective {}", static_cast<int>(operation.collective)));
   if (operation.size < Bytes() || operation.size > kLargestSize)
@@ -36,6 +36,7 @@ Launch::Launch(const PlannedSystem& system, const std::vector<Operation>& operat
   for (std::size_t i = 0; i < plans.size(); ++i) {
     check_operation(operations[i]);
     const auto [collective, size] = operations[i];
+    if (moves_tokens(collective)) continue;
     const DataType& dtype = system.job(i).dtype;
     choices.push_back(tuner_row ? choose_tuned(plans[i], collective, {size, *tuner_row}, dtype)
                                 : choose(plans[i], collective, size, dtype));

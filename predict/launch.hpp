@@ -16,7 +16,8 @@ struct Launch {
   Launch(const PlannedSystem& system, const std::vector<Operation>& operations,
          const std::optional<TunerRow>& tuner_row = {});
 
-  /// One of each per communicator.
+  /// One of each per communicator. NCCL does not launch a dispatch or a combine, so those have only the
+  /// first.
   std::vector<Operation> operations;
   std::vector<Choice> choices;
   std::vector<Shape> shapes;

@@ -24,6 +24,7 @@ struct PlannedSystem {
   }
 };
 
+/// The launches may differ only in their sizes.
 std::vector<TimedLaunch> time_launches(const PlannedSystem& system, const std::vector<Launch>& launches,
                                        bool with_link_times = false);
 

@@ -5,6 +5,7 @@
 #include "predict/planned_system.hpp"
 #include "predict/run_cost.hpp"
 #include "sim/replay.hpp"
+#include "spec/experts.hpp"
 #include "transport/flow_names.hpp"
 
 namespace collsim::detail {
@@ -68,6 +69,8 @@ class TimelineRecorder {
 }  // namespace
 
 Timeline record_timeline(const PlannedSystem& system, const Launch& launch, std::size_t most_transfers) {
+  for (const Operation operation : launch.operations)
+    refuse_tokens(operation.collective, "it has no timeline");
   return TimelineRecorder(system, most_transfers).record(launch);
 }
 

@@ -6,6 +6,7 @@
 #include "core/mapped.hpp"
 #include "models/pcie/bios_notes.hpp"
 #include "predict/communicators.hpp"
+#include "predict/experts/coverage.hpp"
 #include "predict/interval/error_model.hpp"
 #include "predict/planned_system.hpp"
 
@@ -97,11 +98,14 @@ Notes Simulator::notes() const {
   notes.merge(cluster().notes);
   for (const Plan& plan : plans()) notes.merge(plan.notes);
   for (const Plan& plan : plans()) add_bios_notes(cluster(), plan, notes);
+  for (std::size_t index = 0; index < plans().size(); ++index) {
+    if (moves_tokens(setup_->job_of_plan[index]->collective)) add_expert_notes(planned(), index, notes);
+  }
   if (std::any_of(plans().begin(), plans().end(), [](const Plan& plan) { return plan.domains.size() > 1; })) {
     notes.assume("fabric-shape", planned().cluster_links.fabric().describe());
     const auto leaves_cores_open = [](const PlacedJob& placed) {
       return placed.job.gpus_per_thread * placed.job.threads_per_process > 1 &&
-             placed.job.cores_per_process == 0;
+             placed.job.cores_per_process == 0 && !moves_tokens(placed.job.collective);
     };
     if (std::ranges::any_of(setup_->jobs, leaves_cores_open))
       notes.assume("proxy-cores",

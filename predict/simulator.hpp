@@ -74,6 +74,9 @@ struct Row {
   /// What the interval is made of.
   std::vector<ErrorTerm> errors = {};
   Method method = Method::None;
+  /// Per rank, of a dispatch or a combine. Its `choice` then has LL or Simple for the mode, and SMs as
+  /// channels.
+  std::optional<std::int64_t> tokens = {};
 
   /// The bus bandwidth if the operation took `other` instead of `time`.
   [[nodiscard]] Bandwidth busbw_at(Duration other) const {
@@ -86,7 +89,7 @@ using Communicator = std::vector<GpuRef>;
 
 struct Operation {
   Collective collective = Collective::AllReduce;
-  /// As in nccl-tests' size column.
+  /// As in nccl-tests' size column. Of a dispatch or a combine: a rank's tokens times 2 * Experts::hidden.
   Bytes size;
 };
 

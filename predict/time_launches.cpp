@@ -3,7 +3,9 @@
 #include <map>
 #include <mutex>
 
+#include "core/mapped.hpp"
 #include "core/parallel.hpp"
+#include "predict/experts/expert_run.hpp"
 #include "predict/interval/row_interval.hpp"
 #include "predict/iteration.hpp"
 #include "predict/planned_system.hpp"
@@ -195,7 +197,13 @@ class LaunchTimer {
 
 std::vector<TimedLaunch> time_launches(const PlannedSystem& system, const std::vector<Launch>& launches,
                                        bool with_link_times) {
-  return LaunchTimer(system, launches).run(with_link_times);
+  if (launches.empty() || !are_of_experts(launches.front().operations))
+    return LaunchTimer(system, launches).run(with_link_times);
+  const ExpertRun run(system, launches.front().operations);
+  auto timed =
+      mapped(launches, [&](const Launch& launch) { return run.time(launch.operations, with_link_times); });
+  if (system.options.progress) system.options.progress(1);
+  return timed;
 }
 
 }  // namespace collsim::detail

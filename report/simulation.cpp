@@ -38,6 +38,7 @@ std::string simulation_json(const Scenario& scenario, const SimulationResult& re
                      {"ranks", result.ranks},
                      {"nodes", scenario.nodes},
                      {"dtype", scenario.job.dtype.name}};
+  if (moves_tokens(result.collective)) body.erase("dtype");
   if (result.reduced_max_size) body["reduced_max_bytes"] = result.reduced_max_size->count();
   if (result.schedule) body["schedule"] = schedule_json(result);
   body["results"] = rows_json(simulated_rows(result));

@@ -97,6 +97,27 @@ enum class Registration {
   Symmetric,
 };
 
+/// A layer of a mixture of experts, spread evenly over the ranks of each communicator.
+struct Experts {
+  /// DeepEP's two sets of kernels.
+  enum class Mode { LowLatency, Throughput };
+  int count = 0;
+  int top_k = 0;
+  int hidden = 0;
+  /// Per rank; each gives a row. Without any, a list in Job::sizes serves.
+  std::vector<int> tokens = {};
+  Mode mode = Mode::LowLatency;
+  /// The most NVLink domains that a token goes to.
+  std::optional<int> node_limit = {};
+  /// The busiest rank's load over the mean.
+  double skew = 1;
+  /// 8, with scales, or 16. A combine always has 16.
+  int dispatch_bits = 8;
+  /// Of the throughput mode. The other takes the whole GPU.
+  int sms = 20;
+  bool operator==(const Experts&) const = default;
+};
+
 struct Job {
   Collective collective = Collective::AllReduce;
   /// The GPUs used on each node, in rank order. Never empty; CUDA_VISIBLE_DEVICES is already applied.
@@ -119,6 +140,8 @@ struct Job {
   Registration registration = Registration::None;
   /// The cores to which the launcher binds each process, and so its ranks' proxies. 0 where it does not.
   int cores_per_process = 0;
+  /// For dispatch and combine.
+  std::optional<Experts> experts = {};
 
   [[nodiscard]] int ranks_per_node() const { return static_cast<int>(devices.size()) * ranks_per_gpu; }
 };

@@ -70,6 +70,8 @@ struct Measure {
   std::optional<Duration> max_time;
   /// A workload's step, in place of the collective.
   bool is_step = false;
+  /// Of dispatch and combine, in place of `sizes`. Empty: the scenario's.
+  std::vector<int> tokens = {};
 };
 
 /// Of one part.

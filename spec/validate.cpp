@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "spec/experts.hpp"
 #include "spec/faults.hpp"
 #include "spec/limits.hpp"
 #include "spec/names.hpp"
@@ -204,7 +205,8 @@ class FitCheck {
 void validate_settings(const Job& job) {
   constexpr std::int64_t kWidestElement = 16;
   const Member at = Member() / "job";
-  (at / "collective").expect_enum(job.collective, kCollectiveNames.size());
+  (at / "collective").expect_enum(job.collective, kCollectiveCount);
+  validate_experts(job);
   (at / "gpus_per_thread").expect(job.gpus_per_thread, kPerProcessRange);
   (at / "threads_per_process").expect(job.threads_per_process, kPerProcessRange);
   std::visit([&](const auto& sizes) { validate_sizes(sizes, at / "sizes"); }, job.sizes);

@@ -26,12 +26,14 @@ void wait_at_least(Segment& segment, Duration latency) {
 }  // namespace
 
 Router::Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool shares_gpus)
-    : cluster_links_(cluster_links),
-      schedule_(schedule),
-      plan_(schedule.plan()),
-      shape_(schedule.shape()),
-      shares_gpus_(shares_gpus),
-      hashes_(cluster_links.fabric().hashes()) {
+    : Router(cluster_links, schedule.plan()) {
+  schedule_ = &schedule;
+  shape_ = schedule.shape();
+  shares_gpus_ = shares_gpus;
+}
+
+Router::Router(const ClusterLinks& cluster_links, const Plan& plan)
+    : cluster_links_(cluster_links), plan_(plan), hashes_(cluster_links.fabric().hashes()) {
   if (plan_.domains.size() > 1)
     switch_latency_ = NicModel(cluster_links.parameters(), cluster_links.network()).switch_latency();
   if (!cluster_links.node(0).graph().spec().nvlinks.empty())
@@ -40,13 +42,23 @@ Router::Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool
     rack_latency_ = nvlink_rack_latency(cluster_links.parameters());
 }
 
-StreamRoute& Router::route(const Streams& streams, StreamId id, int channel) {
+void Router::clear_route() {
   reset(route_.block);
   reset(route_.wire);
   route_.sharp_levels = 0;
   route_.hashed.clear();
   route_.feeds.clear();
   route_.received_by_gdr = false;
+}
+
+StreamRoute& Router::route(Rank from, Rank to) {
+  clear_route();
+  add_connection(from, to, 0, 1);
+  return route_;
+}
+
+StreamRoute& Router::route(const Streams& streams, StreamId id, int channel) {
+  clear_route();
   const Stream& stream = streams[id];
   const auto weight = static_cast<float>(stream.slices);
   if (stream.medium == Medium::Connections && stream.paired) {
@@ -79,7 +91,8 @@ void Router::add_memories(const Streams& streams, StreamId id, double weight) {
 }
 
 void Router::add_connection(Rank from, Rank to, int channel, float weight) {
-  const Connection link = schedule_.connection_on(channel, from, to);
+  const Connection link = schedule_ != nullptr ? schedule_->connection_on(channel, from, to)
+                                               : peer_connection(plan_, channel, from, to);
   if (link.transport == Connection::Transport::SameGpu) return;
   if (link.transport == Connection::Transport::Network) {
     add_network(from, link, channel, weight);
@@ -126,7 +139,7 @@ void Router::visit_ports(const Connection& connection, const Visit& visit) const
 }
 
 void Router::add_fabric_links(const DomainEdge& edge, int channel, std::vector<sim::LinkUse>& links) {
-  const Connection link = schedule_.connection_on(channel, edge.from, edge.to);
+  const Connection link = schedule_->connection_on(channel, edge.from, edge.to);
   visit_ports(link, [&](PortRef source, PortRef target, float share) {
     add_fabric_path(edge.from, link, channel, {source, target}, static_cast<float>(edge.slices) * share,
                     links);
@@ -135,7 +148,7 @@ void Router::add_fabric_links(const DomainEdge& edge, int channel, std::vector<s
 
 int Router::switches_between(Rank from, Rank to, int channel) const {
   int most = 0;
-  visit_ports(schedule_.connection_on(channel, from, to), [&](PortRef source, PortRef target, float) {
+  visit_ports(schedule_->connection_on(channel, from, to), [&](PortRef source, PortRef target, float) {
     most = std::max(most, cluster_links_.fabric().switches_between(source, target));
   });
   return most;

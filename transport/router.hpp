@@ -27,9 +27,13 @@ class Router {
  public:
   /// `shares_gpus`: another communicator runs on one of its GPUs.
   Router(const ClusterLinks& cluster_links, const Schedule& schedule, bool shares_gpus);
+  /// For single pairs of ranks, without a schedule.
+  Router(const ClusterLinks& cluster_links, const Plan& plan);
 
   /// Valid until the next call. Links may repeat.
   StreamRoute& route(const Streams& streams, StreamId id, int channel);
+  /// The same for a send.
+  StreamRoute& route(Rank from, Rank to);
   /// Adds the memories of the GPUs whose blocks serve the stream to its route.
   void add_memories(const Streams& streams, StreamId id, double weight);
   /// Appends only those links of a connection that join switches.
@@ -40,6 +44,7 @@ class Router {
  private:
   enum class Way { Nvlink, Pcie, HostMemory, StoreToHost, SendGdr, SendStaged, ReceiveGdr, ReceiveStaged };
 
+  void clear_route();
   void add_connection(Rank from, Rank to, int channel, float weight);
   void add_nvlink(Rank from, Rank to, float weight);
   void add_network(Rank from, const Connection& connection, int channel, float weight);
@@ -58,10 +63,10 @@ class Router {
   [[nodiscard]] const SwitchPort& switch_port(Rank rank) const;
 
   const ClusterLinks& cluster_links_;
-  const Schedule& schedule_;
+  const Schedule* schedule_ = nullptr;
   const Plan& plan_;
   Shape shape_;
-  bool shares_gpus_;
+  bool shares_gpus_ = false;
   bool hashes_;
   Duration switch_latency_;
   Duration nvlink_latency_;

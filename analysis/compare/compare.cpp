@@ -12,6 +12,7 @@
 #include "analysis/compare/spreading.hpp"
 #include "core/error.hpp"
 #include "input/scenario/job_reader.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -112,6 +113,8 @@ void note_worst_run(bool with_load, Predictor& predictor, Comparison& result) {
 
 Comparison compare(const Scenario& system, const JobLogs& logs, const CompareRequest& request,
                    const Options& options) {
+  refuse_tokens(system.job.collective,
+                "nccl-tests has no log of it; `accuracy` and `calibrate` take your own times");
   const Design design(system, hosts_of_runs(logs.runs));
   const CabledHosts& cabled = design.cabled;
   Comparison result{.tolerance = request.tolerance,

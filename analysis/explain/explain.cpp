@@ -16,6 +16,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "predict/interval/error_model.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -190,6 +191,16 @@ std::vector<Choice> propose_forcing(const Plan& plan, Bytes size, ChangeList& li
   return others;
 }
 
+void widen_to_usual_sweep(Job& job, Bytes size) {
+  job.sizes = SizeRange{.max = std::max(size, SizeRange{}.max)};
+  if (!job.experts) return;
+  constexpr double kUsualMostTokens = 16384;
+  const double most =
+      std::clamp<double>(tokens_of_size(*job.experts, size), kUsualMostTokens, kTokensRange.max);
+  job.experts->tokens.clear();
+  for (int tokens = 1; tokens <= most; tokens *= 2) job.experts->tokens.push_back(tokens);
+}
+
 }  // namespace
 
 Explanation explain(const Scenario& scenario, const ExplainRequest& request, const Options& options) {
@@ -207,7 +218,7 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
   warn_of_unmeasured_paths(result.load.row.errors, result.notes);
 
   Scenario base = scenario;
-  base.job.sizes = std::vector{size};
+  set_job_sizes(base.job, {size});
   ChangeList list(base);
   const std::vector<Choice> others = propose_forcing(plan, size, list);
   if (plan.size() > 1) {
@@ -223,10 +234,14 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
   }
   std::ranges::stable_sort(result.alternatives, std::greater<>(), &Alternative::busbw);
 
-  for (const Notes& findings :
-       {limit_findings(scenario, result.load, options.parameters), plan_findings(simulator, result.load),
-        path_findings(simulator, result.load), sharp_findings(simulator, result, predictor)}) {
-    result.notes.merge(findings);
+  result.notes.merge(limit_findings(scenario, result.load, options.parameters));
+  if (moves_tokens(collective)) {
+    result.notes.merge(expert_findings(simulator, result.load));
+  } else {
+    for (const Notes& findings :
+         {plan_findings(simulator, result.load), path_findings(simulator, result.load),
+          sharp_findings(simulator, result, predictor)})
+      result.notes.merge(findings);
   }
   choose_suggestions(list.changes, tried, result);
   set_aside_idle_paths(result.load.row.errors, result.notes);
@@ -234,8 +249,7 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
   if (request.with_curve) {
     // A single size makes no curve, so it is shown within the usual sweep.
     Scenario sweep = scenario;
-    if (sweep_sizes(sweep, plan.size()).sizes.size() == 1)
-      sweep.job.sizes = SizeRange{.max = std::max(size, SizeRange{}.max)};
+    if (sweep_sizes(sweep, plan.size()).sizes.size() == 1) widen_to_usual_sweep(sweep.job, size);
     result.curve = simulator.sweep(collective, sweep_sizes(sweep, plan.size()).sizes);
   }
   return result;

@@ -18,6 +18,9 @@ Notes plan_findings(const Simulator& simulator, const NodeLoad& load);
 /// What the wiring does to the traffic: detours, hops that no ring avoids, a false topology.
 Notes path_findings(const Simulator& simulator, const NodeLoad& load);
 
+/// Of a dispatch or a combine: how often a token crosses which links, and which NICs the GPUs post to.
+Notes expert_findings(const Simulator& simulator, const NodeLoad& load);
+
 /// What SHARP brings, or why nothing; empty where neither the switches nor the variable offer it.
 Notes sharp_findings(const Simulator& simulator, const Explanation& explanation, Predictor& predictor);
 

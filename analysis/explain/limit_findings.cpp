@@ -150,7 +150,7 @@ Notes limit_findings(const Scenario& scenario, const NodeLoad& load, const Param
     }
   }
   describe_nvlink_rate(load, parameters, notes);
-  describe_busbw_above_nics(scenario, load, notes);
+  if (!load.row.tokens) describe_busbw_above_nics(scenario, load, notes);
   return notes;
 }
 

@@ -9,6 +9,7 @@
 #include "planner/releases/defects.hpp"
 #include "planner/releases/release.hpp"
 #include "planner/settings.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -123,6 +124,30 @@ void propose_other_gpus(const NodeLoad& load, ChangeList& list) {
   }
 }
 
+void propose_expert_settings(const NodeLoad& load, ChangeList& list) {
+  const auto propose = [&](const std::string& purpose, const std::string& text, const Experts& experts) {
+    list.add(purpose, text, [=](Scenario& scenario) { scenario.job.experts = experts; });
+  };
+  const Experts& now = experts_of(list.base().job);
+  const bool pipelined = now.mode == Experts::Mode::Throughput;
+  Experts other = now;
+  other.mode = pipelined ? Experts::Mode::LowLatency : Experts::Mode::Throughput;
+  propose("mode",
+          fmt::format("use the {} mode{}", mode_name(other), pipelined ? ", which takes every SM" : ""),
+          other);
+  if (pipelined && load.accounting.bottleneck.kind == ResourceKind::Gpu) {
+    for (const int factor : {2, 3}) {
+      other = now;
+      other.sms = std::min(now.sms * factor, kExpertSmsRange.max);
+      propose("sms", fmt::format("give the kernels {} SMs instead of {}", other.sms, now.sms), other);
+    }
+  }
+  if (now.skew == 1) return;
+  other = now;
+  other.skew = 1;
+  propose("skew", "even out the experts' load", other);
+}
+
 }  // namespace
 
 Scenario forcing(Scenario scenario, const Choice& choice) {
@@ -139,6 +164,11 @@ void propose_settings(const Simulator& simulator, const NodeLoad& load, ChangeLi
                scenario.advertised.reset();
                scenario.job.env.erase("NCCL_TOPO_FILE");
              });
+  }
+  if (moves_tokens(base.job.collective)) {
+    propose_unsetting(list);
+    propose_expert_settings(load, list);
+    return;
   }
   propose_avoiding_defects(simulator.plans().front(), list);
   propose_latest_release(list);

@@ -4,6 +4,7 @@
 
 #include "analysis/sizes.hpp"
 #include "core/error.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 
@@ -16,6 +17,7 @@ Bytes traced_size(const std::vector<Bytes>& sizes) {
 }
 
 Timeline trace(const Scenario& scenario, std::size_t most_transfers, const Options& options) {
+  refuse_tokens(scenario.job.collective, "it has no trace of NCCL's transfers; `explain` shows its links");
   if (const auto gpus = std::int64_t{scenario.nodes} * scenario.job.ranks_per_node();
       gpus > kMostTracedGpus) {
     throw Error(

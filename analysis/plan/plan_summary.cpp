@@ -2,11 +2,13 @@
 
 #include "analysis/sizes.hpp"
 #include "predict/communicators.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 
 PlanSummary summarize_plan(const Scenario& scenario, const Options& options) {
   const Job& job = scenario.job;
+  refuse_tokens(job.collective, "NCCL has no plan for it; `explain` shows its paths");
   const std::vector<Communicator> communicators = communicators_of(scenario);
   const std::vector<Plan> plans =
       plan_together(build_cluster(scenario), {{scenario.job, communicators}}, options);

@@ -62,10 +62,14 @@ SimulationResult simulate(const Scenario& scenario, const Options& options) {
   result.rows = simulator.sweep(result.collective, sweep.sizes);
   result.reduced_max_size = sweep.reduced_max_size;
   result.notes = simulator.notes();
-  warn_of_sizes_above_memory(scenario, sweep.sizes, result.notes);
-  warn_of_idle_sharp(simulator, result);
-  if (!result.rows.empty())
-    warn_if_less_is_faster(simulator, std::ranges::max(result.rows, {}, &Row::size), caching, result.notes);
+  if (moves_tokens(result.collective)) {
+    for (const Bytes size : sweep.sizes) warn_if_above_gpu_memory(scenario, size, result.notes);
+  } else {
+    warn_of_sizes_above_memory(scenario, sweep.sizes, result.notes);
+    warn_of_idle_sharp(simulator, result);
+    if (!result.rows.empty())
+      warn_if_less_is_faster(simulator, std::ranges::max(result.rows, {}, &Row::size), caching, result.notes);
+  }
   for (const Row& row : result.rows) warn_if_deep_tree(simulator.plans().front(), row, result.notes);
   std::vector<ErrorTerm> errors;
   for (const Row& row : result.rows) errors.insert(errors.end(), row.errors.begin(), row.errors.end());

@@ -16,6 +16,7 @@
 #include "planner/tuning/eligibility.hpp"
 #include "predict/batch.hpp"
 #include "predict/interval/error_model.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -25,6 +26,7 @@ constexpr int kThreadsPerSm = 65536 / 96;
 
 /// Returns `scenario`.
 const Scenario& require_same_ranks(const UserSchedule& schedule, const Scenario& scenario) {
+  refuse_tokens(scenario.job.collective, "a schedule cannot stand for it");
   const int per_node = scenario.job.ranks_per_node();
   const std::int64_t ranks = std::int64_t{scenario.nodes} * per_node;
   if (ranks == schedule.ranks) return scenario;

@@ -9,7 +9,9 @@
 #include "analysis/note_weights.hpp"
 #include "analysis/predictor.hpp"
 #include "predict/batch.hpp"
+#include "predict/experts/coverage.hpp"
 #include "predict/interval/error_model.hpp"
+#include "spec/experts.hpp"
 #include "spec/validate.hpp"
 #include "workloads/model/model_step.hpp"
 #include "workloads/step_interval.hpp"
@@ -65,6 +67,13 @@ const Simulator& DesignTimer::simulator_on(int nodes) {
   return simulator;
 }
 
+std::vector<Bytes> sizes_of_measure(const Measure& measure, const Job& job) {
+  if (!moves_tokens(measure.collective.value_or(job.collective))) return measure.sizes;
+  std::vector<Bytes> sizes = token_sizes(job, measure.tokens);
+  std::ranges::sort(sizes);
+  return sizes;
+}
+
 void DesignTimer::add_variable(const SiteVariable& variable) {
   times_.concerns[variable.name].insert(measure_);
   const auto same = std::ranges::find_if(times_.variables, [&](const SiteVariable& known) {
@@ -76,15 +85,20 @@ void DesignTimer::add_variable(const SiteVariable& variable) {
 
 StudyRow::Result DesignTimer::time_collective(const Measure& measure) {
   StudyRow::Result result{measure.collective.value_or(scenario_.job.collective)};
+  const std::vector<Bytes> all_sizes = sizes_of_measure(measure, scenario_.job);
+  if (moves_tokens(result.collective) && measure.sizes != Measure().sizes)
+    times_.notes.warn("size-ignored",
+                      "dispatch and combine go by their tokens, so their \"size\" is not read");
   for (const int nodes : measure.nodes.empty() ? std::vector{scenario_.nodes} : measure.nodes) {
     const Simulator& simulator = simulator_on(nodes);
-    std::vector<Bytes> sizes = measure.sizes;
+    std::vector<Bytes> sizes = all_sizes;
     if (detail_ == Detail::Loads) sizes.pop_back();
     if (!sizes.empty()) {
       for (const Row& row : simulator.sweep(result.collective, sizes)) result.points.emplace_back(nodes, row);
     }
     if (detail_ != Detail::Loads) continue;
-    const NodeLoad load(simulator, {result.collective, measure.sizes.back()});
+    const NodeLoad load(simulator, {result.collective, all_sizes.back()});
+    if (moves_tokens(result.collective)) add_expert_notes(simulator.planned(), 0, times_.notes);
     result.points.emplace_back(nodes, load.row);
     result.bottleneck = load.accounting.bottleneck;
     result.spine_utilization = std::max(result.spine_utilization, load.spine_utilization());
@@ -95,7 +109,7 @@ StudyRow::Result DesignTimer::time_collective(const Measure& measure) {
   }
   result.row = result.points.size() == 1 ? std::exchange(result.points, {}).front().second
                                          : geometric_mean(result.points);
-  warn_if_above_gpu_memory(scenario_, measure.sizes.back(), times_.notes);
+  warn_if_above_gpu_memory(scenario_, all_sizes.back(), times_.notes);
   return result;
 }
 

@@ -64,4 +64,7 @@ double standing_of(const std::vector<StudyRow::Result>& results);
 std::vector<std::string> missed_requirements(const Study& study, const std::vector<StudyRow::Result>& results,
                                              double slack = 0);
 
+/// In rising order.
+std::vector<Bytes> sizes_of_measure(const Measure& measure, const Job& job);
+
 }  // namespace collsim::detail

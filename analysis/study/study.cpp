@@ -14,6 +14,7 @@
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "predict/batch.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -219,7 +220,9 @@ StudyResult run_study(const Study& study, const Options& options) {
     if (!row.results.empty()) scenario.fabric.seed = row.results[study.objective].seed;
     if (objective.is_step) continue;
     scenario.job.collective = objective.collective.value_or(scenario.job.collective);
-    scenario.job.sizes = objective.sizes;
+    // A design without experts or tokens has its reason already.
+    if (!row.results.empty() || !moves_tokens(scenario.job.collective))
+      set_job_sizes(scenario.job, sizes_of_measure(objective, scenario.job));
   }
   result.notes = study_notes(result.rows);
   return result;

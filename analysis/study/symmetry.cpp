@@ -20,6 +20,7 @@ bool singles_out_devices(const Scenario& scenario, const std::vector<Measure>& m
     if (measure.is_step) return true;
     using enum Collective;
     const Collective collective = measure.collective.value_or(scenario.job.collective);
+    if (moves_tokens(collective)) return scenario.job.experts && scenario.job.experts->skew > 1;
     return collective != AllReduce && collective != AllGather && collective != ReduceScatter &&
            collective != AllToAll;
   };

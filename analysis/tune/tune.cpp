@@ -15,6 +15,7 @@
 #include "planner/tuning/eligibility.hpp"
 #include "predict/interval/error_model.hpp"
 #include "predict/interval/gain.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -167,6 +168,8 @@ void note_what_a_tuner_cannot_do(Scenario& scenario) {
 }  // namespace
 
 Tuned tune(Scenario scenario, std::optional<Collective> only, const Options& options) {
+  refuse_tokens(only.value_or(scenario.job.collective),
+                "an NCCL tuner cannot change it; `explain` tries its settings");
   if (only && is_point_to_point(*only))
     throw Error(
         fmt::format("NCCL runs {} as sends and receives, which a tuner cannot change", name_of(*only)));

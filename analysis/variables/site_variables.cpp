@@ -69,7 +69,7 @@ std::vector<SiteVariable> site_variables(const Simulator& simulator, Collective 
   const Job& job = simulator.scenario().job;
   const bool waits_for_latency = load.accounting.bottleneck.kind == ResourceKind::Latency;
   std::vector<SiteVariable> variables;
-  if (plan.size() == 1) return variables;
+  if (plan.size() == 1 || moves_tokens(collective)) return variables;
   // More blocks could hang ranks that share a GPU.
   if (!waits_for_latency && job.ranks_per_gpu == 1) add_channel_counts(plan, load, variables);
   if (!load.used_ports().empty()) add_network_variables(simulator, collective, load, variables);

@@ -57,9 +57,9 @@ bool generalises_one_site(std::size_t parameter, std::string_view name,
 }
 
 std::vector<std::string> built_in_feeling_sites(const std::string& name) {
-  // tools/refit writes the first, and tools/refit_steps.py the second.
+  // tools/refit, tools/refit_steps.py and tools/refit_experts.py each write one.
   static const auto files =
-      mapped(std::array{"default-sites.json", "compute-sites.json"},
+      mapped(std::array{"default-sites.json", "compute-sites.json", "experts-sites.json"},
              [](const char* file) { return JsonValue::parse(embedded_files().at(file), file); });
   for (const JsonValue& file : files) {
     if (const auto sites = file.find(name)) return mapped(sites->items(), &JsonValue::as_text);

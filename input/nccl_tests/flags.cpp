@@ -15,6 +15,7 @@
 #include "input/scenario/job_reader.hpp"
 #include "input/scenario/reader.hpp"
 #include "input/text/json/text.hpp"
+#include "spec/experts.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
@@ -216,6 +217,7 @@ void NcclTestsFlags::apply_launch(Scenario& scenario) const {
 
 void NcclTestsFlags::apply_sizes(Scenario& scenario) const {
   if (!has("minbytes") && !has("maxbytes") && !has("stepfactor") && !has("stepbytes")) return;
+  refuse_tokens(scenario.job.collective, "it has no sizes in bytes; give --tokens");
   const auto* given = std::get_if<SizeRange>(&scenario.job.sizes);
   SizeRange range = given != nullptr ? *given : SizeRange();
   range.min = size("minbytes", range.min);

@@ -61,7 +61,8 @@ std::optional<PossibleCollective> ranks_from_factor(Collective collective, const
 
 std::optional<Collective> collective_of_program(const std::string& program) {
   try {
-    return parse_collective(program);
+    const Collective collective = parse_collective(program);
+    return moves_tokens(collective) ? std::nullopt : std::optional(collective);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -8,6 +8,7 @@
 #include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "spec/experts.hpp"
 #include "spec/limits.hpp"
 #include "spec/names.hpp"
 #include "spec/rules.hpp"
@@ -162,6 +163,31 @@ void read_launch(const JsonValue& value, Job& job, Notes& notes) {
   }
 }
 
+Experts read_job_experts(const JsonValue& value, Notes& notes) {
+  value.allow_keys(
+      {"count", "top_k", "hidden", "tokens", "mode", "node_limit", "skew", "dispatch_bits", "sms"});
+  Experts experts{.count = value.at("count").as_int(kExpertCountRange),
+                  .top_k = value.at("top_k").as_int(kTopKRange),
+                  .hidden = value.at("hidden").as_int(kHiddenRange)};
+  if (const auto tokens = value.find("tokens")) {
+    const std::vector<JsonValue> items = tokens->is_array() ? tokens->items() : std::vector{*tokens};
+    tokens->obey([&] { check_size_count(items.size()); });
+    experts.tokens = mapped(items, [](const JsonValue& item) { return item.as_int(kTokensRange); });
+  }
+  if (const auto mode = value.find("mode")) {
+    experts.mode = mode->as_enum<Experts::Mode>(expert_mode_names());
+  } else {
+    notes.assume("experts-mode",
+                 "tokens are sent in the low-latency mode; for training and prefill, set "
+                 "job.experts.mode to throughput");
+  }
+  if (const auto limit = value.find("node_limit")) experts.node_limit = limit->as_int(kNodeLimitRange);
+  if (const auto skew = value.find("skew")) experts.skew = skew->as_number(kSkewRange);
+  if (const auto bits = value.find("dispatch_bits")) experts.dispatch_bits = bits->as_int(8, 16);
+  if (const auto sms = value.find("sms")) experts.sms = sms->as_int(kExpertSmsRange);
+  return experts;
+}
+
 }  // namespace
 
 NcclVersion parse_nccl_version(std::string_view text) {
@@ -215,13 +241,15 @@ Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes) {
                  fmt::format("NCCL {}.{}; releases plan differently, so name yours with --nccl or job.nccl",
                              job.nccl.major, job.nccl.minor));
   }
-  return read_job_over({.devices = gpu_numbers(node)}, value, node, notes);
+  Job job = read_job_over({.devices = gpu_numbers(node)}, value, node, notes);
+  if (moves_tokens(job.collective)) notes.set_aside(kDefaultRelease);
+  return job;
 }
 
 Job read_job_over(Job base, const JsonValue& value, const NodeSpec& node, Notes& notes) {
   value.allow_keys({"collective", "devices", "gpus_per_node", "gpus_per_thread", "threads_per_process",
                     "sizes", "dtype", "reduction", "root", "iterations", "check", "blocking", "cuda_graph",
-                    "env", "nccl", "ranks_per_gpu", "register", "cores_per_process"});
+                    "env", "nccl", "ranks_per_gpu", "register", "cores_per_process", "experts"});
   Job job = std::move(base);
   if (const auto collective = value.find("collective"))
     job.collective = collective->parsed_by(parse_collective);
@@ -232,6 +260,7 @@ Job read_job_over(Job base, const JsonValue& value, const NodeSpec& node, Notes&
       job.sizes = read_size_list(*sizes);
     }
   }
+  if (const auto experts = value.find("experts")) job.experts = read_job_experts(*experts, notes);
   if (const auto dtype = value.find("dtype")) job.dtype = dtype->parsed_by(parse_dtype);
   if (const auto reduction = value.find("reduction")) {
     const std::vector<std::string> names = reduction_names();

@@ -12,6 +12,7 @@
 #include "input/text/json/document.hpp"
 #include "spec/acs.hpp"
 #include "spec/cables.hpp"
+#include "spec/experts.hpp"
 #include "spec/faults.hpp"
 #include "spec/hosts.hpp"
 #include "spec/names.hpp"
@@ -274,6 +275,19 @@ Json sizes_json(const Job& job) {
                     {"step", range.factor > 1 ? Json() : spelt(std::max(range.step, Bytes(1)))}});
 }
 
+Json experts_json(const Experts& experts) {
+  const Experts usual;
+  return object_of({{"count", experts.count},
+                    {"top_k", experts.top_k},
+                    {"hidden", experts.hidden},
+                    {"tokens", unless(experts.tokens, usual.tokens)},
+                    {"mode", mode_name(experts)},
+                    {"node_limit", spelt(experts.node_limit)},
+                    {"skew", unless(experts.skew, usual.skew)},
+                    {"dispatch_bits", unless(experts.dispatch_bits, usual.dispatch_bits)},
+                    {"sms", unless(experts.sms, usual.sms)}});
+}
+
 Json job_json(const Job& job, const NodeSpec& node) {
   const Job usual;
   const auto registration_name = [](const Job& of) {
@@ -281,6 +295,7 @@ Json job_json(const Job& job, const NodeSpec& node) {
   };
   return object_of({{"collective", name_of(job.collective)},
                     {"sizes", sizes_json(job)},
+                    {"experts", job.experts ? experts_json(*job.experts) : Json()},
                     {"devices", unless(job.devices, gpu_numbers(node))},
                     {"ranks_per_gpu", unless(job.ranks_per_gpu, usual.ranks_per_gpu)},
                     {"cores_per_process", unless(job.cores_per_process, usual.cores_per_process)},

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "planner/registration.hpp"
+#include "predict/experts/coverage.hpp"
 #include "predict/interval/error_model.hpp"
 #include "spec/names.hpp"
 
@@ -33,7 +34,8 @@ ByErrorSource<double> error_shares(const Plan& plan, Collective collective, cons
   }
 
   if (row.sharp) shares.of(Sharp) = 1;
-  if (is_point_to_point(collective) && collective != Collective::SendRecv) shares.of(Fanout) = 1;
+  if (is_point_to_point(collective) && collective != Collective::SendRecv && !moves_tokens(collective))
+    shares.of(Fanout) = 1;
   const Tuning tuning = traits_of(row.choice.algorithm).tuning;
   if (tuning == Tuning::Tree || tuning == Tuning::NvlsTree)
     shares.of(DeepTree) = moving * std::min(1.0, std::log2(domains / 2) / kDeepTreeLevels);
@@ -56,6 +58,7 @@ std::string hardware_of(ErrorSource source, const PlannedSystem& system, Collect
 }
 
 bool uses_registered_buffers(const Plan& plan, Collective collective, const Choice& choice) {
+  if (moves_tokens(collective)) return false;
   return traits_of(choice.algorithm).serves == Serves::Windows ||
          direct_buffers(plan, collective, choice.algorithm, choice.protocol) != DirectBuffers();
 }
@@ -78,6 +81,7 @@ std::vector<ErrorTerm> row_errors(const PlannedSystem& system, const Plan& plan,
     errors.push_back(make_error_term(system.options.parameters, source,
                                      hardware_of(source, system, collective).append(mark), shares[index]));
   }
+  if (moves_tokens(collective)) errors.push_back(expert_error_term(system, plan));
   return errors;
 }
 

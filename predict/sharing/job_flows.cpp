@@ -6,6 +6,7 @@
 
 #include "core/hash.hpp"
 #include "models/infiniband/nic.hpp"
+#include "predict/experts/expert_run.hpp"
 #include "predict/method.hpp"
 #include "predict/run_cost.hpp"
 #include "sim/rates/lossless.hpp"
@@ -123,6 +124,8 @@ void add_cables(const ClusterLinks& cluster_links, std::pair<PortRef, PortRef> p
 
 std::vector<JobFlow> job_flows(const PlannedSystem& system, const Launch& launch,
                                const std::vector<Row>& rows) {
+  if (are_of_experts(launch.operations))
+    return ExpertRun(system, launch.operations, true).job_flows(launch.operations, rows);
   const Schedules schedules(system.plans, launch.shapes);
   require_memory(schedules, Engine::Fast);
   std::vector<TransferTotals> totals(rows.size());

@@ -111,11 +111,14 @@ std::string explanation_text(const Explanation& explanation) {
 
 std::string explanation_headline(const Explanation& explanation) {
   const Row& row = explanation.load.row;
-  return fmt::format(
-      "{} of {} on {} in {}: {:.4g} GB/s busbw ({:.1f} us; {}, {}, {})", name_of(explanation.collective),
-      format_size(row.size), count_of(explanation.ranks, explanation.ranks_share_gpus ? "rank" : "GPU"),
-      count_of(explanation.nodes, "node"), row.busbw.gbytes(), row.time.us(), name_of(row.choice.algorithm),
-      name_of(row.choice.protocol), count_of(row.choice.channels, "channel"));
+  const std::string launch =
+      row.tokens ? fmt::format("{} mode, {}", choice_text(row), count_of(row.choice.channels, "SM"))
+                 : fmt::format("{}, {}, {}", name_of(row.choice.algorithm), name_of(row.choice.protocol),
+                               count_of(row.choice.channels, "channel"));
+  return fmt::format("{} of {} on {} in {}: {:.4g} GB/s busbw ({:.1f} us; {})",
+                     name_of(explanation.collective), size_text(row),
+                     count_of(explanation.ranks, explanation.ranks_share_gpus ? "rank" : "GPU"),
+                     count_of(explanation.nodes, "node"), row.busbw.gbytes(), row.time.us(), launch);
 }
 
 std::string interval_sentence(const Row& row) {

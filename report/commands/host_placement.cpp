@@ -76,8 +76,8 @@ std::string alternatives_text(const HostPlacement& placement) {
   if (placement.ideal) lines.emplace_back("sound hosts on one leaf", *placement.ideal);
   return aligned_text(
       TableBuilder(lines)
-          .add(Heading::left(fmt::format("{} of {}", name_of(placement.job.collective),
-                                         format_size(placement.row.size))),
+          .add(Heading::left(
+                   fmt::format("{} of {}", name_of(placement.job.collective), size_text(placement.row))),
                &Line::first)
           .add(Heading::right("time (us)", "{:.1f}"), [](const Line& line) { return line.second.time; })
           .add(Heading::right("busbw (GB/s)", "{:.1f}"), [](const Line& line) { return line.second.busbw; })

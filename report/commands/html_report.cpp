@@ -20,12 +20,12 @@ namespace collsim::detail {
 namespace {
 
 html::CurvePoint predicted_point(const Row& row) {
-  return {.size = row.size,
-          .busbw = row.busbw,
-          .note = fmt::format("predicted with {}; 80% interval {}", choice_text(row.choice),
-                              busbw_interval_text(row)),
-          .least = row.busbw_at(row.interval.upper),
-          .most = row.busbw_at(row.interval.lower)};
+  return {
+      .size = row.size,
+      .busbw = row.busbw,
+      .note = fmt::format("predicted with {}; 80% interval {}", choice_text(row), busbw_interval_text(row)),
+      .least = row.busbw_at(row.interval.upper),
+      .most = row.busbw_at(row.interval.lower)};
 }
 
 std::string load_sections(const NodeLoad& load, const std::string& caption, Notes& notes) {
@@ -118,7 +118,7 @@ std::string html_report(const Explanation& explanation, Notes& notes) {
   body += html::section("Findings", html::list(texts_of(explanation.notes.findings))) +
           suggestion_sections(explanation);
   body += load_sections(explanation.load,
-                        fmt::format("Node {} at {}.", explanation.load.node, format_size(row.size)), notes);
+                        fmt::format("Node {} at {}.", explanation.load.node, size_text(row)), notes);
   body += html::section(
       "Bus bandwidth",
       html::curve_figure(line, {predicted_point(row)},

@@ -4,14 +4,19 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/quantities.hpp"
+#include "core/text.hpp"
 #include "input/scenario/load.hpp"
 #include "report/formats/text.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 
 Table row_columns(std::span<const Row> rows) {
-  return TableBuilder(rows)
-      .add({"bytes"}, &Row::size)
+  TableBuilder table(rows);
+  if (!rows.empty() && rows.front().tokens)
+    table.add({"tokens"}, &Row::tokens).add({"mode"}, [](const Row& row) { return choice_text(row); });
+  return table.add({"bytes"}, &Row::size)
       .add({"time", "us"}, &Row::time)
       .add({"algbw", "GBps"}, &Row::algbw)
       .add({"busbw", "GBps"}, &Row::busbw)
@@ -42,6 +47,16 @@ std::string busbw_interval_text(const Row& row) { return cell_text(busbw_range(r
 
 std::string choice_text(const Choice& choice) {
   return fmt::format("{} {}", name_of(choice.algorithm), name_of(choice.protocol));
+}
+
+std::string choice_text(const Row& row) {
+  if (!row.tokens) return choice_text(row.choice);
+  using enum Experts::Mode;
+  return mode_name({.mode = row.choice.protocol == Protocol::LL ? LowLatency : Throughput});
+}
+
+std::string size_text(const Row& row) {
+  return row.tokens ? count_of(*row.tokens, "token") : format_size(row.size);
 }
 
 Cell scenario_cell(const Scenario& scenario) { return ResultJson::parse(scenario_to_json(scenario)); }

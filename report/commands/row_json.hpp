@@ -19,6 +19,10 @@ CellRange busbw_range(const Row& row);
 std::string busbw_interval_text(const Row& row);
 /// "Ring LL128".
 std::string choice_text(const Choice& choice);
+/// The same, or the mode of a dispatch or a combine.
+std::string choice_text(const Row& row);
+/// "1 GiB", or "128 tokens".
+std::string size_text(const Row& row);
 Cell scenario_cell(const Scenario& scenario);
 ResultJson bottleneck_json(const Bottleneck& bottleneck);
 /// Empty for -1.

@@ -6,6 +6,7 @@
 
 #include "core/quantities.hpp"
 #include "report/commands/row_json.hpp"
+#include "report/commands/token_table.hpp"
 #include "report/commands/user_schedule.hpp"
 #include "report/formats/text.hpp"
 #include "report/simulation.hpp"
@@ -155,6 +156,7 @@ std::string intervals_by_size(Rows rows) {
 
 std::string simulation_table(const Scenario& scenario, const SimulationResult& result) {
   validate_settings(scenario.job);
+  if (moves_tokens(result.collective)) return token_table(scenario, result);
   std::string text = fmt::format("{}#\n{}", run_description(scenario, result), kNcclTestsHeadings);
   Bandwidth mean_busbw;
   for (const Row& row : result.rows) {

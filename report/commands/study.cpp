@@ -124,7 +124,8 @@ Table measure_columns(const Study& study, StudyRows shown, std::size_t at) {
   };
   const auto results = results_of(shown, at);
   TableBuilder table(results);
-  table.add(Heading::right(fmt::format("{} {}", measure.name, study_unit(measure))),
+  table.add(Heading::right(fmt::format("{} {}", measure.name,
+                                       study_unit(measure, results.empty() ? nullptr : results.front()))),
             [](const Result& each) { return study_figure(each).value_text(); });
   if (at == study.objective)
     table.add(Heading::right("80% interval"), [](const Result& each) { return study_figure(each).interval; });

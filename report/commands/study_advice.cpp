@@ -172,7 +172,10 @@ Table choice_table(const Study& study, const AxisChoices& axis) {
       .add({"design"}, [&](const AxisChoice& each) { return design_in_words(study, *each.best); })
       .add({"cost"}, [](const AxisChoice& each) { return each.best->cost; });
   for (std::size_t at = 0; at < study.measures.size(); ++at) {
-    table.add(right(fmt::format("{} {}", study.measures[at].name, study_unit(study.measures[at]))),
+    const StudyRow::Result* any = nullptr;
+    for (const AxisChoice& each : axis.choices)
+      any = each.best->results.empty() ? any : &each.best->results[at];
+    table.add(right(fmt::format("{} {}", study.measures[at].name, study_unit(study.measures[at], any))),
               [at](const AxisChoice& each) {
                 return each.best->results.empty() ? "-" : study_figure(each.best->results[at]).value_text();
               });
