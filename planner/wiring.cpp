@@ -221,16 +221,6 @@ Connection peer_connection(const Plan& plan, int channel, Rank from, Rank to) {
   return local ? *local : between_own_nets(plan, channel, from, to);
 }
 
-std::vector<int> own_ports(const Plan& plan, Rank rank) {
-  const DomainView domain(plan, plan.domain_of_rank[rank]);
-  const int gpu = plan.detail->gpu_of_rank[rank];
-  std::vector<int> ports;
-  for (const int net : domain.paths().own_nets(gpu))
-    std::ranges::copy(plan.net_devices[domain.receiving_end(gpu, net).device].ports,
-                      std::back_inserter(ports));
-  return ports;
-}
-
 NetEnd sharp_end(const Plan& plan, Algorithm algorithm, int channel, Rank head) {
   const DomainView domain(plan, plan.domain_of_rank[head]);
   const int gpu = plan.detail->gpu_of_rank[head];

@@ -79,9 +79,6 @@ Connection connection(const Plan& plan, Algorithm algorithm, int channel, Rank f
 /// communicator's.
 Connection peer_connection(const Plan& plan, int channel, Rank from, Rank to);
 
-/// The N of each `nicN` among a rank's nearest NICs that is its share of them, for traffic that has no relay.
-std::vector<int> own_ports(const Plan& plan, Rank rank);
-
 /// The NIC through which a head (or the first rank of a CollNet chain) reaches SHARP.
 NetEnd sharp_end(const Plan& plan, Algorithm algorithm, int channel, Rank head);
 

@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/hash.hpp"
 #include "core/parallel.hpp"
+#include "planner/nearest_ports.hpp"
 #include "transport/router.hpp"
 
 namespace collsim::detail {
@@ -98,12 +99,10 @@ class ExpertLoader {
   /// A GPU with several ports uses them equally. Each lane joins the same one of every GPU.
   void add_exchanges(const std::vector<Exchange>& exchanges) {
     constexpr std::size_t kMostLanes = 12;
-    std::vector<std::vector<int>> ports;
+    const std::vector<std::vector<int>> ports = nearest_ports(plan_);
     std::size_t lanes = 1;
-    for (Rank rank = 0; rank < plan_.size(); ++rank) {
-      const std::size_t own = ports.emplace_back(own_ports(plan_, rank)).size();
-      lanes = std::min(std::lcm(lanes, own), std::max({lanes, own, kMostLanes}));
-    }
+    for (const std::vector<int>& own : ports)
+      lanes = std::min(std::lcm(lanes, own.size()), std::max({lanes, own.size(), kMostLanes}));
     double pairs = 0;
     for (const Exchange& exchange : exchanges)
       pairs += static_cast<double>(exchange.senders.size() * exchange.receivers.size() * lanes);

@@ -6,7 +6,7 @@
 #include "analysis/explain/devices.hpp"
 #include "analysis/explain/findings.hpp"
 #include "core/text.hpp"
-#include "planner/wiring.hpp"
+#include "planner/nearest_ports.hpp"
 #include "spec/experts.hpp"
 
 namespace collsim::detail {
@@ -41,10 +41,11 @@ void describe_token_copies(const Plan& plan, const Job& job, Notes& notes) {
 void describe_nics_of_gpus(const Plan& plan, const NodeLoad& load, Notes& notes) {
   std::map<int, std::vector<int>> gpus_by_port;
   std::vector<int> far_gpus;
+  const auto by_rank = nearest_ports(plan);
   for (Rank rank = 0; rank < plan.size(); ++rank) {
     const auto [node, gpu] = plan.ranks[rank];
     if (node != load.node) continue;
-    const std::vector<int> ports = own_ports(plan, rank);
+    const std::vector<int>& ports = by_rank[rank];
     for (const int port : ports) gpus_by_port[port].push_back(gpu);
     const auto socket_of = [&](VertexId id) { return load.graph.vertex(id).socket; };
     if (socket_of(load.graph.nic_with_port(ports.front())) != socket_of(load.graph.gpu(gpu)))
