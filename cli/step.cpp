@@ -5,6 +5,8 @@
 #include "cli/command.hpp"
 #include "input/workloads/step_input.hpp"
 #include "report/export/step_timeline.hpp"
+#include "workloads/placement.hpp"
+#include "workloads/trace/chakra/chakra_step.hpp"
 #include "workloads/trace/trace_step.hpp"
 
 namespace collsim::detail::cli {
@@ -23,7 +25,8 @@ class StepCommand : public Command {
                       "a step takes its collectives and sizes from WORKLOAD, and is no run of nccl-tests. "
                       "Leave this flag out, and make any change in WORKLOAD");
     system_.declare(flags);
-    flags.argument("WORKLOAD", "A JSON file with a model or with operations, or a PyTorch profiler trace",
+    flags.argument("WORKLOAD",
+                   "A JSON file with a model or with operations, a PyTorch profiler trace, or a Chakra trace",
                    input_);
     flags.option("--recorded-on", "SYSTEM", "Where a trace ran (default: on SYSTEM, with all its flags)",
                  recorded_on_);
@@ -37,16 +40,24 @@ class StepCommand : public Command {
     Scenario scenario = system_.load();
     const Options options = engine_.options(scenario.notes);
     outputs_.check(timeline_, FileKind::Trace);
-    auto input = load_step_input(input_, progress_meter());
-    StepResult result = std::holds_alternative<Workload>(input)
-                            ? time_workload(scenario, std::get<Workload>(input), options)
-                            : time_trace(scenario, std::get<ProfilerTrace>(std::move(input)), options);
+    StepResult result = time_input(scenario, load_step_input(input_, progress_meter()), options);
     if (!timeline_.empty()) outputs_.write(timeline_, FileKind::Trace, step_timeline(result, result.notes));
     print([&](Format format) { return write_step(result, format); }, result.notes);
     return Exit::Done;
   }
 
  private:
+  StepResult time_input(const Scenario& scenario, StepInput input, const Options& options) {
+    if (auto* trace = std::get_if<ProfilerTrace>(&input))
+      return time_trace(scenario, std::move(*trace), options);
+    if (auto* trace = std::get_if<ChakraTrace>(&input)) {
+      std::optional<GpuPart> gpu;
+      if (!recorded_on_.empty()) gpu = load_scenario(recorded_on_).node.gpu;
+      return run_chakra_trace(scenario, gpu, std::move(*trace), options);
+    }
+    return time_workload(scenario, std::get<Workload>(input), options);
+  }
+
   StepResult time_workload(const Scenario& scenario, const Workload& workload, const Options& options) {
     if (!timeline_.empty() && !workload.training)
       throw Error("--trace",
@@ -65,8 +76,9 @@ class StepCommand : public Command {
     if (system_.nccl_tests().has("datatype"))
       throw Error("--datatype", "a trace records its own data types. Leave this flag out");
     std::vector<Override> job_shape = system_.overrides();
-    std::erase_if(job_shape, [](const Override& each) {
-      return each.origin != "--nodes" && each.origin != "--devices";
+    const bool is_scaled = trace.world_size && *trace.world_size < ranks_of(scenario);
+    std::erase_if(job_shape, [&](const Override& each) {
+      return (each.origin != "--nodes" || is_scaled) && each.origin != "--devices";
     });
     std::optional<Scenario> recorded_on;
     if (!recorded_on_.empty()) recorded_on = load_scenario(recorded_on_, job_shape);

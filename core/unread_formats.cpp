@@ -25,7 +25,8 @@ struct UnreadFormat {
 constexpr std::string_view kUnpack = "unpack it, and give what it holds";
 constexpr std::string_view kGiveText = "give the tool's own output, saved as plain text";
 constexpr std::string_view kGiveTrace =
-    "for a training step give the PyTorch profiler's trace, from export_chrome_trace";
+    "for a training step give the PyTorch profiler's trace, from export_chrome_trace, or Chakra's "
+    "PREFIX.0.et";
 constexpr std::string_view kGiveDump = "for the fabric, give the output of ibnetdiscover or iblinkinfo";
 constexpr std::string_view kGiveNode =
     "for a server, give NCCL's topology XML, or the output of `nvidia-smi topo -m` or `sudo lspci -vvv`";
@@ -110,7 +111,7 @@ constexpr auto kTextFormats = std::to_array<UnreadFormat>({
     {"-[0000:00]-", "the tree of `lspci -t`", kGiveNode},
     {"<graphs version", "NCCL's dump of its graphs (NCCL_GRAPH_DUMP_FILE)", kGiveNode},
     {"\"pg_config\"", "a dump of PyTorch's flight recorder", kGiveTrace},
-    {"\"ctrl_deps\"", "a PyTorch or Chakra execution trace", kGiveTrace},
+    {"\"ctrl_deps\"", "a PyTorch or Chakra execution trace in JSON", kGiveTrace},
 });
 
 /// Protobuf has no magic number.

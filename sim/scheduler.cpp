@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <list>
 #include <utility>
 
 #include "core/parallel.hpp"
@@ -75,7 +76,7 @@ class Scheduler {
     /// The rate of the tasks in `computing`, against that on an idle GPU.
     double share = 1;
     std::vector<TaskId> computing;
-    std::vector<TaskId> waiting;
+    std::list<TaskId> waiting;
   };
 
   [[nodiscard]] Duration now() const { return Duration::from_us(now_); }
@@ -131,7 +132,7 @@ class Scheduler {
     if (task.gpu != kNone) {
       std::erase(gpus_[task.gpu].computing, id);
       hold_blocks(task.gpu, -task.blocks);
-      retry(gpus_[task.gpu].waiting, id);
+      retry_on_gpu(task.gpu, id);
     }
     if (task.group != kNone) retry(groups_[task.group].waiting, id);
     for (std::int32_t index = states_[id].first_successor; index != kNone; index = next_successors_[index]) {
@@ -152,6 +153,17 @@ class Scheduler {
       spans_[task].cause = ended;
       try_begin(task);
     }
+  }
+
+  /// It stops at a full GPU, since thousands of a trace's kernels can be waiting.
+  void retry_on_gpu(GpuId id, TaskId ended) {
+    GpuState& gpu = gpus_[id];
+    std::list<TaskId> untried = std::exchange(gpu.waiting, {});
+    for (; !untried.empty() && gpu.held_blocks < tasks_.gpus[id].blocks; untried.pop_front()) {
+      spans_[untried.front()].cause = ended;
+      try_begin(untried.front());
+    }
+    gpu.waiting.splice(gpu.waiting.end(), untried);
   }
 
   void hold_blocks(GpuId id, int blocks) {

@@ -8,11 +8,20 @@
 #include <string>
 #include <vector>
 
+#include "spec/kernel_bound.hpp"
 #include "spec/scenario.hpp"
 
 namespace collsim::detail {
 
 struct ProfilerTrace {
+  struct Message {
+    /// Its rank in the job.
+    Rank peer = 0;
+    bool is_sent = false;
+    Bytes size;
+    auto operator<=>(const Message&) const = default;
+  };
+
   /// An NCCL kernel's operation, as far as the trace describes it.
   struct Call {
     /// Absent for a kernel that is not understood.
@@ -28,6 +37,12 @@ struct ProfilerTrace {
     int group_size = 0;
     /// Only the first few, where PyTorch has shortened the list.
     std::vector<Rank> ranks;
+    /// Of an alltoall, the rows of `in` and `out` by member, shortened in the same way. Empty if even.
+    std::vector<std::int64_t> in_rows;
+    std::vector<std::int64_t> out_rows;
+    /// Of sends and receives whose peers are known. A batch has several.
+    std::vector<Message> messages;
+    bool is_batch = false;
     auto operator<=>(const Call&) const = default;
   };
 
@@ -42,12 +57,15 @@ struct ProfilerTrace {
     int stream = 0;
     /// An index into `calls`.
     int call = kCompute;
+    KernelBound bound = KernelBound::Fixed;
   };
 
   /// The file, for errors.
   std::string origin;
   Rank rank = 0;
   std::optional<int> world_size;
+  /// If the trace names one that is known.
+  std::optional<GpuPart> gpu;
   /// CUDA's numbers.
   std::vector<std::int64_t> streams;
   std::vector<Call> calls;
@@ -63,8 +81,10 @@ struct ProfilerTrace {
   int steps = 1;
   Duration begin;
   Duration end;
-  /// The part of that which belongs to no step.
-  Duration between_steps;
+  /// The part of that which their marks cover.
+  Duration marked;
+  /// From the first launch to the last, without the time for which the GPU held the host up.
+  Duration host_work;
   Notes notes;
 };
 

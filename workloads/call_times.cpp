@@ -12,6 +12,7 @@
 #include "predict/batch.hpp"
 #include "predict/interval/error_model.hpp"
 #include "workloads/placement.hpp"
+#include "workloads/uneven_call.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -46,7 +47,9 @@ CallTimes::CallTimes(const Scenario& scenario, const StepCalls& calls, const Opt
       calls_(calls),
       groups_(calls.groups.size()),
       ops_(calls.ops.size()),
-      alone_(calls.ops.size()) {
+      alone_(calls.ops.size()),
+      times_(calls.ops.size()),
+      by_sender_(calls.ops.size()) {
   const Options each = for_one_of_many(options);
   parallel_for(groups_.size(), options.threads, [&](std::size_t group) {
     if (calls.groups[group].size() == 1 || std::ranges::count(calls.ops, group, &StepCalls::Op::group) == 0)
@@ -56,9 +59,11 @@ CallTimes::CallTimes(const Scenario& scenario, const StepCalls& calls, const Opt
 
   std::map<std::tuple<std::size_t, Collective, Bytes>, std::size_t> first_alike;
   std::vector<std::size_t> timed_as;
-  for (const StepCalls::Op& op : calls.ops)
+  for (const StepCalls::Op& op : calls.ops) {
+    const std::size_t own = timed_as.size();
     timed_as.push_back(
-        first_alike.try_emplace({op.group, op.collective, op.size}, timed_as.size()).first->second);
+        op.matrix ? own : first_alike.try_emplace({op.group, op.collective, op.size}, own).first->second);
+  }
   TaskProgress progress(options.progress, ops_.size());
   parallel_for(ops_.size(), options.threads, [&](std::size_t op) {
     const std::size_t group = calls.ops[op].group;
@@ -74,7 +79,8 @@ CallTimes::CallTimes(const Scenario& scenario, const StepCalls& calls, const Opt
   });
   for (std::size_t op = 0; op < ops_.size(); ++op) {
     StepTiming::Op& timed = ops_[op] = StepTiming::Op(ops_[timed_as[op]]);
-    if (timed_as[op] != op) alone_[op] = alone_[timed_as[op]];
+    if (timed_as[op] != op)
+      std::tie(alone_[op], times_[op]) = std::tie(alone_[timed_as[op]], times_[timed_as[op]]);
     if (timed.slowest) timed.total = timed.slowest->time * calls.ops[op].count;
   }
 }
@@ -91,12 +97,28 @@ void CallTimes::plan_group(std::size_t group, const Options& options, Scope scop
 /// The step waits for the slowest communicator.
 void CallTimes::time_op(std::size_t op, const Simulator& simulator) {
   const StepCalls::Op& call = calls_.ops[op];
+  if (call.matrix) return time_matrix(op, simulator);
   const std::vector<int>& copies = groups_[call.group].copies;
   auto [rows, links, per_flow] =
       simulator.run_on_links(std::vector(copies.size(), Operation{call.collective, call.size}));
   const Row& slowest = ops_[op].slowest.emplace(*std::ranges::max_element(rows, {}, &Row::time));
   alone_[op] = {slowest.time, std::move(links), std::max(per_flow, Bytes(1)) / slowest.time};
+  times_[op] = mapped(rows, &Row::time);
   for (std::size_t i = 0; i < rows.size(); ++i) ops_[op].sharp_communicators += rows[i].sharp ? copies[i] : 0;
+}
+
+void CallTimes::time_matrix(std::size_t op, const Simulator& simulator) {
+  const StepCalls::Op& call = calls_.ops[op];
+  const PlannedSystem planned = simulator.planned();
+  const TrafficMatrix matrix = call.matrix();
+  const auto time_among = [&](std::span<const Plan> plans) {
+    auto [row, on_links] = time_uneven_call(planned, plans, matrix, call.seen_from);
+    times_[op].insert(times_[op].end(), plans.size(), row.time);
+    if (auto& slowest = ops_[op].slowest; !slowest || row.time > slowest->time) slowest = std::move(row);
+    return on_links;
+  };
+  if (call.senders.empty()) alone_[op] = time_among(planned.plans);
+  for (const int sender : call.senders) by_sender_[op].push_back(time_among({&planned.plans[sender], 1}));
 }
 
 CallCosts CallTimes::costs(sim::BlockPool gpu) const {
@@ -107,7 +129,7 @@ CallCosts CallTimes::costs(sim::BlockPool gpu) const {
           .gpu = gpu,
           .flow_rates = mapped(alone_, &CallOnLinks::rate),
           // Links have the same numbers and ends whether NCCL uses RDMA or sockets.
-          .link_shares = link_shares(system_->links(system_->cluster().fabric.kind), alone_)};
+          .link_shares = link_shares(links(), alone_)};
 }
 
 Notes CallTimes::notes_of_group(std::size_t group, const Simulator& simulator) const {

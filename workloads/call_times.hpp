@@ -24,6 +24,14 @@ class CallTimes {
   [[nodiscard]] CallCosts costs(sim::BlockPool gpu) const;
   [[nodiscard]] Notes notes() const;
 
+  /// With Scope::Every. `caller` counts through the operation's senders, or else its group's communicators.
+  [[nodiscard]] Duration time_on(std::size_t op, std::size_t caller) const { return times_[op][caller]; }
+  /// The same, with the links of all that call at once.
+  [[nodiscard]] const CallOnLinks& on_links(std::size_t op, std::size_t caller) const {
+    return by_sender_[op].empty() ? alone_[op] : by_sender_[op][caller];
+  }
+  [[nodiscard]] const ClusterLinks& links() const { return system_->links(system_->cluster().fabric.kind); }
+
  private:
   struct PlannedGroup {
     /// Absent for a group that sends nothing.
@@ -34,6 +42,7 @@ class CallTimes {
 
   void plan_group(std::size_t group, const Options& options, Scope scope);
   void time_op(std::size_t op, const Simulator& simulator);
+  void time_matrix(std::size_t op, const Simulator& simulator);
   [[nodiscard]] Notes notes_of_group(std::size_t group, const Simulator& simulator) const;
 
   std::shared_ptr<const System> system_;
@@ -41,6 +50,8 @@ class CallTimes {
   std::vector<PlannedGroup> groups_;
   std::vector<StepTiming::Op> ops_;
   std::vector<CallOnLinks> alone_;
+  std::vector<std::vector<Duration>> times_;
+  std::vector<std::vector<CallOnLinks>> by_sender_;
 };
 
 }  // namespace collsim::detail

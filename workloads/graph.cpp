@@ -20,25 +20,36 @@ class CallFlows {
  public:
   explicit CallFlows(const CallCosts& costs) : costs_(costs) {}
 
-  sim::GroupId group_of(int stream, int stage, int op) {
+  /// The transfer that takes `time` when it runs alone.
+  sim::Task transfer(int stream, int stage, int op, Duration time) {
+    const PlacedCall* placed = costs_.placed.empty() ? nullptr : &costs_.placed.at({stream, op});
+    const Bandwidth rate = (placed != nullptr ? placed->rate : costs_.flow_rates[op]) * kRateScale;
     const auto [found, is_new] = groups_.try_emplace({stream, op});
-    if (!is_new) return found->second;
-    const std::size_t links = costs_.link_shares.size();
-    while (graph_.capacities().size() < (stage + 1) * links) graph_.add_link(kLinkRate);
-    const Bandwidth rate = rate_of(op);
-    std::vector<sim::LinkUse> route;
-    for (std::size_t link = 0; link < links; ++link) {
-      if (const float share = costs_.link_shares[link][op]; share > 0)
-        route.push_back(
-            {static_cast<sim::LinkId>(stage * links + link), static_cast<float>(share * (kLinkRate / rate))});
-    }
-    graph_.add_flow(graph_.add_route(route, graph_.add_pace({.cap = rate})));
-    return found->second = graph_.close_group();
+    if (is_new) found->second = add_flow(placed != nullptr ? placed->links : links_of_stage(stage, op), rate);
+    return {.group = found->second, .bytes = Bytes(std::llround(time.us() * rate.bytes_per_us()))};
   }
-  [[nodiscard]] Bandwidth rate_of(int op) const { return costs_.flow_rates[op] * kRateScale; }
   [[nodiscard]] const sim::FlowGraph& graph() const { return graph_; }
 
  private:
+  [[nodiscard]] std::vector<sim::LinkUse> links_of_stage(int stage, int op) const {
+    const std::size_t links = costs_.link_shares.size();
+    std::vector<sim::LinkUse> shares;
+    for (std::size_t link = 0; link < links; ++link) {
+      if (const float share = costs_.link_shares[link][op]; share > 0)
+        shares.push_back({static_cast<sim::LinkId>(stage * links + link), share});
+    }
+    return shares;
+  }
+
+  sim::GroupId add_flow(std::vector<sim::LinkUse> shares, Bandwidth rate) {
+    for (sim::LinkUse& use : shares) {
+      while (graph_.capacities().size() <= use.link) graph_.add_link(kLinkRate);
+      use.weight = static_cast<float>(use.weight * (kLinkRate / rate));
+    }
+    graph_.add_flow(graph_.add_route(shares, graph_.add_pace({.cap = rate})));
+    return graph_.close_group();
+  }
+
   const CallCosts& costs_;
   sim::FlowGraph graph_;
   std::map<std::pair<int, int>, sim::GroupId> groups_;
@@ -46,15 +57,18 @@ class CallFlows {
 
 sim::Task scheduled_task(const StepGraph& graph, TaskRef ref, const CallCosts& costs, CallFlows& flows) {
   const Task& task = graph.task(ref);
-  const bool is_call = task.kind == Task::Kind::Call;
-  const Duration time = is_call ? costs.time(task) : task.time;
-  if (costs.blocks.empty()) return {.time = time};
   const int stage = graph.streams[ref.stream].stage;
-  if (!is_call) return {.time = time, .gpu = stage};
-  return {.group = flows.group_of(ref.stream, stage, task.op),
-          .bytes = Bytes(std::llround(time.us() * flows.rate_of(task.op).bytes_per_us())),
-          .gpu = stage,
-          .blocks = costs.blocks[task.op]};
+  if (task.kind != Task::Kind::Call) {
+    return {.time = costs.compute_time ? costs.compute_time(task, stage) : task.time,
+            .gpu = costs.blocks.empty() ? sim::kNone : stage};
+  }
+  if (!costs.placed.empty())
+    return flows.transfer(ref.stream, stage, task.op, costs.placed.at({ref.stream, task.op}).time);
+  if (costs.blocks.empty()) return {.time = costs.time(task)};
+  sim::Task transfer = flows.transfer(ref.stream, stage, task.op, costs.time(task));
+  transfer.gpu = stage;
+  transfer.blocks = costs.blocks[task.op];
+  return transfer;
 }
 
 /// The tasks are numbered stream after stream. Returns where each stream's begin, and where the last one's
@@ -74,12 +88,17 @@ std::vector<sim::TaskSpan> scheduled_spans(const StepGraph& graph, const std::ve
   for (const TaskStream& stream : graph.streams) waits += stream.waits.size();
   tasks.tasks.reserve(firsts.back());
   tasks.precedences.reserve(firsts.back() + waits);
+  tasks.gpus.resize(std::ranges::max_element(graph.streams, {}, &TaskStream::stage)->stage + 1, costs.gpu);
   for (int index = 0; index < std::ssize(graph.streams); ++index) {
     const TaskStream& stream = graph.streams[index];
-    tasks.gpus.resize(std::max<std::size_t>(tasks.gpus.size(), stream.stage + 1), costs.gpu);
+    // Tasks take turns by holding the only block of a pool.
+    if (stream.order == TaskStream::Order::Ready) tasks.gpus.emplace_back();
     for (int task = 0; task < std::ssize(stream.tasks); ++task) {
       const sim::TaskId id = tasks.add(scheduled_task(graph, {index, task}, costs, flows));
-      if (task > 0) tasks.precedences.push_back({id, id - 1});
+      if (stream.order == TaskStream::Order::Listed && task > 0) tasks.precedences.push_back({id, id - 1});
+      if (stream.order != TaskStream::Order::Ready) continue;
+      tasks.tasks[id].gpu = static_cast<sim::GpuId>(tasks.gpus.size() - 1);
+      tasks.tasks[id].blocks = 1;
     }
     for (const TaskStream::Wait& wait : stream.waits)
       tasks.precedences.push_back(
@@ -89,18 +108,7 @@ std::vector<sim::TaskSpan> scheduled_spans(const StepGraph& graph, const std::ve
   return sim::run_tasks(flows.graph(), tasks, rates);
 }
 
-}  // namespace
-
-TaskRef StepGraph::add(int stream, const Task& task) {
-  streams[stream].tasks.push_back(task);
-  return {stream, static_cast<int>(streams[stream].tasks.size()) - 1};
-}
-
-void StepGraph::add_wait(TaskRef task, TaskRef on, Duration lag) {
-  if (task.exists() && on.exists()) streams[task.stream].waits.push_back({task.index, on, lag});
-}
-
-GraphRun run_graph(const StepGraph& graph, const CallCosts& costs) {
+GraphRun scheduled_run(const StepGraph& graph, const CallCosts& costs) {
   const std::vector<sim::TaskId> firsts = first_tasks(graph);
   const std::vector<sim::TaskSpan> spans = scheduled_spans(graph, firsts, costs);
   const auto ref_of = [&](sim::TaskId task) {
@@ -119,8 +127,30 @@ GraphRun run_graph(const StepGraph& graph, const CallCosts& costs) {
     }
   }
   run.last = ref_of(last);
-  assert(run.end() < sim::kNever);
   return run;
+}
+
+}  // namespace
+
+TaskRef StepGraph::add(int stream, const Task& task) {
+  streams[stream].tasks.push_back(task);
+  return {stream, static_cast<int>(streams[stream].tasks.size()) - 1};
+}
+
+void StepGraph::add_wait(TaskRef task, TaskRef on, Duration lag) {
+  if (task.exists() && on.exists()) streams[task.stream].waits.push_back({task.index, on, lag});
+}
+
+bool GraphRun::Span::ends() const { return end < sim::kNever; }
+
+GraphRun run_graph(const StepGraph& graph, const CallCosts& costs) {
+  GraphRun run = scheduled_run(graph, costs);
+  assert(run.span(run.last).ends());
+  return run;
+}
+
+GraphRun run_graph_to_deadlock(const StepGraph& graph) {
+  return scheduled_run(graph, {.time = [](const Task&) { return Duration(); }});
 }
 
 }  // namespace collsim::detail

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "sim/task_graph.hpp"
+#include "spec/kernel_bound.hpp"
 
 namespace collsim::detail {
 
@@ -19,7 +21,7 @@ struct TaskRef {
 };
 
 struct Task {
-  enum class Kind : std::uint8_t { Forward, Backward, Optimizer, Kernel, Call };
+  enum class Kind : std::uint8_t { Forward, Backward, Optimizer, Kernel, Host, Call };
   static constexpr int kNone = -1;
 
   Kind kind = Kind::Kernel;
@@ -30,10 +32,20 @@ struct Task {
   int repeats = 1;
   /// Of a computation, or what a trace recorded of a call.
   Duration time;
+  /// Of a kernel that a trace recorded.
+  KernelBound bound = KernelBound::Fixed;
 };
 
-/// Runs its tasks one after the other.
 struct TaskStream {
+  enum class Order : std::uint8_t {
+    /// One after the other, as on a CUDA stream.
+    Listed,
+    /// One at a time, as they become ready.
+    Ready,
+    /// All at once. Such a stream only joins others.
+    None
+  };
+
   /// The task at `index` begins no sooner than `lag` after `on` has ended.
   struct Wait {
     int index = 0;
@@ -46,6 +58,7 @@ struct TaskStream {
   int stage = 0;
   /// Its calls are part of the stage's forward and backward passes.
   bool in_passes = false;
+  Order order = Order::Listed;
   /// Deques, because a long trace leaves no room for a vector to double.
   std::deque<Task> tasks;
   std::deque<Wait> waits;
@@ -66,6 +79,9 @@ struct GraphRun {
     Duration end;
     /// What it had to wait for longest.
     TaskRef cause;
+
+    /// False for a task that is caught in a deadlock.
+    [[nodiscard]] bool ends() const;
   };
 
   /// Per stream and task.
@@ -75,6 +91,17 @@ struct GraphRun {
   [[nodiscard]] const Span& span(TaskRef ref) const { return spans[ref.stream][ref.index]; }
   [[nodiscard]] Duration end() const { return span(last).end; }
 };
+
+/// One communicator's call, where each has a stream of its own.
+struct PlacedCall {
+  /// These two hold when it runs alone.
+  Duration time;
+  Bandwidth rate;
+  /// Links, counted from 0, with the share of their time that it needs.
+  std::vector<sim::LinkUse> links;
+};
+/// By stream and operation.
+using PlacedCalls = std::map<std::pair<int, int>, PlacedCall>;
 
 struct CallCosts {
   /// Of a task that is a call, when it runs alone.
@@ -87,8 +114,15 @@ struct CallCosts {
   std::vector<Bandwidth> flow_rates;
   /// Per link and operation, the share of the link's time that a call needs when it runs alone.
   std::vector<std::vector<float>> link_shares;
+  /// In place of all those, for a graph of every rank.
+  PlacedCalls placed = {};
+  /// If set, the time of a task that is no call, on a stream of that stage.
+  std::function<Duration(const Task&, int stage)> compute_time = {};
 };
 
 GraphRun run_graph(const StepGraph& graph, const CallCosts& costs);
+
+/// For a user's graph, which may have a cycle. Calls take no time.
+GraphRun run_graph_to_deadlock(const StepGraph& graph);
 
 }  // namespace collsim::detail

@@ -158,7 +158,9 @@ void warn_of_straddling(const Scenario& scenario, const StepCalls& calls, Notes&
   };
   for (std::size_t index = 0; domain > 0 && index < calls.groups.size(); ++index) {
     const RankGroup& group = calls.groups[index];
-    if (std::ranges::count(calls.ops, index, &StepCalls::Op::group) == 0) continue;
+    const auto op = std::ranges::find(calls.ops, index, &StepCalls::Op::group);
+    // Single sends have no layout to change.
+    if (op == calls.ops.end() || !op->senders.empty()) continue;
     const auto straddling = std::ranges::count_if(group.communicators, [&](const std::vector<Rank>& ranks) {
       return std::ranges::count(ranks, domain_of_rank(ranks.front()), domain_of_rank) < std::ssize(ranks);
     });

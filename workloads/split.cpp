@@ -12,10 +12,13 @@ std::vector<TaskRef> computations_of(const StepGraph& graph, const GraphRun& run
     if (graph.streams[stream].stage != stage) continue;
     const auto known = std::ssize(found);
     for (int index = 0; index < std::ssize(graph.streams[stream].tasks); ++index) {
-      if (graph.task({stream, index}).kind != Task::Kind::Call) found.push_back({stream, index});
+      const Task::Kind kind = graph.task({stream, index}).kind;
+      if (kind != Task::Kind::Call && kind != Task::Kind::Host) found.push_back({stream, index});
     }
-    std::ranges::inplace_merge(found, found.begin() + known, {},
-                               [&](TaskRef ref) { return run.span(ref).start; });
+    const auto start_of = [&](TaskRef ref) { return run.span(ref).start; };
+    if (graph.streams[stream].order != TaskStream::Order::Listed)
+      std::ranges::stable_sort(found.begin() + known, found.end(), {}, start_of);
+    std::ranges::inplace_merge(found, found.begin() + known, {}, start_of);
   }
   return found;
 }

@@ -82,8 +82,12 @@ struct ModelFigures {
 
 struct TraceFigures {
   int steps = 1;
-  /// Their mean.
-  Duration recorded;
+  /// Their mean. A Chakra trace has no such time.
+  std::optional<Duration> recorded;
+  /// Of the job that was recorded, and how many of them the trace shows.
+  int ranks = 0;
+  int traced_ranks = 1;
+  bool compute_is_estimated = false;
 };
 
 struct StepResult {

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "core/unread_formats.hpp"
 #include "input/text/json/inline.hpp"
+#include "input/workloads/traces/chakra/files.hpp"
 #include "input/workloads/traces/gzip_file.hpp"
 #include "input/workloads/traces/reader.hpp"
 #include "input/workloads/workload.hpp"
@@ -15,6 +16,12 @@ namespace collsim::detail {
 namespace {
 
 constexpr Bytes kLargestWorkload = kMiB * 64;
+
+/// A Chakra file can begin with a brace too, as the length of its first message, but has control bytes.
+bool begins_as_json(std::string_view text) {
+  return trim(text).starts_with('{') &&
+         std::ranges::none_of(text, [](unsigned char byte) { return byte < '\t'; });
+}
 
 bool begins_as_trace(std::string_view text) {
   constexpr std::array kKeys = {R"("traceEvents")", R"("schemaVersion")", R"("deviceProperties")",
@@ -25,10 +32,10 @@ bool begins_as_trace(std::string_view text) {
 
 }  // namespace
 
-std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path,
-                                                      const std::function<void(double)>& progress) {
+StepInput load_step_input(const std::filesystem::path& path, const std::function<void(double)>& progress) {
   if (is_inline_json(path.native())) return read_workload(JsonValue::parse(path.native(), "workload"), ".");
   GzipFile file(path, progress);
+  if (is_named_as_chakra(path) && !begins_as_json(file.peek())) return load_chakra_trace(path, progress);
   if (has_utf16_mark(file.peek()) && std::filesystem::is_regular_file(path)) return load_workload(path);
   refuse_binary(file.peek(), path);
   if (begins_as_trace(file.peek())) {

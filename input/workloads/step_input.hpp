@@ -5,13 +5,17 @@
 #include <functional>
 #include <variant>
 
+#include "spec/chakra.hpp"
 #include "spec/trace.hpp"
 #include "spec/workload.hpp"
 
 namespace collsim::detail {
 
-/// Tells the two apart by the file's content. It may be a pipe, and a trace may be packed with gzip.
-std::variant<Workload, ProfilerTrace> load_step_input(const std::filesystem::path& path,
-                                                      const std::function<void(double)>& progress = {});
+using StepInput = std::variant<Workload, ProfilerTrace, ChakraTrace>;
+
+/// Tells a Chakra trace by its name, and the others by their content. Those may be a pipe, and a trace may be
+/// packed with gzip.
+StepInput load_step_input(const std::filesystem::path& path,
+                          const std::function<void(double)>& progress = {});
 
 }  // namespace collsim::detail

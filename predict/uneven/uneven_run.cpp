@@ -97,6 +97,13 @@ Duration UnevenRun::busy_time(sim::LinkId link) const {
   return Duration::from_us(carried_[link] / flows_.graph.capacities()[link].bytes_per_us());
 }
 
+LinkTimes UnevenRun::link_times() const {
+  LinkTimes times;
+  for (sim::LinkId link = 0; link < carried_.size(); ++link)
+    times[flows_.cluster_ids[link]] += busy_time(link);
+  return times;
+}
+
 Rank UnevenRun::slowest_rank() const {
   constexpr double kFull = 0.6;
   const UnevenTransfer& last = traffic_.transfers[last_];

@@ -29,6 +29,7 @@ class UnevenRun {
   [[nodiscard]] Rank slowest_rank() const;
   [[nodiscard]] std::int64_t steps() const { return flows_.graph.transfers(tasks_.works); }
   [[nodiscard]] OperationLoad load() const;
+  [[nodiscard]] LinkTimes link_times() const;
   /// Shares are of `time`. Its links are the busiest few, and do not name their users.
   [[nodiscard]] Accounting account(Duration time) const;
 

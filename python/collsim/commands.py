@@ -52,7 +52,7 @@ def study(study: Document, **flags: object) -> Result:
 
 @with_keywords
 def step(system: Document, workload: Document, **flags: object) -> Result:
-    """Time a training step, from a workload or a PyTorch profiler trace."""
+    """Time a training step, from a workload, a PyTorch profiler trace or a Chakra trace."""
     return call("step", {"SYSTEM": system, "WORKLOAD": workload}, flags)
 
 

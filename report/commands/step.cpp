@@ -20,6 +20,9 @@ Duration time_of_call(const StepTiming::Op& op) { return op.slowest ? op.slowest
 
 bool is_listed(const StepResult& result) { return !result.model && !result.trace; }
 
+/// Of the milliseconds in a step's text.
+int decimals_for(Duration step) { return step > Duration() && step.ms() < 1 ? 3 : 1; }
+
 /// A count is a whole number, unless it is the mean of steps that differ.
 Cell whole_or(double count, const Cell& mean) {
   return count == std::floor(count) ? static_cast<std::int64_t>(count) : mean;
@@ -125,6 +128,9 @@ Table step_rows(const StepResult& result, const StepTiming& timing) {
     return step_algorithm_text(op, static_cast<int>(group.communicators.size()));
   };
   const auto figure = [](const char* title) { return Heading::right(title, "{:.1f}"); };
+  const auto part = [&](const char* title) {
+    return decimals_for(timing.step) == 1 ? figure(title) : Heading::right(title, "{:.3f}");
+  };
   const auto& plain = result.without_sharp;
   const auto if_compared = [&](const char* title) {
     return plain ? std::optional(figure(title)) : std::nullopt;
@@ -139,8 +145,8 @@ Table step_rows(const StepResult& result, const StepTiming& timing) {
       .add(Heading::left("algorithm"), algorithm)
       .add(ColumnKey::json("overlap"), &Op::overlap)
       .add({"time", "us"}, figure("each us"), &time_of_call)
-      .add({"total", "ms"}, figure("total ms"), &Op::total)
-      .add({"exposed", "ms"}, figure("exposed ms"), &Op::exposed)
+      .add({"total", "ms"}, part("total ms"), &Op::total)
+      .add({"exposed", "ms"}, part("exposed ms"), &Op::exposed)
       .add(ColumnKey::csv("without_sharp_time", "us"), if_compared("no SHARP: each us"),
            [&](const Op& op) { return plain ? time_of_call(plain->ops[index(op)]).us() : Cell(); })
       .add(ColumnKey::csv("without_sharp_exposed", "ms"), if_compared("exposed ms"),
@@ -180,22 +186,24 @@ std::string model_figures_text(const ModelFigures& model, Duration step) {
 
 std::string step_sum_text(const StepResult& result) {
   const StepTiming& timing = result.timing;
-  std::string text = fmt::format("Step on {} GPUs: {:.1f} ms = {:.1f} ms of compute ", result.calls.ranks,
-                                 timing.step.ms(), timing.compute.ms());
+  const auto ms = [&](Duration time) { return fmt::format("{:.{}f}", time.ms(), decimals_for(timing.step)); };
+  std::string text = fmt::format("Step on {} GPUs: {} ms = {} ms of compute ", result.calls.ranks,
+                                 ms(timing.step), ms(timing.compute));
   text += is_listed(result)
               ? "(an input)"
-              : fmt::format("+ {:.1f} ms {}", timing.bubble.ms(), result.trace ? "idle" : "of bubble");
-  text += fmt::format(" + {:.1f} ms exposed\n", timing.exposed.ms());
+              : fmt::format("+ {} ms {}", ms(timing.bubble), result.trace ? "idle" : "of bubble");
+  text += fmt::format(" + {} ms exposed\n", ms(timing.exposed));
   std::vector<std::string> groups;
   for (const std::size_t group : called_groups(result.calls)) {
-    groups.push_back(fmt::format("{} {:.1f} ms", printable(result.calls.groups[group].name),
-                                 result.exposed_by(group, timing).ms()));
+    groups.push_back(fmt::format("{} {} ms", printable(result.calls.groups[group].name),
+                                 ms(result.exposed_by(group, timing))));
   }
   if (groups.size() > 1) text += "Exposed by group: " + join(groups) + ".\n";
-  const bool compute_is_exact = timing.compute_error.spread == 0;
-  return text + fmt::format("80% interval{}: {:.1f} to {:.1f} ms.\n",
+  const bool compute_is_exact =
+      timing.compute_error.spread == 0 && !(result.trace && result.trace->compute_is_estimated);
+  return text + fmt::format("80% interval{}: {} to {} ms.\n",
                             compute_is_exact ? ", with compute taken as exact" : "",
-                            timing.interval.lower.ms(), timing.interval.upper.ms());
+                            ms(timing.interval.lower), ms(timing.interval.upper));
 }
 
 std::string step_text(const StepResult& result) {
@@ -203,10 +211,13 @@ std::string step_text(const StepResult& result) {
   std::string text = result.calls.ops.empty() ? "" : aligned_text(step_rows(result, timing)) + '\n';
   text += step_sum_text(result);
   if (result.model) text += model_figures_text(*result.model, timing.step);
-  if (result.trace) {
-    text += fmt::format(
-        "As recorded: {:.1f} ms{}.\n", result.trace->recorded.ms(),
-        result.trace->steps > 1 ? fmt::format(", the mean of {} steps", result.trace->steps) : "");
+  if (const auto& trace = result.trace; trace && trace->recorded) {
+    text += fmt::format("As recorded{}: {:.1f} ms{}.\n",
+                        trace->ranks == result.calls.ranks ? "" : " on " + count_of(trace->ranks, "GPU"),
+                        trace->recorded->ms(),
+                        trace->steps > 1 ? fmt::format(", the mean of {} steps", trace->steps) : "");
+  } else if (trace && trace->traced_ranks < result.calls.ranks) {
+    text += fmt::format("From the trace of {}.\n", count_of(trace->traced_ranks, "rank"));
   }
   if (const auto& plain = result.without_sharp; plain && plain->step > Duration()) {
     const Duration saved = plain->step - timing.step;
@@ -224,8 +235,10 @@ ResultJson step_summary_json(const StepResult& result) {
   ResultJson json = {{"ranks", result.calls.ranks}};
   json.update(step_split_json(result, result.timing));
   if (result.model) json.update(model_figures_json(*result.model, result.timing.step));
-  if (result.trace)
-    json.update({{"steps", result.trace->steps}, {"recorded_ms", rounded(result.trace->recorded.ms())}});
+  if (const auto& trace = result.trace) {
+    json.update({{"steps", trace->steps}, {"recorded_ranks", trace->ranks}});
+    if (trace->recorded) json["recorded_ms"] = rounded(trace->recorded->ms());
+  }
   return json;
 }
 

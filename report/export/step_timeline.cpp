@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
+#include <set>
 
 #include "input/text/json/text.hpp"
 #include "report/export/trace_events.hpp"
@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kMostTimelineTasks = 200'000;
 
 std::string task_slice(const StepCalls& calls, const Task& task) {
-  constexpr std::array kNames = {"forward", "backward", "optimizer", "kernel"};
+  constexpr std::array kNames = {"forward", "backward", "optimizer", "kernel", "host"};
   std::string args;
   const auto argument = [&](std::string_view key, std::int64_t value) {
     if (value != Task::kNone) args += fmt::format(R"({}"{}":{})", args.empty() ? "" : ",", key, value);
@@ -30,6 +30,11 @@ std::string task_slice(const StepCalls& calls, const Task& task) {
   argument("calls", task.repeats);
   const std::string name = fmt::format("{} {}", calls.groups[op.group].name, name_of(op.collective));
   return fmt::format(R"("cat":"call","name":{},"args":{{{}}})", json_string(name), args);
+}
+
+std::string process_name(const StepResult& result, int stage) {
+  if (!result.trace) return fmt::format("stage {}", stage);
+  return result.trace->traced_ranks == 1 ? "the traced GPU" : fmt::format("rank {}", stage);
 }
 
 /// The start of the first task that the limit leaves out.
@@ -50,18 +55,16 @@ std::string step_timeline(const StepResult& result, Notes& notes) {
   std::size_t tasks = 0;
   const Duration until = end_of_timeline(result.run, tasks);
   TraceEvents events;
-  int named = -1;
+  std::set<int> named;
   for (int index = 0; index < std::ssize(result.graph.streams); ++index) {
     const TaskStream& stream = result.graph.streams[index];
-    if (stream.tasks.empty()) continue;
+    if (stream.tasks.empty() || stream.order == TaskStream::Order::None) continue;
     const int process = stream.stage + 1;
     const std::size_t thread = result.graph.streams.size() + index + 1;
-    if (std::exchange(named, process) != process)
-      events.name("process", process, 0,
-                  result.trace ? "the traced GPU" : fmt::format("stage {}", stream.stage));
+    if (named.insert(process).second) events.name("process", process, 0, process_name(result, stream.stage));
     events.name("thread", process, thread, stream.name);
-    for (int task = 0; task < std::ssize(stream.tasks) && result.run.span({index, task}).start < until;
-         ++task) {
+    for (int task = 0; task < std::ssize(stream.tasks); ++task) {
+      if (result.run.span({index, task}).start >= until) continue;
       const double start = trace_time(result.run.span({index, task}).start);
       events.add(fmt::format(R"("ph":"X",{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f})",
                              task_slice(result.calls, stream.tasks[task]), process, thread, start,

@@ -19,6 +19,22 @@ def reduction(ranks="[0, 1]", size=2, name="0", elements=ELEMENTS):
     }
 
 
+def message(kind, peer, world, elements=ELEMENTS):
+    peers = {"Collective name": kind, "Dst Rank" if kind == "send" else "Src Rank": peer}
+    return reduction("[0, 1, ...]", world, elements=elements) | peers
+
+
+def alltoall(sent, received):
+    """Rows of 1,024 numbers."""
+    return reduction("[0, 1, ...]", len(sent)) | {
+        "Collective name": "all_to_allv",
+        "In msg nelems": 1024 * sum(sent),
+        "Out msg nelems": 1024 * sum(received),
+        "In split size": str(sent),
+        "Out split size": str(received),
+    }
+
+
 class Recording:
     """A host that queues everything in the first microseconds. Times are in milliseconds."""
 
@@ -52,6 +68,13 @@ class Recording:
         return self.kernel(
             start, time, stream, "ncclDevKernel_AllReduce", **(reduction() if args is None else args)
         )
+
+    def note(self, name, time=0.5, **args):
+        self.host += 1
+        self.events.append(
+            {"cat": "cpu_op", "name": name, "tid": 1, "ts": self.host, "dur": time, "args": args}
+        )
+        return self
 
     def wait(self):
         return self.call("cudaStreamWaitEvent")
@@ -146,6 +169,121 @@ class TraceTest(ProgramTest):
         recording = Recording(9, world=8).nccl(1, 1, args=reduction("[0, 2, ..., 6]", 4))
         [op] = self.step(recording, devices="0,1,2,3,4,5,6,7")["ops"]
         self.assertEqual((op["communicators"], op["ranks"]), (2, 4))
+
+    def on_nodes(self, recording, nodes, *flags):
+        return self.result("step", "dgx-a100", self.saved(recording), "--nodes", nodes, *flags)
+
+    def simulated(self, *flags):
+        return self.result("simulate", "dgx-a100", *flags)["results"][0]["time_us"]
+
+    def test_an_uneven_alltoall_takes_as_long_as_its_matrix(self):
+        [op] = self.step(Recording(9).nccl(1, 1, args=alltoall([64, 8192], [64, 512])))["ops"]
+        matrix = self.file_with("matrix.csv", f"{64 * 4096},{8192 * 4096}\n{512 * 4096},{8192 * 4096}\n")
+        self.assertAlmostEqual(
+            op["time_us"] / self.simulated("--devices", "0,1", "--matrix", matrix), 1, delta=0.01
+        )
+
+    def test_a_rank_that_gets_much_from_the_traced_one_gets_much_from_all(self):
+        def time_of(sent):
+            recording = Recording(9, world=16).nccl(1, 1, args=alltoall(sent, [sent[0]] * 16))
+            return self.on_nodes(recording, 2)["ops"][0]["time_us"]
+
+        # Rank 9's NIC takes in 8.5 times as much as with even parts.
+        self.assertAlmostEqual(time_of([512] * 9 + [8704] + [512] * 6) / time_of([1024] * 16), 8, delta=1.5)
+
+    def test_a_send_takes_the_way_to_its_peer(self):
+        recording = Recording(9, world=16)
+        for start, (kind, peer) in enumerate([("send", 1), ("send", 8), ("recv", 8)]):
+            recording.nccl(start, 1, args=message(kind, peer, 16, 2**26))
+        ops = self.on_nodes(recording, 2)["ops"]
+        self.assertEqual([op["name"] for op in ops], ["to 1", "to 8", "from 8"])
+        near, far, back = (op["busbw_GBps"] for op in ops)
+        self.assertGreater(near, 2 * far)
+        self.assertTrue(15 < far < 25 and 15 < back < 25, ops)
+
+    def test_a_batch_of_sends_is_one_kernel(self):
+        recording = Recording(9, world=4)
+        for kind, peer in [("send", 1), ("recv", 3)]:
+            recording.note("record_param_comms", **message(kind, peer, 4))
+        recording.note("nccl:coalesced", 1.9).kernel(1, 1, 20, "ncclDevKernel_SendRecv")
+        [op] = self.step(recording, devices="0,1,2,3")["ops"]
+        self.assertEqual((op["name"], op["bytes"]), ("to 1, from 3", 4 * ELEMENTS))
+
+    def test_sizes_are_those_of_nccl_tests(self):
+        for name, elements_in, elements_out, dtype, size in [
+            ("scatter", 4096, 1024, "Float", 16384),
+            ("scatter", 1024, 4096, "Float", 16384),
+            ("gather", 1024, 4096, "Float", 16384),
+            ("all_gather", 1024, 4096, "Float4_e2m1fn_x2", 4096),
+            ("allreduce", 1024, 1024, "ComplexFloat", 8192),
+        ]:
+            args = {
+                "Collective name": name,
+                "In msg nelems": elements_in,
+                "Out msg nelems": elements_out,
+                "dtype": dtype,
+            }
+            recording = Recording(9, world=4).nccl(1, 1, args=reduction("[0, 1, 2, 3]", 4) | args)
+            self.assertEqual(self.step(recording, devices="0,1,2,3")["ops"][0]["bytes"], size, args)
+
+    def test_work_that_ends_after_the_last_mark_fills_the_next_steps_idle_time(self):
+        result = self.step(Recording(100).kernel(5, 40).nccl(70, 5).wait().kernel(75, 45))
+        self.assertEqual((result["step_ms"], result["recorded_ms"]), (100, 100))
+
+    def test_a_gpu_that_is_busy_for_longer_than_the_marks_sets_the_step(self):
+        result = self.step(Recording(10).kernel(1, 40).nccl(41, 5).wait().kernel(46, 45))
+        self.assertEqual((result["step_ms"], result["recorded_ms"]), (90, 90))
+        self.assertIn("trace-beyond-marks", [note["code"] for note in result["notes"]])
+
+    def test_a_data_parallel_trace_is_scaled_to_more_ranks(self):
+        size = ["-b", 4 * ELEMENTS, "-e", 4 * ELEMENTS]
+        growth = (self.simulated("--nodes", 4, *size) - self.simulated("--devices", "0,1", *size)) / 1e3
+        for flags in ([], ["--recorded-on", "dgx-a100"]):
+            result = self.on_nodes(blocking(), 4, *flags)
+            self.assertEqual((result["ranks"], result["recorded_ranks"], result["recorded_ms"]), (32, 2, 30))
+            self.assertAlmostEqual(result["step_ms"], 30 + growth, places=3)
+
+    def test_inner_groups_repeat_when_a_trace_is_scaled(self):
+        recording = Recording(9, world=4).nccl(1, 1).nccl(2, 1, args=reduction("[0, 2]", name="1"))
+        ops = self.on_nodes(recording, 2)["ops"]
+        self.assertEqual([(op["communicators"], op["ranks"]) for op in ops], [(8, 2), (2, 8)])
+
+    def test_only_data_parallelism_is_scaled(self):
+        for args in (
+            message("send", 1, 2),
+            alltoall([1, 1], [1, 1]),
+            reduction() | {"Process Group Description": "mesh_tp"},
+        ):
+            self.assert_refused(
+                ["step", "dgx-a100", self.saved(Recording(9).nccl(1, 1, args=args))], "cannot be scaled"
+            )
+
+    def test_compute_is_scaled_to_another_gpu(self):
+        recording = Recording(40).kernel(0, 20).kernel(20, 10, name="elementwise").nccl(30, 1)
+        recording.wait().kernel(31, 9, name="Memcpy HtoD (Pinned -> Device)")
+        expected = 20 * 312 / 989 + 10 * 2039 / 3350 + 9
+        on_h100 = ["step", "dgx-h100", "--devices", "0,1"]
+        named = json.loads(recording.text()) | {"deviceProperties": [{"name": "NVIDIA A100-SXM4-80GB"}]}
+        for result in (
+            self.result(*on_h100, self.saved(recording), "--recorded-on", "dgx-a100"),
+            self.result(*on_h100, self.file_with("named.json", named)),
+        ):
+            self.assertAlmostEqual(result["compute_ms"], expected, delta=0.01)
+            lower, upper = result["interval_ms"]
+            self.assertTrue(lower < 0.9 * result["step_ms"] and 1.1 * result["step_ms"] < upper)
+            self.assertIn("trace-compute-scaled", [note["code"] for note in result["notes"]])
+
+    def test_a_faster_gpu_still_waits_for_its_host(self):
+        recording = Recording(100)
+        for start in range(99):
+            recording.host = 1e3 * start - 1
+            recording.kernel(start, 0.9)
+        recording.nccl(99, 1)
+        result = self.result(
+            "step", "dgx-b200", self.saved(recording), "--devices", "0,1", "--recorded-on", "dgx-a100"
+        )
+        self.assertLess(result["compute_ms"], 15)
+        self.assertAlmostEqual(result["step_ms"], 98, delta=0.5)
 
     def test_packing_and_saving_change_nothing(self):
         text = json.dumps(json.loads(blocking().text()), indent=1)

@@ -16,6 +16,10 @@ struct TraceCalls {
   DataType dtype;
 };
 
+/// Above this many distinct calls, a trace's sizes keep only their leading bits.
+inline constexpr std::size_t kMostExactCalls = 256;
+Bytes with_leading_bits(Bytes size, Notes& notes);
+
 /// Throws Error if no call has a size.
 TraceCalls trace_calls(const ProfilerTrace& trace, int ranks, Notes& notes);
 

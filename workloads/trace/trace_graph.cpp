@@ -159,7 +159,8 @@ class TraceGraphBuilder {
     const TaskRef added =
         graph_.add(activity.stream, {.kind = op == Task::kNone ? Task::Kind::Kernel : Task::Kind::Call,
                                      .op = op,
-                                     .time = activity.end - activity.start});
+                                     .time = activity.end - activity.start,
+                                     .bound = activity.bound});
     for (const TaskRef task : awaited) {
       const Duration lag =
           recorded(task).end == last_end ? activity.start - last_end : time_of_host(task, activity);

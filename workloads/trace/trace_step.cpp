@@ -10,8 +10,10 @@
 #include "workloads/slow_gpus.hpp"
 #include "workloads/split.hpp"
 #include "workloads/time_step.hpp"
+#include "workloads/trace/kernel_scaling.hpp"
 #include "workloads/trace/trace_calls.hpp"
 #include "workloads/trace/trace_graph.hpp"
+#include "workloads/trace/trace_ranks.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -61,50 +63,109 @@ Retimings retimings_between(const std::vector<StepTiming::Op>& recorded,
   return all;
 }
 
-GraphRun run_retimed(const StepGraph& graph, const std::vector<Retiming>& retimings) {
-  return run_graph(graph, {.time = [&](const Task& task) { return retimings[task.op].of(task.time); }});
-}
-
-void assemble_replay(const StepGraph& graph, const ProfilerTrace& trace, const Retimings& retimings,
-                     StepTiming& timing, GraphRun& run) {
-  const Duration lower = run_retimed(graph, retimings.lower).end() / trace.steps;
-  const Duration upper = run_retimed(graph, retimings.upper).end() / trace.steps;
-  run = run_retimed(graph, retimings.expected);
-  for (StepTiming::Op& op : timing.ops) op.total = {};
-  for (const TaskStream& stream : graph.streams) {
-    for (const Task& task : stream.tasks) {
-      if (task.kind == Task::Kind::Call)
-        timing.ops[task.op].total += retimings.expected[task.op].of(task.time) / trace.steps;
+/// Runs a recorded graph with other times for its calls and its kernels.
+class TraceReplay {
+ public:
+  /// `slowdown` is that of a faulty GPU.
+  TraceReplay(const StepGraph& graph, const ProfilerTrace& trace, const KernelScaling& scaling,
+              double slowdown)
+      : graph_(graph), steps_(trace.steps), scaling_(scaling), slowdown_(slowdown) {
+    const auto as_recorded = [](const Task& task) { return task.time; };
+    const GraphRun run = run_graph(graph, {.time = as_recorded});
+    StepTiming timing{.ops = std::vector<StepTiming::Op>(trace.calls.size())};
+    split_step(graph, run, 0, steps_, timing);
+    unmarked_ = std::clamp(timing.step - trace.marked / steps_, Duration(), timing.bubble);
+    recorded_ = timing.step - unmarked_;
+    if (!scaling.changes_times()) return;
+    for (const Outlook outlook : {Outlook::Expected, Outlook::Upper}) {
+      const Duration with_new_kernels = step_of(run_with(as_recorded, outlook));
+      (outlook == Outlook::Upper ? most_held_back_ : held_back_) =
+          std::max(std::min(trace.host_work / steps_, recorded_) - with_new_kernels, Duration());
     }
   }
-  split_step(graph, run, 0, trace.steps, timing);
-  const Duration outside = std::min(trace.between_steps / trace.steps, timing.bubble);
-  timing.bubble = timing.bubble - outside;
-  timing.step = timing.step - outside;
-  timing.interval = {lower - outside, upper - outside};
-}
+
+  /// The mean of the marks, unless the GPU was busy for longer.
+  [[nodiscard]] Duration recorded() const { return recorded_; }
+
+  void assemble(const Retimings& retimings, StepTiming& timing, GraphRun& run) const {
+    const Duration lower = step_of(run_retimed(retimings.lower, Outlook::Lower));
+    const Duration upper = step_of(run_retimed(retimings.upper, Outlook::Upper));
+    run = run_retimed(retimings.expected, Outlook::Expected);
+    for (StepTiming::Op& op : timing.ops) op.total = {};
+    for (const TaskStream& stream : graph_.streams) {
+      for (const Task& task : stream.tasks) {
+        if (task.kind == Task::Kind::Call)
+          timing.ops[task.op].total += retimings.expected[task.op].of(task.time) / steps_;
+      }
+    }
+    split_step(graph_, run, 0, steps_, timing);
+    const Duration added = held_back_ - std::min(unmarked_, timing.bubble);
+    const Duration kept = unmarked_ - std::min(unmarked_, timing.bubble);
+    timing.bubble += added;
+    timing.step += added;
+    // Without the profiler the host may keep up, so the lower end leaves it out.
+    timing.interval = {std::min(lower + kept, timing.step),
+                       std::max(upper + kept + most_held_back_, timing.step)};
+    if (lower == upper) timing.interval = {timing.step, timing.step};
+  }
+
+ private:
+  [[nodiscard]] GraphRun run_with(const std::function<Duration(const Task&)>& call_time,
+                                  Outlook outlook) const {
+    return run_graph(graph_, {.time = call_time, .compute_time = [&](const Task& task, int /*stage*/) {
+                                return scaling_.of(task.time, task.bound, outlook) * slowdown_;
+                              }});
+  }
+  [[nodiscard]] GraphRun run_retimed(const std::vector<Retiming>& retimings, Outlook outlook) const {
+    return run_with([&](const Task& task) { return retimings[task.op].of(task.time); }, outlook);
+  }
+  [[nodiscard]] Duration step_of(const GraphRun& run) const { return run.end() / steps_ - unmarked_; }
+
+  const StepGraph& graph_;
+  int steps_;
+  KernelScaling scaling_;
+  double slowdown_;
+  Duration recorded_;
+  /// Per step, the idle time outside the marks. In a long run, the next step's work fills it.
+  Duration unmarked_;
+  /// Per step, for how long faster kernels would wait for the host to launch them, and the same at the
+  /// interval's upper end.
+  Duration held_back_;
+  Duration most_held_back_;
+};
 
 /// What a slow GPU cost the recording stays in it, since the trace may be that of a rank that waited.
-void slow_kernels(const Scenario& scenario, const Scenario& recorded_on, StepResult& result) {
+double added_slowdown(const Scenario& scenario, const Scenario& recorded_on, Notes& notes) {
   Notes of_recording;
-  const double slower = slowdown_of_job(scenario, result.notes) / slowdown_of_job(recorded_on, of_recording);
-  if (slower <= 1) return;
-  for (TaskStream& stream : result.graph.streams) {
-    for (Task& task : stream.tasks)
-      task.time = task.kind == Task::Kind::Call ? task.time : task.time * slower;
-  }
+  return std::max(1.0, slowdown_of_job(scenario, notes) / slowdown_of_job(recorded_on, of_recording));
 }
 
-void add_replay_notes(const Scenario& scenario, const std::optional<Scenario>& recorded_on,
-                      StepResult& result) {
+KernelScaling scaling_of_kernels(const Scenario& scenario, const std::optional<Scenario>& recorded_on,
+                                 const ProfilerTrace& trace, Notes& notes) {
+  if (recorded_on) return {recorded_on->node.gpu, scenario.node.gpu, notes};
+  // Within a family, the system is taken to describe the traced machine as well as its user could.
+  if (!trace.gpu || trace.gpu->family == scenario.node.gpu.family) {
+    notes.assume("trace-same-system", "the trace was recorded on this system; --recorded-on names another");
+    return {};
+  }
+  notes.warn("trace-other-gpu",
+             fmt::format("the trace was recorded on {}, so its compute is scaled to {}; its calls keep the "
+                         "recorded network until --recorded-on names that system",
+                         trace.gpu->name, scenario.node.gpu.name));
+  return {*trace.gpu, scenario.node.gpu, notes};
+}
+
+void add_replay_notes(Duration marks, Duration recorded, StepResult& result) {
   Notes& notes = result.notes;
   notes.assume("trace-replay",
-               "compute, the host's time, waiting for peers and contention between groups stay as recorded");
-  if (!recorded_on) {
-    notes.assume("trace-same-system", "the trace was recorded on this system; --recorded-on names another");
-  } else if (recorded_on->node.gpu.name != scenario.node.gpu.name) {
-    notes.warn("trace-other-gpu", fmt::format("compute keeps the times of {}, and is not scaled to {}",
-                                              recorded_on->node.gpu.name, scenario.node.gpu.name));
+               "the host's time, waiting for peers and contention between groups stay as recorded");
+  constexpr double kNoticeable = 1.01;
+  if (recorded > marks * kNoticeable) {
+    notes.warn(
+        "trace-beyond-marks",
+        fmt::format("the ProfilerStep marks take {:.1f} ms, but the host runs ahead, and the GPU is busy "
+                    "with each step for {:.1f} ms",
+                    marks.ms(), recorded.ms()));
   }
   const double idle = result.timing.bubble / result.timing.step;
   if (idle < kHostBoundShare) return;
@@ -124,33 +185,39 @@ StepResult replay_trace(const Scenario& scenario, const std::optional<Scenario>&
   if (!trace.world_size)
     result.notes.assume("trace-world-size",
                         "the trace has no distributedInfo, so the job has all GPUs of the system");
-  require_rank_per_gpu(scenario, ranks, trace.origin, "the trace ran on");
-  if (recorded_on) require_rank_per_gpu(*recorded_on, ranks, "--recorded-on", "the trace ran on");
 
-  TraceCalls found = trace_calls(trace, ranks, result.notes);
-  result.calls = std::move(found.calls);
+  const TraceCalls found = trace_calls(trace, ranks, result.notes);
+  result.calls = scaled_to(scenario, found.calls, trace.origin, result.notes);
+  std::optional<Scenario> origin;
+  if (recorded_on || ranks < result.calls.ranks)
+    origin = cut_to(recorded_on.value_or(scenario), ranks, recorded_on ? "--recorded-on" : trace.origin);
   result.graph = trace_graph(trace, found.ops);
-  if (recorded_on) slow_kernels(scenario, *recorded_on, result);
-  result.trace = {trace.steps, (trace.end - trace.begin - trace.between_steps) / trace.steps};
   trace.activities = {};
+  const KernelScaling scaling = scaling_of_kernels(scenario, recorded_on, trace, result.notes);
+  const TraceReplay replay(result.graph, trace, scaling,
+                           origin ? added_slowdown(scenario, *origin, result.notes) : 1);
+  result.trace = {.steps = trace.steps,
+                  .recorded = replay.recorded(),
+                  .ranks = ranks,
+                  .compute_is_estimated = scaling.changes_times()};
 
   const auto with_dtype = [&](Scenario system) {
     system.job.dtype = found.dtype;
     return system;
   };
   std::vector<StepTiming::Op> recorded;
-  if (recorded_on) {
+  if (origin) {
     Options quiet = options;
     quiet.progress = nullptr;
-    recorded = CallTimes(with_dtype(*recorded_on), result.calls, quiet, CallTimes::Scope::Distinct).ops();
+    recorded = CallTimes(with_dtype(*origin), found.calls, quiet, CallTimes::Scope::Distinct).ops();
   }
   time_step(with_dtype(scenario), options, CallTimes::Scope::Distinct, SharpComparison::Made, result,
             [&](StepTiming& timing, const CallTimes& /*times*/, GraphRun& run) {
               // The first timing is that of `scenario` itself.
               if (recorded.empty()) recorded = timing.ops;
-              assemble_replay(result.graph, trace, retimings_between(recorded, timing.ops), timing, run);
+              replay.assemble(retimings_between(recorded, timing.ops), timing, run);
             });
-  add_replay_notes(scenario, recorded_on, result);
+  add_replay_notes(trace.marked / trace.steps, replay.recorded(), result);
   return result;
 }
 

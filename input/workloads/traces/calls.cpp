@@ -31,9 +31,12 @@ constexpr auto kCollectiveWords = std::to_array<std::pair<std::string_view, Coll
 /// The same for the names of ATen ("Long") and of C++ ("long int", "c10::Half").
 constexpr auto kTypeWords = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"float8", "f8e4m3"},
+    // An element holds two such numbers.
+    {"float4", "uint8"},
     {"bfloat16", "bfloat16"},
     {"half", "half"},
     {"short", "half"},
+    {"int16", "half"},
     {"double", "double"},
     {"float", "float"},
     {"long", "int64"},
@@ -61,24 +64,20 @@ Bytes size_of_elements(double elements, Bytes element) {
   return Bytes(bytes > 0 && bytes <= kLargestSize.as_double() ? static_cast<std::int64_t>(bytes) : 0);
 }
 
-/// Up to the first item that is no rank, such as "...".
-std::vector<Rank> leading_ranks(std::string_view list) {
-  std::vector<Rank> ranks;
-  if (!list.starts_with('[')) return ranks;
+/// Up to the first item that is no number from 0 to `most`, such as "...".
+template <typename Number>
+std::vector<Number> leading_numbers(std::string_view list, Number most) {
+  std::vector<Number> numbers;
+  if (!list.starts_with('[')) return numbers;
   for (const std::string_view item : split(list.substr(1, list.find(']') - 1), ',')) {
-    const auto rank = parse_integer(trim(item));
-    if (!rank || *rank < 0 || *rank >= kMaxGpus) break;
-    ranks.push_back(static_cast<Rank>(*rank));
+    const auto number = parse_integer(trim(item));
+    if (!number || *number < 0 || *number > most) break;
+    numbers.push_back(static_cast<Number>(*number));
   }
-  return ranks;
+  return numbers;
 }
 
 }  // namespace
-
-bool is_nccl_kernel(std::string_view name) {
-  if (name.starts_with("void ")) name.remove_prefix(5);
-  return name.starts_with("nccl");
-}
 
 ProfilerTrace::Call call_described_by(const TraceEvent& event) {
   ProfilerTrace::Call call{
@@ -86,15 +85,25 @@ ProfilerTrace::Call call_described_by(const TraceEvent& event) {
       .group = event.group_description.substr(0, kLongestGroupName),
       .group_id = event.group_name.substr(0, kLongestGroupName),
       .group_size = static_cast<int>(std::clamp<double>(event.group_size, 0, kMaxGpus)),
-      .ranks = leading_ranks(event.group_ranks)};
+      .ranks = leading_numbers<Rank>(event.group_ranks, kMaxGpus - 1)};
   // The arguments of record_param_comms are not the call's tensors.
   const bool by_shape = event.name.starts_with("nccl:") && event.dtype.empty();
-  if (const auto type = named_in(by_shape ? event.first_input_type : event.dtype, kTypeWords)) {
-    const Bytes element = element_size(*type).value_or(Bytes());
+  const std::string& type_name = by_shape ? event.first_input_type : event.dtype;
+  if (const auto type = named_in(type_name, kTypeWords)) {
+    const bool is_complex = fold_name(type_name).find("complex") != std::string::npos;
+    const Bytes element = element_size(*type).value_or(Bytes()) * (is_complex ? 2 : 1);
     call.dtype = *type;
     call.in = size_of_elements(by_shape ? event.first_input_elements : event.elements_in, element);
     call.out = size_of_elements(event.elements_out, element);
   }
+  if (call.collective == Collective::AllToAll) {
+    call.in_rows = leading_numbers(event.split_in, kLargestSize.count());
+    call.out_rows = leading_numbers(event.split_out, kLargestSize.count());
+  }
+  const bool has_peer = event.peer && *event.peer >= 0 && *event.peer < kMaxGpus;
+  if (const Bytes size = std::max(call.in, call.out);
+      call.collective == Collective::SendRecv && has_peer && size > Bytes())
+    call.messages = {{static_cast<Rank>(*event.peer), event.collective == "send", size}};
   return call;
 }
 
@@ -106,7 +115,11 @@ void complete_call(ProfilerTrace::Call& call, const ProfilerTrace::Call& other) 
     call.in = other.in;
     call.out = other.out;
     call.dtype = other.dtype;
+    call.in_rows = other.in_rows;
+    call.out_rows = other.out_rows;
   }
+  if (call.messages.empty()) call.messages = other.messages;
+  call.is_batch = call.is_batch || other.is_batch;
   if (call.group_size > 0 || !call.ranks.empty()) return;
   call.group = other.group;
   call.group_id = other.group_id;

@@ -1,14 +1,10 @@
 // From PyTorch's words for a collective to NCCL's.
 #pragma once
 
-#include <string_view>
-
 #include "input/workloads/traces/events.hpp"
 #include "spec/trace.hpp"
 
 namespace collsim::detail {
-
-bool is_nccl_kernel(std::string_view name);
 
 /// What a kernel, a `record_param_comms` or an `nccl:` annotation says of its call.
 ProfilerTrace::Call call_described_by(const TraceEvent& event);

@@ -23,6 +23,8 @@ enum class TracePart {
   InputDims,
   FirstInput,
   InputTypes,
+  Devices,
+  FirstDevice,
   Distributed,
   Groups,
   Group,
@@ -92,6 +94,7 @@ class TraceParser {
     if (part() == Events) return Event;
     if (part() == Event && at("args")) return Args;
     if (part() == Root && at("distributedInfo")) return Distributed;
+    if (part() == Devices && at_first()) return FirstDevice;
     return part() == Groups ? Group : Other;
   }
 
@@ -101,6 +104,7 @@ class TraceParser {
     if (part() == Args && (at("Input Dims") || at("Input dims"))) return InputDims;
     if ((part() == InputDims && at_first()) || part() == FirstInput) return FirstInput;
     if (part() == Args && at("Input type")) return InputTypes;
+    if (part() == Root && at("deviceProperties")) return Devices;
     if (part() == Distributed && at("pg_config")) return Groups;
     return part() == Group && at("ranks") ? GroupRanks : Other;
   }
@@ -139,8 +143,11 @@ class TraceParser {
         if (at("dtype")) return &event_.dtype;
         if (at("Process Group Description")) return &event_.group_description;
         if (at("Process Group Name")) return &event_.group_name;
+        if (at("In split size")) return &event_.split_in;
+        if (at("Out split size")) return &event_.split_out;
         return at("Process Group Ranks") ? &event_.group_ranks : nullptr;
       case TracePart::InputTypes: return at_first() ? &event_.first_input_type : nullptr;
+      case TracePart::FirstDevice: return at("name") ? &header_.device_name : nullptr;
       case TracePart::Group: return at("pg_name") ? &group_name_ : nullptr;
       default: return nullptr;
     }
@@ -153,6 +160,7 @@ class TraceParser {
     if (at("Group size")) event_.group_size = value;
     if (at("In msg nelems")) event_.elements_in = value;
     if (at("Out msg nelems")) event_.elements_out = value;
+    if (at("Dst Rank") || at("Src Rank")) event_.peer = value;
   }
 
   bool number(double value) {

@@ -30,6 +30,11 @@ struct TraceEvent {
   double group_size = 0;
   double elements_in = 0;
   double elements_out = 0;
+  /// Of an alltoall, as text: "[3072, 1024]".
+  std::string split_in;
+  std::string split_out;
+  /// Of a send or a receive.
+  std::optional<double> peer;
   /// Of the first argument, from "Input Dims" and "Input type".
   double first_input_elements = 0;
   std::string first_input_type;
@@ -40,6 +45,8 @@ struct TraceHeader {
   bool has_events = false;
   double rank = 0;
   std::optional<double> world_size;
+  /// Of the first GPU.
+  std::string device_name;
   /// By the name of a process group.
   std::map<std::string, std::vector<double>> group_ranks;
 };

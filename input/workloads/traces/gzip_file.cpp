@@ -21,11 +21,12 @@ constexpr Bytes kLongestWithoutQuote = kMiB * 16;
 
 }  // namespace
 
-GzipFile::GzipFile(const std::filesystem::path& path, std::function<void(double)> progress)
+GzipFile::GzipFile(const std::filesystem::path& path, std::function<void(double)> progress, Content content)
     : origin_(path.string()),
       file_(gzopen(path.c_str(), "rb"), &gzclose),
       buffer_(kGzipBuffer.count()),
-      progress_(std::move(progress)) {
+      progress_(std::move(progress)),
+      content_(content) {
   if (!file_) throw Error(origin_, "cannot be read: " + std::generic_category().message(errno));
   note_input(path);
   if (std::filesystem::is_regular_file(path)) packed_size_ = std::filesystem::file_size(path);
@@ -52,7 +53,7 @@ GzipFile::int_type GzipFile::underflow() {
   if (++buffers_read_ > kMostUnpacked / kGzipBuffer)
     throw Error(origin_, "holds more than the limit of " + format_size(kMostUnpacked));
   buffers_without_quote_ = std::find(gptr(), egptr(), '"') == egptr() ? buffers_without_quote_ + 1 : 0;
-  if (buffers_without_quote_ > kLongestWithoutQuote / kGzipBuffer)
+  if (content_ == Content::Json && buffers_without_quote_ > kLongestWithoutQuote / kGzipBuffer)
     throw Error(origin_, "has a value that is longer than the limit of " + format_size(kLongestWithoutQuote));
   return traits_type::to_int_type(buffer_.front());
 }

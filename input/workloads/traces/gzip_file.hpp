@@ -17,8 +17,11 @@ namespace collsim::detail {
 /// Reading throws Error for a file that is cut off, damaged or above the limits.
 class GzipFile : public std::streambuf {
  public:
+  enum class Content { Json, Binary };
+
   /// `progress` gets the share that has been read, unless the file is a pipe.
-  explicit GzipFile(const std::filesystem::path& path, std::function<void(double)> progress = {});
+  explicit GzipFile(const std::filesystem::path& path, std::function<void(double)> progress = {},
+                    Content content = Content::Json);
 
   /// Some of the text that comes next. It is not used up.
   std::string_view peek();
@@ -31,6 +34,7 @@ class GzipFile : public std::streambuf {
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::vector<char> buffer_;
   std::function<void(double)> progress_;
+  Content content_;
   std::uintmax_t packed_size_ = 0;
   std::int64_t buffers_read_ = 0;
   std::int64_t buffers_without_quote_ = 0;

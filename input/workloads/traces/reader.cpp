@@ -8,8 +8,10 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/parts/catalogue.hpp"
 #include "input/text/scan.hpp"
 #include "input/workloads/traces/calls.hpp"
+#include "input/workloads/traces/kernels.hpp"
 #include "spec/limits.hpp"
 
 namespace collsim::detail {
@@ -25,6 +27,8 @@ constexpr double kLatestTraceTime = 1e17;
 constexpr double kLongestTraceEvent = 1e12;
 /// How many of the annotations that began before a launch may still enclose it.
 constexpr int kDeepestAnnotation = 8;
+/// A call of CUDA that takes longer has waited for the GPU, or for room in its queue.
+constexpr Duration kLongestUnblockedCall = Duration::from_us(30);
 
 using Activity = ProfilerTrace::Activity;
 using Call = ProfilerTrace::Call;
@@ -45,7 +49,8 @@ class TraceCollector {
     } else if (event.name.starts_with("ProfilerStep#")) {
       keep(steps_, span_of(event));
     } else if (event.name.starts_with("nccl:") || event.name == "record_param_comms") {
-      keep(annotations_, {span_of(event), thread_of(event), index_of(call_described_by(event))});
+      keep(annotations_, {span_of(event), thread_of(event), index_of(call_described_by(event)),
+                          event.name == "nccl:coalesced"});
     }
   }
 
@@ -54,8 +59,10 @@ class TraceCollector {
     std::ranges::sort(launches_, {}, &HostLaunch::correlation);
     std::ranges::sort(annotations_, {},
                       [](const Annotation& each) { return std::pair(each.thread, each.span.start); });
+    gather_batches();
     collect_activities();
     cover_steps();
+    measure_host();
     collect_waits();
     read_header(header);
     return std::move(trace_);
@@ -72,6 +79,7 @@ class TraceCollector {
     double correlation = -1;
     int stream = 0;
     int call = Activity::kCompute;
+    KernelBound bound = KernelBound::Fixed;
   };
   struct HostLaunch {
     double correlation = 0;
@@ -82,6 +90,7 @@ class TraceCollector {
     Span span;
     int thread = 0;
     int call = 0;
+    bool ends_batch = false;
     bool starts_collective = false;
   };
   struct StreamWait {
@@ -134,11 +143,13 @@ class TraceCollector {
       require_room(devices_.size(), kMostTraceStreams, "streams");
     }
     keep(gpu_events_, {span_of(event), event.correlation.value_or(-1), entry->second,
-                       is_nccl_kernel(event.name) ? index_of(call_described_by(event)) : Activity::kCompute});
+                       is_nccl_kernel(event.name) ? index_of(call_described_by(event)) : Activity::kCompute,
+                       bound_of_kernel(event.name)});
   }
 
   void take_cuda_call(const TraceEvent& event) {
     const std::string& name = event.name;
+    if (event.duration > kLongestUnblockedCall.us()) keep(blocked_, span_of(event));
     if (scan::contains(name, "StreamWaitEvent"))
       return keep(stream_waits_, {span_of(event).start, thread_of(event)});
     if (scan::contains(name, "Synchronize")) return keep(trace_.host_waits, span_of(event).end);
@@ -158,15 +169,48 @@ class TraceCollector {
     }
   }
 
-  Activity activity_of(const GpuEvent& event) {
-    Activity activity{event.span.start, event.span.end, event.span.start, event.stream, event.call};
+  /// PyTorch describes each send and receive of a batch as it is queued, and then launches one kernel for all
+  /// under "nccl:coalesced". A send that has launched a kernel of its own is no part of a batch.
+  void gather_batches() {
+    for (const GpuEvent& event : gpu_events_) {
+      if (const HostLaunch* launch = launch_of(event); launch != nullptr && event.call != Activity::kCompute)
+        for_each_around(launch->thread, launch->time,
+                        [](Annotation& around) { around.starts_collective = true; });
+    }
+    std::map<int, Call> queued_by_thread;
+    for (Annotation& each : annotations_) {
+      Call& batch = queued_by_thread[each.thread];
+      const Call& call = trace_.calls[each.call];
+      if (each.ends_batch) {
+        if (batch.collective) each.call = index_of(batch);
+        batch = {};
+      } else if (call.collective == Collective::SendRecv && call.group_size > 0 && !each.starts_collective) {
+        if (batch.collective) {
+          batch.messages.insert(batch.messages.end(), call.messages.begin(), call.messages.end());
+          batch.in = std::max({batch.in, call.in, call.out});
+        } else {
+          batch = call;
+          batch.is_batch = true;
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] const HostLaunch* launch_of(const GpuEvent& event) const {
     const auto launch = std::ranges::lower_bound(launches_, event.correlation, {}, &HostLaunch::correlation);
-    if (launch == launches_.end() || launch->correlation != event.correlation) return activity;
+    return launch == launches_.end() || launch->correlation != event.correlation ? nullptr : &*launch;
+  }
+
+  Activity activity_of(const GpuEvent& event) {
+    Activity activity{event.span.start, event.span.end, event.span.start,
+                      event.stream,     event.call,     event.bound};
+    const HostLaunch* launch = launch_of(event);
+    if (launch == nullptr) return activity;
     activity.launch = std::min(launch->time, activity.start);
+    last_launch_ = std::max(last_launch_.value_or(activity.launch), activity.launch);
     if (event.call == Activity::kCompute) return activity;
     Call call = trace_.calls[event.call];
-    for_each_around(launch->thread, launch->time, [&](Annotation& annotation) {
-      annotation.starts_collective = true;
+    for_each_around(launch->thread, launch->time, [&](const Annotation& annotation) {
       complete_call(call, trace_.calls[annotation.call]);
     });
     activity.call = index_of(call);
@@ -202,9 +246,7 @@ class TraceCollector {
     } else {
       host = {std::ranges::min(steps_, {}, &Span::start).start, std::ranges::max(steps_, {}, &Span::end).end};
       trace_.steps = static_cast<int>(steps_.size());
-      Duration between = host.end - host.start;
-      for (const Span& step : steps_) between = between - (step.end - step.start);
-      trace_.between_steps = std::max(between, Duration());
+      for (const Span& step : steps_) trace_.marked += step.end - step.start;
       std::erase_if(activities,
                     [&](const Activity& each) { return each.launch < host.start || each.launch > host.end; });
       if (std::ranges::count(activities, Activity::kCompute, &Activity::call) == std::ssize(activities))
@@ -213,7 +255,28 @@ class TraceCollector {
     const Duration gpu_end = std::ranges::max(activities, {}, &Activity::end).end;
     trace_.end = std::max(host.end, gpu_end);
     trace_.begin = std::min(trace_.end - (host.end - host.start), activities.front().start);
-    if (trace_.end <= trace_.begin) fail("the trace's steps take no time");
+    const Duration covered = trace_.end - trace_.begin;
+    trace_.marked = steps_.empty() ? covered : std::min(trace_.marked, covered);
+    if (trace_.marked <= Duration()) fail("the trace's steps take no time");
+  }
+
+  void measure_host() {
+    if (!last_launch_) return;
+    const Duration first = std::ranges::min(trace_.activities, {}, &Activity::launch).launch;
+    const Duration last =
+        std::min(*last_launch_, std::ranges::max(trace_.activities, {}, &Activity::launch).launch);
+    Duration work = last - first;
+    std::ranges::sort(blocked_, {}, &Span::start);
+    // Several threads can be blocked at once.
+    Duration counted_until = first;
+    for (const Span& call : blocked_) {
+      const Duration from = std::max(call.start, counted_until);
+      const Duration until = std::min(call.end, last);
+      if (until <= from) continue;
+      work = work - (until - from);
+      counted_until = until;
+    }
+    trace_.host_work = std::max(work, Duration());
   }
 
   void collect_waits() {
@@ -231,6 +294,7 @@ class TraceCollector {
     const auto as_rank = [](double number) {
       return static_cast<Rank>(std::clamp<double>(number, 0, kMaxGpus));
     };
+    if (const auto entry = gpu_of_product(header.device_name)) trace_.gpu = entry->part;
     trace_.rank = as_rank(header.rank);
     if (header.world_size && *header.world_size >= 1) trace_.world_size = as_rank(*header.world_size);
     for (const auto& [name, ranks] : header.group_ranks) {
@@ -246,6 +310,9 @@ class TraceCollector {
   std::deque<Annotation> annotations_;
   std::deque<StreamWait> stream_waits_;
   std::deque<Span> steps_;
+  std::deque<Span> blocked_;
+  /// Absent if the host is not recorded.
+  std::optional<Duration> last_launch_;
   std::map<std::string, int> threads_;
   std::map<Call, int> call_indices_;
   /// By device and number, and the device of each.
