@@ -5,46 +5,50 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "core/error.hpp"
 
 namespace collsim::detail {
 namespace {
 
-struct TokenReach {
-  double domains = 0;
-  double ranks = 0;
-};
+/// NVLink domains or hosts. NCCL may split a host into several domains, but the gate knows nothing of that.
+int nodes_for_gate(const Plan& plan) {
+  std::set<int> hosts;
+  for (const Domain& domain : plan.domains) hosts.insert(plan.ranks[domain.ranks.front()].node);
+  return static_cast<int>(hosts.size());
+}
 
-/// The mean, among equal domains. A token takes its experts from the best one down, and once it has `limit`
-/// domains it passes over the others. That is DeepSeek's choice of groups by their best expert.
-TokenReach reach_of_token(int domains, int ranks, int experts_per_rank, int top_k, int limit) {
-  const double ranks_per_domain = static_cast<double>(ranks) / domains;
-  const double per_domain = ranks_per_domain * experts_per_rank;
-  /// The chance of having reached so many domains, and that chance times the mean number of ranks reached.
+/// The mean number of `targets`, equal parts of equal nodes, that a token reaches. It takes its experts from
+/// the best one down, and once it has `limit` nodes it passes over the others. That is DeepSeek's choice of
+/// groups by their best expert.
+double reach_of_token(int targets, int nodes, int limit, double experts, int top_k) {
+  const double per_node = experts / nodes;
+  const double per_target = experts / targets;
+  /// The chance of having reached so many nodes, and that chance times the mean number of targets reached.
   struct State {
     double chance = 0;
-    double ranks = 0;
+    double targets = 0;
   };
   std::vector<State> states{{1, 0}};
   for (int taken = 0; taken < top_k; ++taken) {
     std::vector<State> next(states.size() + 1);
     for (int reached = 0; reached < std::ssize(states); ++reached) {
       const State state = states[reached];
-      const int open = reached < limit ? domains : reached;
-      const double left = std::max(open * per_domain - taken, 1.0);
-      const double new_domain = std::min((open - reached) * per_domain / left, 1.0);
-      const double idle_ranks = std::max(state.chance * reached * ranks_per_domain - state.ranks, 0.0);
-      next[reached].chance += state.chance * (1 - new_domain);
-      next[reached].ranks += state.ranks * (1 - new_domain) + idle_ranks * experts_per_rank / left;
-      next[reached + 1].chance += state.chance * new_domain;
-      next[reached + 1].ranks += (state.ranks + state.chance) * new_domain;
+      const int open = reached < limit ? nodes : reached;
+      const double left = std::max(open * per_node - taken, 1.0);
+      const double new_node = std::clamp((open - reached) * per_node / left, 0.0, 1.0);
+      const double in_idle_targets =
+          std::max(state.chance * reached * per_node - state.targets * per_target, 0.0);
+      next[reached].chance += state.chance * (1 - new_node);
+      next[reached].targets += state.targets * (1 - new_node) + in_idle_targets / left;
+      next[reached + 1].chance += state.chance * new_node;
+      next[reached + 1].targets += (state.targets + state.chance) * new_node;
     }
     states = std::move(next);
   }
-  TokenReach reach;
-  for (int reached = 0; reached < std::ssize(states); ++reached)
-    reach = {reach.domains + states[reached].chance * reached, reach.ranks + states[reached].ranks};
+  double reach = 0;
+  for (const State state : states) reach += state.targets;
   return reach;
 }
 
@@ -65,11 +69,10 @@ void check_routing(const Plan& plan, const Experts& experts, int experts_per_ran
                 fmt::format("with {} ranks, the busiest has at most {:g} times the mean load, not {:g}",
                             plan.size(), most_skew, experts.skew));
   }
-  const double per_domain =
-      static_cast<double>(experts_per_rank) * plan.size() / static_cast<double>(plan.domains.size());
-  if (experts.node_limit && *experts.node_limit * per_domain < experts.top_k) {
+  const double per_node = static_cast<double>(experts_per_rank) * plan.size() / nodes_for_gate(plan);
+  if (experts.node_limit && *experts.node_limit * per_node < experts.top_k) {
     throw Error("/job/experts/node_limit",
-                fmt::format("a node holds {:g} experts, so a token's {} need more than {}", per_domain,
+                fmt::format("a node holds {:g} experts, so a token's {} need more than {}", per_node,
                             experts.top_k, *experts.node_limit));
   }
 }
@@ -93,8 +96,13 @@ void send_directly(const Plan& plan, const Experts& experts, ExpertTraffic& traf
 
 void send_along_rails(const Plan& plan, const Experts& experts, ExpertTraffic& traffic) {
   const auto domains = static_cast<int>(plan.domains.size());
-  const TokenReach reach = reach_of_token(domains, plan.size(), traffic.experts_per_rank, experts.top_k,
-                                          experts.node_limit.value_or(domains));
+  const int nodes = nodes_for_gate(plan);
+  const auto reach_of = [&](int targets) {
+    return reach_of_token(targets, nodes, experts.node_limit.value_or(nodes),
+                          static_cast<double>(traffic.experts_per_rank) * plan.size(), experts.top_k);
+  };
+  const double domains_reached = reach_of(domains);
+  const double ranks_reached = reach_of(plan.size());
   const std::vector<double> shares = load_shares(plan.size(), experts.skew);
   std::vector<double> to_domain;
   std::vector<Exchange> rails;
@@ -102,11 +110,11 @@ void send_along_rails(const Plan& plan, const Experts& experts, ExpertTraffic& t
   for (const auto& [ranks] : plan.domains) {
     double share = 0;
     for (const Rank rank : ranks) share += shares[rank];
-    to_domain.push_back(chance_to_reach(share, reach.domains, domains));
+    to_domain.push_back(chance_to_reach(share, domains_reached, domains));
     rails.resize(std::max(rails.size(), ranks.size()));
     for (std::size_t place = 0; place < ranks.size(); ++place) {
       traffic.to_rank[ranks[place]] =
-          std::min(to_domain.back(), chance_to_reach(shares[ranks[place]], reach.ranks, plan.size()));
+          std::min(to_domain.back(), chance_to_reach(shares[ranks[place]], ranks_reached, plan.size()));
       rails[place].senders.push_back(ranks[place]);
     }
   }

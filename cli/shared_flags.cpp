@@ -162,6 +162,9 @@ std::optional<int> SystemFlags::take_nodes() {
 Scenario SystemFlags::load() const {
   LoggedPlan logged;
   Scenario scenario = nccl_tests_.load(system_, overrides_, &logged);
+  if (std::ranges::count(overrides_, "--tokens", &Override::origin) > 0 &&
+      !moves_tokens(scenario.job.collective))
+    throw Error("--tokens", "only dispatch and combine have tokens");
   scenario.notes.merge(check_logged_plan(scenario, logged));
   return scenario;
 }

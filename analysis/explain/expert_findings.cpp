@@ -28,14 +28,13 @@ void describe_token_copies(const Plan& plan, const Job& job, Notes& notes) {
     for (const auto [rank, copies] : receivers)
       between += copies * static_cast<double>(std::ssize(senders) - in_domain[plan.domain_of_rank[rank]]);
   }
-  notes.conclude(
-      "token-copies",
-      fmt::format(
-          "A token has {} experts. On average it crosses the network {:.2f} times and goes "
-          "between the GPUs of {} {:.2f} times, in messages of {} bytes.",
-          experts.top_k, between / plan.size(),
-          plan.ranks[plan.domains[0].ranks.back()].node == plan.ranks[0].node ? "a node" : "an NVLink domain",
-          within / plan.size(), token_message(experts, job.collective).count()));
+  const std::string network =
+      between > 0 ? fmt::format("crosses the network {:.2f} times and ", between / plan.size()) : "";
+  notes.conclude("token-copies",
+                 fmt::format("A token has {}. On average it {}goes straight from GPU to GPU {:.2f} times, "
+                             "in messages of {} bytes.",
+                             count_of(experts.top_k, "expert"), network, within / plan.size(),
+                             token_message(experts, job.collective).count()));
 }
 
 void describe_nics_of_gpus(const Plan& plan, const NodeLoad& load, Notes& notes) {

@@ -9,6 +9,7 @@
 #include "analysis/explain/findings.hpp"
 #include "analysis/note_weights.hpp"
 #include "analysis/predictor.hpp"
+#include "analysis/simulate/job_checks.hpp"
 #include "analysis/sizes.hpp"
 #include "analysis/variables/site_variables.hpp"
 #include "core/error.hpp"
@@ -236,6 +237,7 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
 
   result.notes.merge(limit_findings(scenario, result.load, options.parameters));
   if (moves_tokens(collective)) {
+    warn_of_token_job(scenario, size, result.notes);
     result.notes.merge(expert_findings(simulator, result.load));
   } else {
     for (const Notes& findings :

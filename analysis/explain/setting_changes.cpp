@@ -5,6 +5,7 @@
 
 #include "analysis/explain/changes.hpp"
 #include "analysis/explain/devices.hpp"
+#include "analysis/simulate/job_checks.hpp"
 #include "analysis/variables/site_variables.hpp"
 #include "planner/releases/defects.hpp"
 #include "planner/releases/release.hpp"
@@ -132,9 +133,11 @@ void propose_expert_settings(const NodeLoad& load, ChangeList& list) {
   const bool pipelined = now.mode == Experts::Mode::Throughput;
   Experts other = now;
   other.mode = pipelined ? Experts::Mode::LowLatency : Experts::Mode::Throughput;
-  propose("mode",
-          fmt::format("use the {} mode{}", mode_name(other), pipelined ? ", which takes every SM" : ""),
-          other);
+  if (token_buffers_fit(other, load.row.size, list.base().node.gpu)) {
+    propose("mode",
+            fmt::format("use the {} mode{}", mode_name(other), pipelined ? ", which takes every SM" : ""),
+            other);
+  }
   if (pipelined && load.accounting.bottleneck.kind == ResourceKind::Gpu) {
     for (const int factor : {2, 3}) {
       other = now;

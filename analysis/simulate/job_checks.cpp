@@ -7,6 +7,7 @@
 #include "analysis/sizes.hpp"
 #include "core/error.hpp"
 #include "core/quantities.hpp"
+#include "spec/experts.hpp"
 
 namespace collsim::detail {
 
@@ -15,6 +16,25 @@ void require_root(const Job& job, int ranks) {
     throw Error(
         fmt::format("the root is rank {}, but a communicator has only ranks 0 to {}", job.root, ranks - 1));
   }
+}
+
+/// The low-latency mode has two send and two receive buffers, each with room for all tokens at every expert.
+bool token_buffers_fit(const Experts& experts, Bytes size, const GpuPart& gpu) {
+  const double copies = experts.mode == Experts::Mode::LowLatency ? 4.0 * experts.count : experts.top_k;
+  return size.as_double() * copies <= gpu.memory.as_double() / 4;
+}
+
+void warn_of_token_job(const Scenario& scenario, Bytes size, Notes& notes) {
+  const Experts& experts = experts_of(scenario.job);
+  if (!token_buffers_fit(experts, size, scenario.node.gpu)) {
+    notes.warn(
+        "size-above-memory",
+        fmt::format("for {:.0f} tokens, the buffers of the {} mode take over a quarter of the GPU's memory",
+                    tokens_of_size(experts, size), mode_name(experts)));
+  }
+  if (scenario.job.dtype.name != DataType().name)
+    notes.warn("dtype-ignored",
+               "dispatch and combine have no data type; job.experts.dispatch_bits is 8 or 16");
 }
 
 void warn_of_sizes_above_memory(const Scenario& scenario, const std::vector<Bytes>& sizes, Notes& notes) {

@@ -100,6 +100,11 @@ class TrafficTest(ExpertsCase):
         self.assertLessEqual({"experts-without-nvlink", "unfitted-path"}, set(codes(result)))
         self.assertGreater(result["results"][0]["time_us"], 5 * self.time(job("low_latency"), 1))
 
+    def test_the_node_limit_counts_hosts_where_nccl_splits_them(self):
+        # A token goes to both halves of one of 4 hosts, and so to 7 of 8 halves by the network.
+        findings = self.explained(job("throughput", node_limit=1), 4, "l40s-x8")["findings"]
+        self.assertIn("crosses the network 1.75 times", " ".join(findings))
+
     def test_a_large_cluster_sends_nearly_every_copy_over_its_nics(self):
         sent = self.busiest("nic", job("low_latency", 128), 128)
         self.assertAlmostEqual(sent / (128 * 8 * 127 / 128 * DISPATCHED["low_latency"]), 1, delta=1e-3)
@@ -160,6 +165,14 @@ class CommandsTest(ExpertsCase):
         (row,) = self.result("simulate", self.file_with("best.json", best["scenario"]))["results"]
         self.assertEqual((row["tokens"], row["busbw_GBps"]), (4096, best["busbw_GBps"]))
 
+    def test_the_low_latency_mode_is_not_for_many_tokens(self):
+        for tokens, warns in ((128, False), (4096, True)):
+            result = self.result("simulate", self.scenario(job("low_latency", tokens)))
+            self.assertEqual("size-above-memory" in codes(result), warns)
+        self.assertNotIn(
+            "use the low_latency", json.dumps(self.explained(job("throughput"), 16, "gb200-nvl72"))
+        )
+
     def test_the_report_speaks_of_tokens(self):
         self.output("explain", self.scenario(job("throughput")), "--report", self.folder / "why.html")
         self.assertIn("dispatch of 4096 tokens", (self.folder / "why.html").read_text())
@@ -210,6 +223,7 @@ class RefusalTest(ExpertsCase):
         ):
             self.assert_refused([command, file, *more], "dispatch is sent by DeepEP's kernels")
         self.assert_refused(["simulate", file, "--size", "1M"], "--tokens")
+        self.assert_refused(["simulate", file, "alltoall", "--tokens", 8], "only dispatch and combine")
 
     def test_bad_experts_are_named(self):
         self.assert_refused(["simulate", "dgx-h100", "combine"], "job.experts")
