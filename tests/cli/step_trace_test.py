@@ -183,6 +183,17 @@ class TraceTest(ProgramTest):
             op["time_us"] / self.simulated("--devices", "0,1", "--matrix", matrix), 1, delta=0.01
         )
 
+    def test_an_alltoall_in_which_the_rank_only_receives_is_timed(self):
+        for received in ([0, 512], [512, 0]):
+            [op] = self.step(Recording(9).nccl(1, 1, args=alltoall([0, 0], received)))["ops"]
+            self.assertGreater(op["time_us"], 1)
+
+    def test_many_alltoalls_with_the_same_largest_part_are_timed_as_one(self):
+        recording = Recording(99)
+        for index in range(40):
+            recording.nccl(index, 1, args=alltoall([index, 512 << index % 2], [index, 64]))
+        self.assertEqual([op["count"] for op in self.step(recording)["ops"]], [20, 20])
+
     def test_a_rank_that_gets_much_from_the_traced_one_gets_much_from_all(self):
         def time_of(sent):
             recording = Recording(9, world=16).nccl(1, 1, args=alltoall(sent, [sent[0]] * 16))

@@ -22,6 +22,9 @@ namespace collsim::detail {
 namespace {
 
 constexpr std::size_t kMostTraceGroups = 64;
+constexpr std::size_t kMostExactCalls = 256;
+/// An uneven alltoall takes far longer to simulate than an even one.
+constexpr std::ptrdiff_t kMostExactMatrices = 32;
 constexpr int kKeptSizeBits = 4;
 
 using TraceCall = ProfilerTrace::Call;
@@ -141,6 +144,7 @@ std::optional<MemberTraffic> traffic_of(const TraceCall& call, const std::vector
     MemberTraffic own{*member, parts_by_member(call.in, call.in_rows, members.size()),
                       parts_by_member(call.out, call.out_rows, members.size())};
     const auto [least, most] = std::ranges::minmax(own.sent);
+    // That covers a call without any bytes, which no matrix can time.
     return least == most && own.sent == own.received ? std::nullopt : std::optional(std::move(own));
   }
   if (call.messages.empty()) return std::nullopt;
@@ -190,17 +194,27 @@ void make_uneven(StepCalls::Op& op, const MemberTraffic& own, const std::vector<
                "alike; a slower link between other pipeline stages does not show");
 }
 
-/// What tells calls of one size apart. Of thousands of alltoalls, those with the same largest parts are
-/// alike.
-MemberTraffic telling_traffic(const std::optional<MemberTraffic>& own, Collective collective, bool rounds,
-                              Notes& notes) {
-  MemberTraffic telling = own.value_or(MemberTraffic());
-  if (!own || !rounds) return telling;
-  for (std::vector<Bytes>* parts : {&telling.sent, &telling.received}) {
-    if (collective == Collective::AllToAll) *parts = {std::ranges::max(*parts)};
-    for (Bytes& part : *parts) part = with_leading_bits(part, notes);
+/// The largest part sets an alltoall's time: this keeps only that, on its side.
+MemberTraffic largest_part_of(const MemberTraffic& own, Notes& notes) {
+  notes.assume(
+      "trace-alltoalls-merged",
+      "of the many uneven alltoalls, those with about the same largest part are timed and listed as the "
+      "first of them");
+  const Bytes sent = std::ranges::max(own.sent);
+  const Bytes received = std::ranges::max(own.received);
+  MemberTraffic largest;
+  (sent > received ? largest.sent : largest.received) = {with_leading_bits(std::max(sent, received))};
+  return largest;
+}
+
+/// The size and the traffic by which a group's calls of one collective are told apart.
+std::pair<Bytes, MemberTraffic> likeness_of(const StepCalls::Op& op, MemberTraffic own, bool rounds,
+                                            bool merges, Notes& notes) {
+  if (merges && op.matrix && op.collective == Collective::AllToAll) return {{}, largest_part_of(own, notes)};
+  for (std::vector<Bytes>* parts : {&own.sent, &own.received}) {
+    if (rounds) std::ranges::transform(*parts, parts->begin(), with_leading_bits);
   }
-  return telling;
+  return {op.size, std::move(own)};
 }
 
 void add_peer_assumptions(const std::vector<StepCalls::Op>& ops, Notes& notes) {
@@ -215,8 +229,13 @@ void add_peer_assumptions(const std::vector<StepCalls::Op>& ops, Notes& notes) {
 
 }  // namespace
 
-Bytes with_leading_bits(Bytes size, Notes& notes) {
+bool rounds_sizes(std::size_t distinct_calls, Notes& notes) {
+  if (distinct_calls <= kMostExactCalls) return false;
   notes.assume("trace-sizes-rounded", "the calls have so many sizes that each is rounded, by up to 6%");
+  return true;
+}
+
+Bytes with_leading_bits(Bytes size) {
   const int dropped =
       static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size.count()))) - kKeptSizeBits;
   const std::int64_t unit = std::int64_t{1} << std::max(dropped, 0);
@@ -230,11 +249,15 @@ TraceCalls trace_calls(const ProfilerTrace& trace, int ranks, Notes& notes) {
     if (activity.call != ProfilerTrace::Activity::kCompute && counts[activity.call]++ == 0)
       in_order.push_back(activity.call);
   }
-  const bool rounds = in_order.size() > kMostExactCalls;
+  const bool rounds = rounds_sizes(in_order.size(), notes);
+  const auto has_rows = [&](int index) {
+    return !trace.calls[index].in_rows.empty() || !trace.calls[index].out_rows.empty();
+  };
+  const bool merges = std::ranges::count_if(in_order, has_rows) > kMostExactMatrices;
 
   TraceCalls found{.calls = {.ranks = ranks}, .ops = std::vector(trace.calls.size(), Task::kNone)};
   TraceGroups groups(trace, found.calls, notes);
-  std::map<std::tuple<std::size_t, Collective, Bytes, MemberTraffic>, int> op_indices;
+  std::map<std::tuple<std::size_t, Collective, std::pair<Bytes, MemberTraffic>>, int> op_indices;
   std::map<std::string, double> reduced_bytes = {{"float", 0}};
   double unknown = 0;
   for (const int index : in_order) {
@@ -247,9 +270,9 @@ TraceCalls trace_calls(const ProfilerTrace& trace, int ranks, Notes& notes) {
     op.size = whole_buffer(call, found.calls.groups[op.group].size());
     const auto own = traffic_of(call, groups.own(op.group), trace.rank);
     if (own) make_uneven(op, *own, groups.own(op.group), notes);
-    if (rounds) op.size = with_leading_bits(op.size, notes);
+    if (rounds) op.size = with_leading_bits(op.size);
     const auto [entry, is_new] = op_indices.try_emplace(
-        {op.group, op.collective, op.size, telling_traffic(own, op.collective, rounds, notes)},
+        {op.group, op.collective, likeness_of(op, own.value_or(MemberTraffic()), rounds, merges, notes)},
         op_indices.size());
     if (is_new) found.calls.ops.push_back(op);
     found.calls.ops[entry->second].count += counts[index];

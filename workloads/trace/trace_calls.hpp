@@ -16,9 +16,9 @@ struct TraceCalls {
   DataType dtype;
 };
 
-/// Above this many distinct calls, a trace's sizes keep only their leading bits.
-inline constexpr std::size_t kMostExactCalls = 256;
-Bytes with_leading_bits(Bytes size, Notes& notes);
+/// Whether a trace has so many calls that their sizes keep only their leading bits. The notes then say so.
+bool rounds_sizes(std::size_t distinct_calls, Notes& notes);
+Bytes with_leading_bits(Bytes size);
 
 /// Throws Error if no call has a size.
 TraceCalls trace_calls(const ProfilerTrace& trace, int ranks, Notes& notes);

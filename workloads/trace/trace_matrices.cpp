@@ -31,7 +31,7 @@ TrafficMatrix alltoall_matrix(const MemberTraffic& own) {
   }
   for (Rank peer = 0; peer < matrix.ranks(); ++peer) {
     matrix.at(peer, own.member) = own.received[peer];
-    matrix.at(own.member, peer) = own.sent[peer];
+    if (peer != own.member || own.sent[peer] > Bytes()) matrix.at(own.member, peer) = own.sent[peer];
   }
   return matrix;
 }

@@ -29,6 +29,7 @@ struct Retiming {
   /// A recorded time includes waiting for peers, which stays. One below its prediction shrinks in proportion.
   [[nodiscard]] Duration of(Duration recorded) const {
     if (before == after) return recorded;
+    if (before == Duration()) return recorded + after;
     return std::max(recorded + after - before, std::min(recorded, before) * (after / before));
   }
 };

@@ -118,7 +118,7 @@ void complete_call(ProfilerTrace::Call& call, const ProfilerTrace::Call& other) 
     call.in_rows = other.in_rows;
     call.out_rows = other.out_rows;
   }
-  if (call.messages.empty()) call.messages = other.messages;
+  if (call.messages.empty() || other.is_batch) call.messages = other.messages;
   call.is_batch = call.is_batch || other.is_batch;
   if (call.group_size > 0 || !call.ranks.empty()) return;
   call.group = other.group;

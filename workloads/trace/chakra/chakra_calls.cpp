@@ -68,8 +68,8 @@ class ChakraGrouper {
   std::vector<Call> calls_of_meetings() {
     std::vector<Call> calls =
         mapped(meetings_.all, [](const Meeting& each) { return Call(each.collective, each.size); });
-    if (std::set(calls.begin(), calls.end()).size() > kMostExactCalls) {
-      for (Call& call : calls) call.second = with_leading_bits(call.second, notes_);
+    if (rounds_sizes(std::set<Call>(calls.begin(), calls.end()).size(), notes_)) {
+      for (Call& call : calls) call.second = with_leading_bits(call.second);
     }
     return calls;
   }
