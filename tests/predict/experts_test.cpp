@@ -63,13 +63,13 @@ TEST_CASE("a token reaches as many nodes and ranks as under a gate that limits i
 }
 
 TEST_CASE("communicators of experts run at once, across nodes or within one") {
-  const Scenario scenario = with_experts("dgx-a100", 4, kRailMode);
+  const Scenario scenario = with_experts("dgx-1v", 4, kRailMode);
   const Operation dispatch{Collective::Dispatch, size_of_tokens(*scenario.job.experts, 4096)};
   const auto strided = [](int gpu) { return Communicator{{0, gpu}, {1, gpu}, {2, gpu}, {3, gpu}}; };
   const TimedLaunch alone = Simulator(scenario, {strided(0)}).run_on_links({dispatch});
   const TimedLaunch beside = Simulator(scenario, {strided(0), strided(1), Communicator{{0, 4}, {0, 5}}})
                                  .run_on_links(std::vector(3, dispatch));
-  // Two GPUs of a DGX A100 share their switch's NICs.
+  // Two GPUs of a DGX-1 share their switch's NIC.
   CHECK(beside.rows[0].time > alone.rows[0].time * 1.5);
   CHECK(beside.rows[2].time < beside.rows[0].time / 4);
   for (const Row& row : beside.rows) {
