@@ -37,7 +37,7 @@ class MatrixSimulation {
                           is_even ? Engine::Fast : planned_.options.engine);
     const UnevenTraffic& traffic = call.traffic();
     const UnevenRun& run = call.run();
-    result_.row = is_even ? simulator_.run(call.evenly()) : call.row();
+    result_.row = is_even ? simulator_.run(call.evenly()) : call.row(at_least_alltoall(call));
     result_.slowest_rank = run.slowest_rank();
     for (int index = 0; index < std::ssize(traffic.transfers); ++index) {
       const Duration end = result_.row.time * (run.span(index).end / run.end());
@@ -68,6 +68,25 @@ class MatrixSimulation {
       }
       most_buffered_ = std::max(most_buffered_, sums.sent + sums.received + matrix_.at(rank, rank) * 2);
     }
+  }
+
+  /// An alltoall keeps all ranks in step, which costs a few percent. More bytes must not be faster, so a
+  /// matrix takes as long as the alltoall that it contains. A network hides what a rank copies to itself.
+  [[nodiscard]] Duration at_least_alltoall(const MatrixCall& call) const {
+    Bytes least = kLargestMatrixEntry;
+    for (Rank from = 0; from < plan().size(); ++from) {
+      for (Rank to = 0; to < plan().size(); ++to) {
+        if (from != to || plan().domains.size() == 1) least = std::min(least, matrix_.at(from, to));
+      }
+    }
+    const auto alltoall = [this](Bytes entry) {
+      return simulator_.run({Collective::AllToAll, entry * plan().size()}).time;
+    };
+    const Duration contained = least > Bytes() ? alltoall(least) : Duration();
+    if (contained <= call.time()) return call.time();
+    // NCCL sends larger entries in larger steps, which can be faster.
+    const Bytes mean(std::llround(call.mean_sent() / (plan().size() - 1)));
+    return std::clamp(alltoall(mean), call.time(), contained);
   }
 
   void add_notes() {
@@ -135,9 +154,7 @@ class MatrixSimulation {
   }
 
   const TrafficMatrix& matrix_;
-
   Simulator simulator_;
-
   PlannedSystem planned_;
   MatrixResult result_;
   /// The buffers of any rank's sends and receives.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <span>
 
@@ -8,6 +9,7 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "input/matrix/entries.hpp"
+#include "spec/hosts.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -43,6 +45,14 @@ std::vector<std::string_view> matrix_cells(std::string_view line, char separator
 /// A cell that is not meant as a number, such as "rank 3".
 bool is_matrix_label(std::string_view cell) {
   return !cell.empty() && std::string_view("0123456789+-.").find(cell.front()) == std::string_view::npos;
+}
+
+/// A spreadsheet's errors, such as #DIV/0!, are cells.
+bool is_matrix_comment(std::string_view line) {
+  constexpr auto kErrors =
+      std::to_array<std::string_view>({"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"});
+  return line.starts_with('#') &&
+         std::ranges::none_of(kErrors, [&](std::string_view error) { return line.starts_with(error); });
 }
 
 /// 0, 1, 2 or 1, 2, 3, as pandas and spreadsheets label rows and columns.
@@ -103,6 +113,7 @@ class CsvMatrixReader {
     find_labels();
     check_shape();
     check_label_order();
+    warn_if_sorted_as_text();
     TrafficMatrix matrix(ranks_.count());
     for (Rank from = 0; from < ranks_.count(); ++from) {
       for (Rank to = 0; to < ranks_.count(); ++to) {
@@ -133,21 +144,26 @@ class CsvMatrixReader {
 
   void split_lines(std::string_view text) {
     std::vector<std::pair<std::size_t, std::string_view>> lines;
-    for (std::size_t number = 1; !text.empty(); ++number) {
+    std::string_view last_filled;
+    for (std::size_t number = 1, blanks = 0; !text.empty(); ++number) {
       const std::string_view line = text.substr(0, text.find('\n'));
       text.remove_prefix(std::min(line.size() + 1, text.size()));
-      if (line.find_first_not_of(" \t,;|\"") == std::string_view::npos || line.starts_with('#')) continue;
+      const bool is_blank = line.find_first_not_of(" \t,;|\"") == std::string_view::npos;
+      if (line.empty() || is_matrix_comment(line) || (is_blank && ++blanks > size_)) continue;
+      if (!is_blank) last_filled = line;
       if (lines.size() == kMostMatrixCells)
         throw Error(origin_, fmt::format("has more than the limit of {} rows", kMaxMatrixRanks));
       lines.emplace_back(number, line);
     }
-    if (lines.empty()) throw Error(origin_, "is empty; expected a row of bytes for each rank");
-    separator_ = separator_of_matrix(lines.back().second);
+    separator_ = separator_of_matrix(last_filled);
     for (const auto& [number, line] : lines) {
       Line& row = rows_.emplace_back(Line{number, matrix_cells(line, separator_)});
       row.filled = row.cells.size();
       while (row.filled > 0 && row.cells[row.filled - 1].empty()) --row.filled;
+      if (row.filled == 0 && row.cells.size() < size_) rows_.pop_back();
     }
+    if (std::ranges::all_of(rows_, [](const Line& row) { return row.filled == 0; }))
+      throw Error(origin_, "is empty; expected a row of bytes for each rank");
   }
 
   [[nodiscard]] std::vector<std::string_view> column(std::size_t index) const {
@@ -158,24 +174,31 @@ class CsvMatrixReader {
   }
 
   /// Lines of words above the numbers are titles and labels. Numbers are labels only if they count up, and
-  /// the matrix is square without them.
+  /// the matrix is square without them. A row without numbers sends nothing, if the matrix needs it.
   void find_labels() {
     const auto is_word = [](std::string_view cell) { return cell.empty() || is_matrix_label(cell); };
     const auto all_words = [&](const std::vector<std::string_view>& cells) {
       return std::ranges::all_of(cells, is_word);
     };
     const auto take_header = [this] {
-      header_ = std::move(rows_.front());
+      if (rows_.front().filled > 0) header_ = std::move(rows_.front());
       rows_.erase(rows_.begin());
     };
-    while (rows_.size() > 1 && all_words(rows_.front().cells)) take_header();
+    const auto is_needed = [this](const Line& row) {
+      return rows_.size() == size_ && row.filled <= 1 && row.cells.size() >= size_;
+    };
+    while (rows_.size() > 1 && all_words(rows_.front().cells) && !is_needed(rows_.front())) take_header();
     const std::span top(rows_.front().cells.data(), rows_.front().filled);
     const std::span numbers(std::ranges::find_if_not(top, is_word), top.end());
-    if (rows_.size() > 1 && numbers.size() + 1 == rows_.size() && counts_up(numbers)) take_header();
+    const std::size_t columns = counts_up(numbers) ? numbers.size() : 0;
+    if (rows_.size() > size_ + (columns == size_ ? 1 : 0))
+      std::erase_if(rows_, [](const Line& row) { return row.filled == 0; });
+    if (columns > 0 && columns + 1 == rows_.size()) take_header();
 
     const std::size_t width = std::ranges::max(rows_, {}, &Line::filled).filled;
     while (first_column_ + rows_.size() < width && all_words(column(first_column_))) ++first_column_;
-    if (first_column_ + rows_.size() + 1 == width && counts_up(column(first_column_))) ++first_column_;
+    if (first_column_ + rows_.size() < rows_.front().cells.size() && counts_up(column(first_column_)))
+      ++first_column_;
     if (std::ranges::all_of(column(first_column_), is_matrix_label) && size_ > 1) ++first_column_;
   }
 
@@ -210,6 +233,17 @@ class CsvMatrixReader {
     throw Error(place_of(rows_[row - rows.begin()], first_column_ - 1),
                 fmt::format("this row is {} and its column {}; put both in the order of the ranks",
                             quote(*row), quote(*other)));
+  }
+
+  /// A pivot table puts rank10 before rank2.
+  void warn_if_sorted_as_text() {
+    if (first_column_ == 0) return;
+    const std::vector<std::string_view> labels = column(first_column_ - 1);
+    const auto odd = std::ranges::is_sorted_until(labels, natural_less);
+    if (odd == labels.end() || !std::ranges::is_sorted(labels)) return;
+    notes_.warn("matrix-label-order",
+                fmt::format("the matrix has {} before {}, and rows and columns are ranks by their place",
+                            quote(*std::prev(odd)), quote(*odd)));
   }
 
   Bytes entry(std::string_view cell) {

@@ -57,14 +57,18 @@ UnevenTraffic MatrixCall::traffic_of(std::span<const Plan> plans, const TrafficM
   return all;
 }
 
-Row MatrixCall::row() const {
+Duration MatrixCall::time() const {
   const Parameters& parameters = system_.options.parameters;
   const Job& job = system_.job(0);
   // An alltoall makes two calls for each peer.
   const Duration launch = launch_time(parameters, job, Collective::AllToAll, (sums_.most_calls + 1) / 2, 1);
+  return time_per_iteration(parameters, job, launch, run_.end());
+}
+
+Row MatrixCall::row(Duration taking) const {
   Row row{.size = sums_.mean_size,
-          .time = time_per_iteration(parameters, job, launch, run_.end()),
-          .choice = choose(plan_, Collective::SendRecv, sums_.largest, job.dtype),
+          .time = taking,
+          .choice = choose(plan_, Collective::SendRecv, sums_.largest, system_.job(0).dtype),
           .engine = engine_of(run_.method(), system_.options.engine),
           .transfers = run_.steps(),
           .method = run_.method()};

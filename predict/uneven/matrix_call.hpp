@@ -23,7 +23,10 @@ class MatrixCall {
   [[nodiscard]] Operation evenly() const { return {Collective::AllToAll, sums_.mean_size}; }
   /// In bytes, without what a rank sends to itself.
   [[nodiscard]] double mean_sent() const { return sums_.mean_sent; }
-  [[nodiscard]] Row row() const;
+  /// With its launch.
+  [[nodiscard]] Duration time() const;
+  [[nodiscard]] Row row() const { return row(time()); }
+  [[nodiscard]] Row row(Duration taking) const;
 
  private:
   struct Sums {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <cmath>
 #include <limits>
 #include <queue>
 #include <utility>
@@ -25,9 +26,12 @@ struct LoneTransfer {
   Duration head;
   Duration sending;
   Duration tail;
-  /// The last flow that has links, and the time in which it sends the last step. That ends `sending`.
+  /// The last flow that has links. Its first step begins `sending`, and its last step ends it.
   FlowId main = 0;
+  Duration first_step;
   Duration last_step;
+  /// The least time between those two steps, however long the first has taken.
+  Duration between;
   /// The bytes of the first and of the last step.
   Bytes first;
   Bytes last;
@@ -48,29 +52,40 @@ LoneTransfer lone_transfer(const FlowGraph& graph, std::span<const double> lone_
   Duration last_begin;
   Duration end;
   Duration loaded_until;
+  Duration slowest;
+  // Of the buffer that holds the last step back longest: the turns of its slots, and the steps after those.
+  Duration round_trips;
+  double beyond_trips = 0;
   Bandwidth rate = rate_of(group.first);
   for (FlowId flow = group.first; flow < group.end; ++flow) {
     const Pace& pace = graph.pace(flow);
     const Duration period = std::max(first / rate + pace.gap, pace.interval + first / pace.turn_rate);
     Duration dwell = period * later;
+    slowest = std::max(slowest, period);
     const Bandwidth next_rate = flow + 1 < group.end ? rate_of(flow + 1) : rate;
     if (flow + 1 < group.end) {
       const int window = graph.waits(flow + 1).front().window;
       const Duration both =
           pace.cut_through ? first / std::min(rate, next_rate) : first / rate + first / next_rate;
-      const Duration stall = both + pace.latency + pace.credit_latency - period * window;
-      const std::int64_t loops = (work.steps() - 1) / window;
-      dwell += std::max(stall, Duration()) * static_cast<double>(loops);
+      const Duration trip = both + pace.latency + pace.credit_latency;
+      const double loops = std::floor(later / window);
+      dwell += std::max(trip - period * window, Duration()) * loops;
+      if (trip * loops > round_trips) {
+        round_trips = trip * loops;
+        beyond_trips = later - loops * window;
+      }
     }
     last_begin = std::max(last_begin, begin + dwell);
     end = std::max(end, last_begin + last / rate);
     if (!graph.links(flow).empty()) {
       lone.head = begin;
       lone.main = flow;
+      lone.first_step = later > 0 ? first / rate : Duration();
       lone.last_step = last / rate;
       loaded_until = end;
     }
-    begin += pace.latency + (pace.cut_through ? Duration() : first / rate);
+    // The last flow has no consumer that could start early.
+    begin += pace.latency + (pace.cut_through && flow + 1 < group.end ? Duration() : first / rate);
     last_begin = pace.latency + (pace.cut_through ? last_begin : end);
     end += pace.latency;
     rate = next_rate;
@@ -78,6 +93,7 @@ LoneTransfer lone_transfer(const FlowGraph& graph, std::span<const double> lone_
     if (flow + 1 == group.end) lone.tail = std::min(end - loaded_until, begin - lone.head);
   }
   lone.sending = end - lone.head - lone.tail;
+  lone.between = std::max(slowest * (later - 1), round_trips + slowest * beyond_trips - lone.first_step);
   return lone;
 }
 
@@ -102,7 +118,10 @@ class FluidRun {
     for (const Task& task : tasks.tasks) courses_.push_back(course_of(task, awaited_[courses_.size()] == 0));
     // The work is the transfers times the ticks that each lives through, so few transfers get short ticks.
     constexpr double kFlowTicks = 1.5e6;
-    ending_per_tick_ = std::clamp(static_cast<double>(graph.groups().size()) / kFlowTicks, 0.01, 0.1);
+    // Where transfers follow each other several deep, the last tick is a small part of the run.
+    const bool is_deep = 4 * std::ranges::count(awaited_, 0) < std::ssize(graph.groups());
+    ending_per_tick_ =
+        std::clamp(static_cast<double>(graph.groups().size()) / kFlowTicks, 0.01, is_deep ? 0.2 : 0.1);
   }
 
   std::vector<TaskSpan> run() && {
@@ -127,9 +146,10 @@ class FluidRun {
  private:
   static constexpr double kRounding = 1e-6;
 
-  /// The steps but the last keep the transfer's pace, and the last has nothing to wait for but its links.
-  /// Transfers that begin the run all fill their first buffers at once, so that step is a phase too.
-  enum Phase { First, Paced, Last };
+  /// The first and the last step have nothing to wait for but their links, and those between them keep the
+  /// transfer's pace. Transfers that begin the run all fill their first buffers at once, which is a phase
+  /// too.
+  enum Phase { Filling, First, Paced, Last };
 
   /// A transfer in one phase.
   struct Sender {
@@ -145,15 +165,18 @@ class FluidRun {
     /// In `routes_` until it is admitted, and then in `uses_`.
     std::uint32_t first_use = 0;
     std::uint32_t end_use = 0;
-    int phase = Phase::First;
+    int phase = Phase::Filling;
     bool operator>(const Sender& other) const { return clock > other.clock; }
   };
   /// All that the phases of a transfer need, in one place: they come in no order that a cache could follow.
   struct Course {
     /// By phase: its bytes, the time that they take alone, and the time before it in which no link is loaded.
-    std::array<Bytes, 3> bytes;
-    std::array<float, 3> alone{};
+    std::array<float, 4> bytes{};
+    std::array<float, 4> alone{};
     std::array<float, 2> lead{};
+    /// The paced phase makes up for a slow first step, but takes at least this.
+    float shortest = 0;
+    double first_began = 0;
     float tail = 0;
     /// In `routes_`. Its main flow's links come last.
     std::uint32_t first_use = 0;
@@ -206,7 +229,7 @@ class FluidRun {
       if (tasks_.tasks[id].group == kNone) {
         end_task(id, (spans_[id].start + tasks_.tasks[id].time).us());
       } else {
-        begin_phase(id, Phase::First, spans_[id].start.us());
+        begin_phase(id, Phase::Filling, spans_[id].start.us());
       }
     }
   }
@@ -227,11 +250,14 @@ class FluidRun {
       }
     }
     course.end_use = used();
-    const Bytes first = begins_run && course.main_use > course.first_use ? lone.first : Bytes();
+    const Bytes filled = begins_run && course.main_use > course.first_use ? lone.first : Bytes();
+    const Bytes first = work.steps() > 1 ? lone.first : Bytes();
     const auto us = [](Duration time) { return static_cast<float>(time.us()); };
-    const Duration filling = Duration::from_us(first.as_double() / binding_.limits[group.first]);
-    course.bytes = {first, work.bytes() - lone.last, lone.last};
-    course.alone = {us(filling), us(lone.sending - lone.last_step), us(lone.last_step)};
+    const auto count = [](Bytes bytes) { return static_cast<float>(bytes.count()); };
+    const Duration filling = Duration::from_us(filled.as_double() / binding_.limits[group.first]);
+    course.bytes = {count(filled), count(first), count(work.bytes() - first - lone.last), count(lone.last)};
+    course.alone = {us(filling), us(lone.first_step), us(lone.sending - lone.last_step), us(lone.last_step)};
+    course.shortest = us(std::min(lone.between, lone.sending - lone.first_step - lone.last_step));
     course.lead = {us(work.delay), us(lone.head - filling)};
     course.tail = us(lone.tail);
     return course;
@@ -239,15 +265,20 @@ class FluidRun {
 
   /// Passes over the phases that load no link.
   void begin_phase(TaskId task, int phase, double time) {
-    const Course& course = courses_[task];
+    Course& course = courses_[task];
     for (; phase <= Phase::Last; time += course.alone.at(phase++)) {
-      if (phase != Phase::Last) time += course.lead.at(phase);
-      const std::uint32_t first = phase == Phase::Last ? course.main_use : course.first_use;
-      const std::uint32_t end = phase == Phase::First ? course.main_use : course.end_use;
-      const double bytes = course.bytes.at(phase).as_double();
+      if (phase <= Phase::First) time += course.lead.at(phase);
+      if (phase == Phase::First) course.first_began = time;
+      if (phase == Phase::Paced) {
+        float& alone = course.alone[Phase::Paced];
+        alone = std::max(alone - static_cast<float>(time - course.first_began), course.shortest);
+      }
+      const bool before_main = phase == Phase::Filling || phase == Phase::Paced;
+      const std::uint32_t first = before_main ? course.first_use : course.main_use;
+      const std::uint32_t end = phase == Phase::Filling ? course.main_use : course.end_use;
+      const double bytes = course.bytes.at(phase);
       if (bytes == 0 || first == end) continue;
-      const auto whole =
-          static_cast<float>((course.bytes[Phase::Paced] + course.bytes[Phase::Last]).as_double());
+      const float whole = course.bytes[Phase::First] + course.bytes[Phase::Paced] + course.bytes[Phase::Last];
       const Sender sender{time, bytes, bytes / course.alone.at(phase), 0, whole, task, first, end, phase};
       return time <= now_ ? late_.push_back(sender) : coming_.push(sender);
     }

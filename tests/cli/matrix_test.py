@@ -55,6 +55,19 @@ class TimingTest(MatrixCase):
                 rows[1][2] -= 16
                 self.assertAlmostEqual(self.row(rows, *system)["time_us"] / alltoall, 1, delta=0.03)
 
+    def test_more_bytes_than_an_alltoall_take_no_less(self):
+        for ranks, entry, *system in [
+            (32, 10**6, "aws-p5", "--nodes", 4),
+            (16, 10**6, "dgx-h100", "--nodes", 2, "--engine", "fast"),
+            (160, 3072, "dgx-a100", "--nodes", 20),
+        ]:
+            with self.subTest(system=system):
+                even = self.row([[entry] * ranks] * ranks, *system)["time_us"]
+                for diagonal in (0, entry):
+                    rows = [[entry if to != row else diagonal for to in range(ranks)] for row in range(ranks)]
+                    rows[1][2] += 16
+                    self.assertTrue(even <= self.row(rows, *system)["time_us"] <= 1.001 * even)
+
     def test_one_column_is_a_gather(self):
         system = ["dgx-h100", "--nodes", 4]
         row = self.row(matrix_of(32, lambda _, to: 8 * MIB * (to == 0)), *system)
@@ -70,6 +83,10 @@ class TimingTest(MatrixCase):
             (32, 2 * MIB, 0.03, "dgx-a100", "--nodes", 4, *ecmp),
             # Batches follow each other. So few connections keep in step, which is why `auto` replays them.
             (40, MIB // 4, 0.04, "dgx-h100", "--nodes", 5, "--env", "NCCL_MAX_P2P_NCHANNELS=4"),
+            # With one step to each transfer, the short cut leaves nothing out.
+            (64, 32 << 10, 0.002, "dgx-h100", "--nodes", 8),
+            # The first steps queue at the NICs, and the steps that need their slots are as late.
+            (64, 256 << 10, 0.03, "dgx-h100", "--nodes", 8),
         ]:
             with self.subTest(system=system):
                 rows = [[draw.randrange(most) for _ in range(ranks)] for _ in range(ranks)]
@@ -132,6 +149,26 @@ class FileTest(MatrixCase):
             "matrix-rounded", codes(self.result(*self.arguments(spelt("{}.25".format), *self.SYSTEM)))
         )
 
+    def test_a_rank_that_sends_or_receives_nothing_may_be_left_blank(self):
+        for idle in (0, 2, 3):
+            rows = [[n * (idle not in (i, j)) for j, n in enumerate(row)] for i, row in enumerate(self.ROWS)]
+            blank = [[n or "" for n in row] for row in rows]
+            plain = self.row(rows, *self.SYSTEM)
+            for content in (
+                blank,
+                [range(4), *blank],
+                [["", *range(4)], *([n, *row] for n, row in enumerate(blank))],
+                [["", *"abcd"], *([n, *row] for n, row in zip("abcd", blank, strict=True))],
+            ):
+                with self.subTest(csv(content)):
+                    self.assertEqual(self.row(content, *self.SYSTEM), plain)
+
+    def test_labels_that_were_sorted_as_text_get_a_warning(self):
+        for numbers, warned in [((10, 11, 8, 9), True), ((8, 9, 10, 11), False), ((3, 1, 2, 0), False)]:
+            rows = [[f"gpu{n}", *row] for n, row in zip(numbers, self.ROWS, strict=True)]
+            result = self.result(*self.arguments(rows, *self.SYSTEM))
+            self.assertEqual("matrix-label-order" in codes(result), warned)
+
     def test_mistakes_name_their_cell(self):
         def changed(value):
             return matrix_of(4, lambda *cell: value if cell == (1, 2) else 64)
@@ -140,6 +177,7 @@ class FileTest(MatrixCase):
             (changed(-5), "cell C2", "rank 1 sends to rank 2", "negative"),
             (changed("lots"), "cell C2", "lots"),
             (changed("nan"), "cell C2"),
+            ([range(4), self.ROWS[0], ["#N/A", 1, 2, 3], *self.ROWS[2:]], "cell A3", "#N/A"),
             (changed("1e30"), "cell C2", "limit"),
             (csv(changed("1.024"), ";"), "cell C2", "thousands or decimals"),
             ([*self.ROWS[:2], [1, 2, 3], self.ROWS[3]], "cell D3", "3 values"),
