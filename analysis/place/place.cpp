@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <set>
 #include <utility>
 
 #include "analysis/place/search.hpp"
+#include "analysis/place/seeds.hpp"
 #include "analysis/predictor.hpp"
 #include "analysis/simulate/job_checks.hpp"
 #include "analysis/sizes.hpp"
@@ -49,7 +49,7 @@ Scenario on_ideal_fabric(const HostPool& pool, int nodes) {
   system.hosts.clear();
   std::erase_if(system.faults,
                 [](const Fault& fault) { return !fault.host.empty() || !fault.fabric_switch.empty(); });
-  std::ranges::copy(pool.least_faults(), std::back_inserter(system.faults));
+  std::ranges::copy(pool.least_faults(nodes), std::back_inserter(system.faults));
   return system;
 }
 
@@ -102,9 +102,9 @@ class HostPlacer {
     // What the job cannot do on any hosts is an error here, and not a set that the search passes over.
     const Duration ideal_time = ideal_with(screening_.options).time;
     const int span = ideal_.node.domain_nodes;
-    const bool is_bound = nodes_ < span || nodes_ % span == 0;
-    if (is_bound) result_.ideal = ideal_with(confirming_.options);
-    const Duration enough = is_bound ? ideal_time : Duration();
+    if (nodes_ < span || nodes_ % span == 0) result_.ideal = ideal_with(confirming_.options);
+    // NCCL's plan for parts of several NVLink domains can be faster than that for a few whole ones.
+    const Duration enough = span == 1 || nodes_ <= span ? ideal_time : Duration();
     const PlacementSearch search =
         search_placements(pool_,
                           {nodes_, [this](const HostOrder& hosts) { return time_on(hosts, screening_); },
@@ -119,8 +119,7 @@ class HostPlacer {
     result_.notes.merge(simulator.notes());
     if (confirming_.others) meet_neighbours(hosts, *confirming_.others);
     if (!std::ranges::is_sorted(hosts)) result_.sorted = row_on(by_name(hosts), confirming_);
-    HostOrder first(nodes_);
-    std::iota(first.begin(), first.end(), 0);
+    const HostOrder first = first_hosts(nodes_);
     result_.first_free = first == hosts ? result_.row : row_on(first, confirming_);
     result_.free_hosts = static_cast<int>(pool_.hosts().size());
     result_.trials = static_cast<int>(search.trials.size());

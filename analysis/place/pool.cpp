@@ -122,10 +122,16 @@ void HostPool::find_flaws(const Scenario& dumped, const std::vector<FlawedHost>&
   // What most hosts lack is how the cluster was built, and no reason to avoid one.
   add(flawed_hosts(*dumped.fabric.graph, dumped.fabric.planes));
   const CabledHosts cabled(dumped);
-  const auto flaws =
+  usual_flaws_ =
       mapped(hosts_, [&](const Host& host) { return cabled.flaw(host.name).value_or(CableFlaw()); });
-  least_faults_ = std::ranges::max(flaws, {}, &CableFlaw::share).faults;
-  for (Fault& fault : least_faults_) fault.node.reset();
+  std::ranges::stable_sort(usual_flaws_, std::greater<>(), &CableFlaw::share);
+}
+
+std::vector<Fault> HostPool::least_faults(int count) const {
+  if (usual_flaws_.empty()) return {};
+  std::vector<Fault> faults = usual_flaws_[std::min<std::size_t>(count - 1, (hosts_.size() - 1) / 2)].faults;
+  for (Fault& fault : faults) fault.node.reset();
+  return faults;
 }
 
 void HostPool::sort_into_racks(const FabricSummary& fabric, const std::vector<std::string>& taken) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/fabric/summary.hpp"
+#include "analysis/faults/fabric_design.hpp"
 #include "spec/hosts.hpp"
 #include "topology/fabric/graph/bundles.hpp"
 
@@ -50,8 +51,9 @@ class HostPool {
   [[nodiscard]] const std::vector<Rack>& racks() const { return racks_; }
   /// Free hosts that the fabric lacks.
   [[nodiscard]] const std::vector<std::string>& absent() const { return absent_; }
-  /// What the cables do to the NICs of the best host, where most hosts have fewer than the system.
-  [[nodiscard]] const std::vector<Fault>& least_faults() const { return least_faults_; }
+  /// Where most hosts have fewer NICs than the system: what the cables do to those of a usual host, or of a
+  /// better one if `count` are as good.
+  [[nodiscard]] std::vector<Fault> least_faults(int count) const;
   [[nodiscard]] std::vector<std::string> names_of(const HostOrder& order) const;
 
   /// Per rack, the mean number of cables from this one's leaves. Another NVLink domain is farther than any
@@ -67,7 +69,8 @@ class HostPool {
   std::vector<Host> hosts_;
   std::vector<Rack> racks_;
   std::vector<std::string> absent_;
-  std::vector<Fault> least_faults_;
+  /// Of all hosts if most have one, the least first.
+  std::vector<CableFlaw> usual_flaws_;
   BundleGraph switches_{0, {}};
   mutable std::map<int, std::vector<double>> distances_;
 };

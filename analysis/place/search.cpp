@@ -15,7 +15,7 @@
 namespace collsim::detail {
 namespace {
 
-/// Trials run in batches of one size, so that the result does not depend on the number of threads.
+/// Trials run in batches that double up to this size, so the result does not depend on the number of threads.
 constexpr std::size_t kTrialsPerBatch = 8;
 
 /// The hosts of a cell can stand in for each other, so a set is a count for each cell. If the sets are few,
@@ -43,12 +43,12 @@ class PlacementSearcher {
     // The order matters under ECMP too, but only by the luck of a hash that is not the switches' own.
     const bool reorders = pool_.cluster().fabric.routing != FabricSpec::Routing::Ecmp;
     limit_ = problem_.most_trials - (reorders ? problem_.most_trials / 8 : 0);
-    const std::vector<HostOrder> seeds = seed_placements(pool_, problem_.count, (limit_ + 1) / 2);
-    try_all({seeds.front()});
-    try_all(seeds);
-    const bool all_sets = count_sets() <= static_cast<double>(limit_);
-    if (all_sets) {
+    try_all(seed_placements(pool_, problem_.count, (limit_ + 1) / 2));
+    try_all({first_hosts(problem_.count)});
+    bool all_sets = false;
+    if (count_sets() <= static_cast<double>(limit_)) {
       try_every_set();
+      all_sets = !is_over();
     } else {
       std::vector<PlacementTrial> starts = trials_;
       std::ranges::stable_sort(starts, {}, &PlacementTrial::time);
@@ -85,7 +85,8 @@ class PlacementSearcher {
   void try_all(const std::vector<HostOrder>& candidates) {
     for (auto next = candidates.begin(); next != candidates.end() && !is_over();) {
       const std::size_t first = trials_.size();
-      for (; next != candidates.end() && !is_over() && trials_.size() < first + kTrialsPerBatch; ++next) {
+      const std::size_t end = first + std::clamp<std::size_t>(first, 1, kTrialsPerBatch);
+      for (; next != candidates.end() && !is_over() && trials_.size() < end; ++next) {
         if (tried_.insert(cells_of(*next)).second) trials_.push_back({*next});
       }
       const std::span batch = std::span(trials_).subspan(first);

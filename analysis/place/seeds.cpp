@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -119,6 +120,12 @@ HostOrder in_cabling_order(const HostPool& pool, HostOrder hosts) {
     next = std::ranges::min_element(by_rack, {}, [&](const auto& rack) { return distances[rack.first]; });
   }
   return ordered;
+}
+
+HostOrder first_hosts(int count) {
+  HostOrder first(count);
+  std::iota(first.begin(), first.end(), 0);
+  return first;
 }
 
 std::vector<HostOrder> seed_placements(const HostPool& pool, int count, std::size_t most) {

@@ -66,6 +66,23 @@ class PlaceTest(ProgramTest):
             result = self.result("place", "gb200-nvl72", *fabric, "--free", "t[16-22]", "--nodes", 4)
             self.assertEqual(result["hosts"], "t[19-22]")
 
+    def test_whole_racks_are_no_bound_for_a_job_that_spans_several(self):
+        blocks = "".join(f"BlockName=b{n} Nodes=t[{18 * n + 1}-{18 * n + 18}]\n" for n in range(4))
+        system = ["gb200-nvl72", "--fabric", self.file_with("topology.conf", blocks)]
+        result = self.result("place", *system, "--free", "t[1-54,63-72]", "--nodes", 36)
+        for hosts in ("t[1-36]", "t[1-9,19-27,37-45,64-72]"):
+            other = self.simulated(*system, "--hosts", hosts, "--size", "1G")
+            self.assertGreater(result["busbw_GBps"], 0.98 * other)
+
+    def test_one_host_with_more_cables_than_the_rest_is_not_the_ideal(self):
+        cables = [
+            cable
+            for cable in fat_tree(8, radix=16)
+            if "mlx5" not in cable.lower or cable.lower.endswith("_0") or cable.lower == "gpu0003 mlx5_4"
+        ]
+        result = self.result("place", *self.on(cables), "--nodes", 4)
+        self.assertAlmostEqual(result["busbw_GBps"] / result["ideal_busbw_GBps"], 1, 2)
+
     def test_hosts_that_no_cable_joins_are_not_mixed(self):
         tree = self.file_with("topology.conf", "SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n[3-5]\n")
         place = ["place", "dgx-h100", "--fabric", tree, "--nodes"]
