@@ -90,7 +90,7 @@ class ReadingTest(ScheduleTest):
     def test_what_msccl_would_not_run_as_written_is_named(self):
         signalled = [step("s"), step("rrc", signals=1)]
         for steps, code in (
-            ([step("nop", awaited=(0, 1)), step("cpy", "o0", "s0")], "schedule-nop"),
+            ([step("nop", awaited=(0, 1)), step("cpy", "i0", "s0")], "schedule-nop"),
             ([step("re", "s0", "s4", 2), step("re", "s2", "s4")], "schedule-fused-counts"),
             ([step("cpy", "i0", "s0")] * 65, "schedule-too-long"),
         ):
@@ -237,11 +237,10 @@ class TimingTest(ScheduleTest):
         self.assertLess(row["time_us"], 1.25 * at_line_rate)
 
     def test_a_fast_forward_is_no_faster_than_the_links(self):
-        job = ("dgx-h100", "--nodes", 2, "--size", "16G")
-        [row] = self.rows(hierarchical(2, 8, 2, "Simple").to_xml(), *job)
-        [slow] = self.rows(hierarchical(2, 8, 2, "Simple").to_xml(), *job[:-1], "32G")
+        job = (hierarchical(2, 8, 2, "Simple").to_xml(), "dgx-h100", "--nodes", 2, "--size", "16G")
+        [row], [replayed] = (self.rows(*job, "--engine", engine) for engine in ("auto", "replay"))
         self.assertEqual(row["method"], "fast-forward")
-        self.assertAlmostEqual(slow["time_us"] / row["time_us"], 2, delta=0.002)
+        self.assertAlmostEqual(row["time_us"] / replayed["time_us"], 1, delta=0.03)
 
     def test_msccl_leaves_scaled_sums_to_nccl(self):
         for reduction, selected in (("max", True), ("avg", False), ("mulsum", False)):
