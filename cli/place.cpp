@@ -34,8 +34,9 @@ class PlaceCommand : public Command {
   }
 
   Exit run() override {
-    const auto nodes = system_.take_nodes();
-    Scenario system = system_.load();
+    SystemFlags cluster = system_;
+    const auto nodes = cluster.take_nodes();
+    Scenario system = load_cluster(cluster);
     request_.nodes = nodes.value_or(system.nodes);
     if (!beside_.empty()) request_.beside = load_sharing_jobs(beside_, system, system.notes);
     const Options options = engine_.options(system.notes);
@@ -45,6 +46,19 @@ class PlaceCommand : public Command {
   }
 
  private:
+  /// A rack's preset has nodes of its own, and a fabric may have fewer. Then the job's will do.
+  [[nodiscard]] Scenario load_cluster(const SystemFlags& cluster) const {
+    try {
+      return cluster.load();
+    } catch (const Error& of_cluster) {
+      try {
+        return system_.load();
+      } catch (const Error&) {
+        throw Error(of_cluster);
+      }
+    }
+  }
+
   PlacementRequest request_;
   std::string beside_;
 };

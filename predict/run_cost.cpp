@@ -54,8 +54,8 @@ void announce_uneven_replay(const Options& options, const sim::FlowGraph& graph,
   constexpr double kLongWork = 1e11;
   const auto steps = static_cast<double>(graph.transfers(works));
   if (!options.announce || steps * graph.flow_count() < kLongWork) return;
-  options.announce(
-      fmt::format("a replay of {:.2g} uneven transfers may take hours; --engine auto takes seconds", steps));
+  options.announce(fmt::format(
+      "a replay of {:.2g} uneven transfers takes minutes to hours; --engine auto takes seconds", steps));
 }
 
 void announce_if_long(const PlannedSystem& system, const std::vector<Launch>& launches) {

@@ -82,7 +82,8 @@ class HostPlacer {
     if (nodes_ > std::ssize(pool_.hosts())) {
       throw Error(
           "--nodes",
-          fmt::format("the job needs {} hosts, but only {} are free{}", nodes_, pool_.hosts().size(),
+          fmt::format("the job needs {} hosts, but only {} {} free{}", nodes_, pool_.hosts().size(),
+                      pool_.hosts().size() == 1 ? "is" : "are",
                       pool_.absent().empty() ? "" : "; the fabric lacks " + some_names(pool_.absent())));
     }
     screening_.options.intervals = false;

@@ -66,6 +66,11 @@ class PlaceTest(ProgramTest):
             result = self.result("place", "gb200-nvl72", *fabric, "--free", "t[16-22]", "--nodes", 4)
             self.assertEqual(result["hosts"], "t[19-22]")
 
+    def test_a_rack_may_lack_a_tray(self):
+        fabric = self.file_with("topology.conf", "BlockName=a Nodes=t[01-17]\n")
+        result = self.result("place", "gb200-nvl72", "--fabric", fabric, "--nodes", 4)
+        self.assertEqual((result["hosts"], result["free_hosts"]), ("t[01-04]", 17))
+
     def test_whole_racks_are_no_bound_for_a_job_that_spans_several(self):
         blocks = "".join(f"BlockName=b{n} Nodes=t[{18 * n + 1}-{18 * n + 18}]\n" for n in range(4))
         system = ["gb200-nvl72", "--fabric", self.file_with("topology.conf", blocks)]
