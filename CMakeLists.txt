@@ -61,6 +61,7 @@ collsim_layer(report PER output USES calib LIBRARIES pugixml::pugixml)
 
 include(cmake/Program.cmake)
 include(cmake/Tuner.cmake)
+include(cmake/Archive.cmake)
 include(cmake/Install.cmake)
 if(SKBUILD)
   include(cmake/Wheel.cmake)

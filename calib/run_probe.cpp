@@ -19,8 +19,8 @@ constexpr int kProbeFoundNoGpu = 3;
 
 std::string probe_program() {
   std::error_code error;
-  const auto beside = std::filesystem::read_symlink("/proc/self/exe", error).parent_path() / kProbeName;
-  return !error && exists(beside, error) ? beside.string() : std::string(kProbeName);
+  const auto beside = own_program().parent_path() / kProbeName;
+  return beside.has_parent_path() && exists(beside, error) ? beside.string() : std::string(kProbeName);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "core/process.hpp"
 
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,6 +37,13 @@ FinishedProcess run_process(std::vector<std::string> command, std::string_view i
   close(in);
   close(out);
   return finished;
+}
+
+std::filesystem::path own_program() {
+  // The archive's launcher runs the loader as the program, and names itself in the first argument.
+  if (getauxval(AT_BASE) == 0) return program_invocation_name;
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
 }
 
 }  // namespace collsim::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -17,5 +18,8 @@ struct FinishedProcess {
 
 /// Runs a program from the PATH, with no shell, and waits for it. Its standard error is ours.
 FinishedProcess run_process(std::vector<std::string> command, std::string_view input = {});
+
+/// The file that starts this program. Empty if that is unknown.
+std::filesystem::path own_program();
 
 }  // namespace collsim::detail

@@ -9,6 +9,7 @@
 #include <iostream>
 #include <optional>
 
+#include "nccl/child_process.hpp"
 #include "nccl/library.hpp"
 #include "nccl/suite.hpp"
 #include "nccl/worker.hpp"
@@ -196,7 +197,7 @@ Status run(const std::vector<std::string>& arguments) {
   // Ranks on GPUs of their own need not load all of NCCL's kernels on each.
   loading.empty() ? unsetenv(kModuleLoading) : setenv(kModuleLoading, loading.c_str(), 1);
   if (nccl) {
-    measure_nccl(host, {{"/proc/self/exe", kWorkerFlag, request->nccl}, end}, samples, std::cerr);
+    measure_nccl(host, {{own_program(), kWorkerFlag, request->nccl}, end}, samples, std::cerr);
   } else {
     samples.skipped.push_back(kNcclSkipped + why_no_nccl);
   }

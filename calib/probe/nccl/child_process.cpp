@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,6 +33,11 @@ Environment own_environment() {
     if (equals != std::string::npos) environment[text.substr(0, equals)] = text.substr(equals + 1);
   }
   return environment;
+}
+
+std::string own_program() {
+  // The archive's launcher runs the loader as the program, and names itself in the first argument.
+  return getauxval(AT_BASE) == 0 ? program_invocation_name : "/proc/self/exe";
 }
 
 ChildProcess::ChildProcess(std::vector<std::string> command, const Environment& environment) {

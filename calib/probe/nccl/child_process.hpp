@@ -15,6 +15,9 @@ using Environment = std::map<std::string, std::string>;
 
 Environment own_environment();
 
+/// The file that starts this program.
+std::string own_program();
+
 /// A program whose output and errors are read by the line. It is killed with its owner.
 class ChildProcess {
  public:

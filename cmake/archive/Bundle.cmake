@@ -1,0 +1,63 @@
+# Runs once the archive's programs are installed. It adds their libraries, the licences of those, and the launchers.
+set(root $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
+set(licences ${root}/share/doc/collsim/licences)
+file(GLOB programs ${root}/libexec/collsim/*)
+
+function(output_of result)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${ARGN} OUTPUT_VARIABLE output
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${result} "${output}" PARENT_SCOPE)
+endfunction()
+
+function(package_of file result)
+  # dpkg lists a library under either /lib or /usr/lib.
+  string(REGEX REPLACE "^/usr" "" file ${file})
+  output_of(owner dpkg-query --search *${file})
+  string(REGEX MATCH "^[^:]+" package "${owner}")
+  set(${result} ${package} PARENT_SCOPE)
+endfunction()
+
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries)
+# The host's driver and NCCL link these parts of glibc, and parts of two releases do not work together.
+set(glibc ${libraries})
+list(FILTER glibc INCLUDE REGEX "/libc\\.so")
+cmake_path(GET glibc PARENT_PATH glibc_folder)
+foreach(part IN ITEMS libdl.so.2 libpthread.so.0 libresolv.so.2 librt.so.1 libutil.so.1)
+  list(APPEND libraries ${glibc_folder}/${part})
+endforeach()
+
+set(packages "")
+foreach(library IN LISTS libraries)
+  cmake_path(GET library FILENAME name)
+  file(REAL_PATH ${library} file)
+  package_of(${file} package)
+  list(APPEND packages ${package})
+  set(folder ${CMAKE_INSTALL_PREFIX}/lib/collsim)
+  if(package STREQUAL "libc6")
+    string(APPEND folder /glibc)
+  endif()
+  file(INSTALL ${file} DESTINATION ${folder} RENAME ${name} USE_SOURCE_PERMISSIONS)
+endforeach()
+
+# These are compiled into the program.
+foreach(header IN ITEMS boost/version.hpp CLI/CLI.hpp eigen3/Eigen/Core nlohmann/json.hpp)
+  package_of(/usr/include/${header} package)
+  list(APPEND packages ${package})
+endforeach()
+list(REMOVE_DUPLICATES packages)
+file(MAKE_DIRECTORY ${licences})
+foreach(package IN LISTS packages)
+  file(COPY_FILE /usr/share/doc/${package}/copyright ${licences}/${package}.copyright)
+endforeach()
+file(COPY /usr/share/common-licenses DESTINATION ${licences})
+output_of(sources dpkg-query --show "--showformat=\${Package}: \${source:Package} \${source:Version}\\n" ${packages})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/licences.txt ${licences}/README @ONLY)
+
+output_of(headers readelf --program-headers ${root}/libexec/collsim/collsim)
+string(REGEX REPLACE ".*interpreter: ([^]]+)].*" "\\1" loader "${headers}")
+output_of(glibc_release getconf GNU_LIBC_VERSION)
+string(REGEX REPLACE "^glibc 2\\.([0-9]+).*" "\\1" glibc_minor "${glibc_release}")
+foreach(program IN LISTS programs)
+  cmake_path(GET program FILENAME name)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/launcher.sh ${root}/bin/${name} @ONLY)
+endforeach()
