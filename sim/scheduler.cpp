@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <list>
+#include <queue>
 #include <utility>
 
 #include "core/parallel.hpp"
@@ -39,6 +39,7 @@ class Scheduler {
     for (TaskId task = 0; task < std::ssize(states_); ++task) {
       if (states_[task].awaited == 0) try_begin(task);
     }
+    give_turns();
     for (std::uint64_t instant = 0; !events_.empty(); ++instant) {
       if (instant % 1024 == 0) throw_if_stopped();
       now_ = events_.next_time();
@@ -46,6 +47,7 @@ class Scheduler {
       const double horizon = now_ * (1 + 1e-12) + 1e-9;
       while (!events_.empty() && events_.next_time() <= horizon) {
         if (!handle(events_.pop())) return {};
+        if (events_.empty() || events_.next_time() > horizon) give_turns();
       }
       for (const FlowId flow : rates_.solve()) retime(flow);
     }
@@ -76,7 +78,10 @@ class Scheduler {
     /// The rate of the tasks in `computing`, against that on an idle GPU.
     double share = 1;
     std::vector<TaskId> computing;
-    std::list<TaskId> waiting;
+    std::vector<TaskId> waiting;
+    /// Of a pool whose tasks take turns.
+    std::priority_queue<TaskId, std::vector<TaskId>, std::greater<>> ready;
+    TaskId last_turn = kNone;
   };
 
   [[nodiscard]] Duration now() const { return Duration::from_us(now_); }
@@ -101,6 +106,10 @@ class Scheduler {
       return groups_[task.group].waiting.push_back(id);
     if (task.blocks > 0) {
       GpuState& gpu = gpus_[task.gpu];
+      if (tasks_.gpus[task.gpu].in_turns && gpu.last_turn != id) {
+        gpu.ready.push(id);
+        return turns_due_.push_back(task.gpu);
+      }
       // A task that is larger than its GPU runs alone on it.
       if (gpu.held_blocks > 0 && gpu.held_blocks + task.blocks > tasks_.gpus[task.gpu].blocks)
         return gpu.waiting.push_back(id);
@@ -121,6 +130,19 @@ class Scheduler {
     }
   }
 
+  /// This comes last in an instant, so that what a task's end has made ready can be next.
+  void give_turns() {
+    for (const GpuId id : std::exchange(turns_due_, {})) {
+      GpuState& gpu = gpus_[id];
+      if (gpu.held_blocks > 0 || gpu.ready.empty()) continue;
+      const TaskId next = gpu.ready.top();
+      gpu.ready.pop();
+      const TaskId last = std::exchange(gpu.last_turn, next);
+      if (last != kNone && spans_[last].end > spans_[next].start) spans_[next].cause = last;
+      try_begin(next);
+    }
+  }
+
   void end_at(TaskId task, Duration time) {
     spans_[task].end = time;
     events_.set(event_of(task), time.us());
@@ -132,7 +154,8 @@ class Scheduler {
     if (task.gpu != kNone) {
       std::erase(gpus_[task.gpu].computing, id);
       hold_blocks(task.gpu, -task.blocks);
-      retry_on_gpu(task.gpu, id);
+      retry(gpus_[task.gpu].waiting, id);
+      if (tasks_.gpus[task.gpu].in_turns) turns_due_.push_back(task.gpu);
     }
     if (task.group != kNone) retry(groups_[task.group].waiting, id);
     for (std::int32_t index = states_[id].first_successor; index != kNone; index = next_successors_[index]) {
@@ -153,17 +176,6 @@ class Scheduler {
       spans_[task].cause = ended;
       try_begin(task);
     }
-  }
-
-  /// It stops at a full GPU, since thousands of a trace's kernels can be waiting.
-  void retry_on_gpu(GpuId id, TaskId ended) {
-    GpuState& gpu = gpus_[id];
-    std::list<TaskId> untried = std::exchange(gpu.waiting, {});
-    for (; !untried.empty() && gpu.held_blocks < tasks_.gpus[id].blocks; untried.pop_front()) {
-      spans_[untried.front()].cause = ended;
-      try_begin(untried.front());
-    }
-    gpu.waiting.splice(gpu.waiting.end(), untried);
   }
 
   void hold_blocks(GpuId id, int blocks) {
@@ -214,6 +226,7 @@ class Scheduler {
   std::vector<Transfer> transfers_;
   std::vector<GroupState> groups_;
   std::vector<GpuState> gpus_;
+  std::vector<GpuId> turns_due_;
   std::vector<TaskState> states_;
   std::vector<std::int32_t> next_successors_;
   std::vector<TaskSpan> spans_;

@@ -31,6 +31,8 @@ struct BlockPool {
   int blocks = 1;
   /// The share of its rate that a computation keeps, however many blocks others hold.
   double least_share = 1;
+  /// Its tasks run one at a time. Of those that are ready, the one with the lowest id is next.
+  bool in_turns = false;
 };
 
 /// `task` begins no sooner than `lag` after `predecessor` has ended.

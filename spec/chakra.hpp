@@ -54,12 +54,15 @@ struct ChakraRank {
   std::vector<int> dependencies;
   /// Whether it was converted from a recording of PyTorch.
   bool is_recorded = false;
+  /// Whether its generator says that it splits the model, or may have put that in the outermost group.
+  bool may_split_model = false;
   /// Of a recording, by rising kernel: a kernel, and an earlier call whose tensor it uses.
   std::vector<std::pair<int, int>> tensor_uses;
   /// The process groups' names, which are empty for calls that name none.
   std::vector<std::string> groups;
   std::vector<std::int64_t> streams;
-  /// By name, what PyTorch recorded of its groups, and the number of ranks that this shows. 0 without any.
+  /// By name, the groups whose ranks are known, and the number of ranks that this shows. 0 without any. Those
+  /// of the first rank hold for all.
   std::map<std::string, ListedGroup> listed_groups;
   int world_size = 0;
 

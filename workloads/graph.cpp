@@ -91,8 +91,7 @@ std::vector<sim::TaskSpan> scheduled_spans(const StepGraph& graph, const std::ve
   tasks.gpus.resize(std::ranges::max_element(graph.streams, {}, &TaskStream::stage)->stage + 1, costs.gpu);
   for (int index = 0; index < std::ssize(graph.streams); ++index) {
     const TaskStream& stream = graph.streams[index];
-    // Tasks take turns by holding the only block of a pool.
-    if (stream.order == TaskStream::Order::Ready) tasks.gpus.emplace_back();
+    if (stream.order == TaskStream::Order::Ready) tasks.gpus.push_back({.in_turns = true});
     for (int task = 0; task < std::ssize(stream.tasks); ++task) {
       const sim::TaskId id = tasks.add(scheduled_task(graph, {index, task}, costs, flows));
       if (stream.order == TaskStream::Order::Listed && task > 0) tasks.precedences.push_back({id, id - 1});

@@ -40,7 +40,7 @@ struct TaskStream {
   enum class Order : std::uint8_t {
     /// One after the other, as on a CUDA stream.
     Listed,
-    /// One at a time, as they become ready.
+    /// One at a time: the first of those that are ready.
     Ready,
     /// All at once. Such a stream only joins others.
     None

@@ -52,6 +52,37 @@ class ChakraTest(ProgramTest):
         nodes = [collective(1, SIZE), compute(2, 5, [1]), compute(3, 4), compute(4, 3)]
         self.assertAlmostEqual(self.step([nodes] * 2, *PAIR)["step_ms"], 12, places=3)
 
+    def test_the_lowest_id_goes_first_and_so_fills_a_pipeline(self):
+        def stage(first_layer, more):
+            """Four micro-batches of five layers, with the last one first in the file."""
+            nodes = []
+            for base in (40, 30, 20, 10):
+                nodes += [first_layer(base), more(base)]
+                nodes += [compute(base + layer, 2, [base + layer - 1]) for layer in range(1, 5)]
+            return nodes
+
+        first = stage(lambda n: compute(n, 2), lambda n: send(100 + n, 8, 1, [n + 4], comm_tag=n))
+        last = stage(lambda n: compute(n, 2, [100 + n]), lambda n: receive(100 + n, 8, 0, comm_tag=n))
+        self.assertAlmostEqual(self.step([first, last], *PAIR)["step_ms"], (4 + 1) * 10, delta=0.05)
+
+    def test_a_call_is_exposed_while_it_holds_up_the_next(self):
+        result = self.step([[collective(1, SIZE), collective(2, SIZE // 2)]] * 2, *PAIR)
+        self.assertAlmostEqual(result["exposed_ms"], result["step_ms"], places=3)
+
+    def test_control_dependencies_count_except_in_a_recording(self):
+        nodes = [collective(1, SIZE), compute(2, 5, control=[1])]
+        self.assertAlmostEqual(self.step([nodes], *PAIR)["step_ms"], 5 + self.simulated_ms(*PAIR), places=3)
+        recorded = [*nodes, compute(3, 0, control=[77], is_cpu_op=True, rf_id=1)]
+        self.assertAlmostEqual(self.step([recorded], *PAIR)["step_ms"], 5, places=3)
+
+    def test_a_layer_of_the_text_converter_may_have_no_call(self):
+        nodes = [compute(1, 1), collective(2, 0, [1], name="COMM_COLL_NODE_a_NONE"), compute(3, 1, [2])]
+        self.assertEqual(self.step([nodes] * 2, *PAIR)["step_ms"], 2)
+
+    def test_a_send_without_a_size_keeps_its_recorded_time(self):
+        result = self.step([[send(1, 0, 1, ms=3)], [receive(1, 0, 0, ms=3)]], *PAIR)
+        self.assertEqual(result["step_ms"], 3)
+
     def test_calls_of_one_group_take_turns(self):
         result = self.step([[collective(1, SIZE), collective(2, SIZE)]] * 2, *PAIR)
         self.assertAlmostEqual(result["step_ms"], 2 * self.simulated_ms(*PAIR), places=3)
@@ -140,6 +171,35 @@ class ChakraTest(ProgramTest):
             [("mesh_tp", 4, 2, 4096), ("mesh_dp", 2, 4, 8192)],
         )
 
+    def test_comm_group_names_a_group_too(self):
+        ranks = [[collective(1, 4096, comm_group=1 + rank // 2)] for rank in range(4)]
+        self.assertEqual(
+            [(op["communicators"], op["ranks"]) for op in self.step(ranks, *FOUR)["ops"]], [(2, 2)]
+        )
+
+    def test_astra_sims_file_lists_the_groups(self):
+        def saved(*ranks):
+            path = self.saved(*ranks)
+            path.with_name("job.json").write_text('{"1": [0, 1], "2": [2, 3], "3": [0, 1, 2, 3]}')
+            return ["step", "dgx-a100", path, *FOUR]
+
+        ops = self.result(*saved([collective(1, 64, pg_name="1"), collective(2, 64, pg_name="0")]))["ops"]
+        self.assertEqual([(op["communicators"], op["ranks"]) for op in ops], [(2, 2), (1, 4)])
+        whole = [compute(1, 1), collective(2, 64, pg_name="3")]
+        self.assert_refused(saved(whole, whole, whole, whole[:1]), "job.3.et may be cut off")
+        self.assert_refused(saved(whole, whole), "4 ranks, but only 2 files")
+
+    def test_only_data_parallelism_is_scaled(self):
+        nodes = [collective(1, 4096)]
+        self.assertEqual(self.step([trace(nodes, input_file="DATA\n1\n")] * 2)["ranks"], 8)
+        for ranks in (
+            [trace(nodes, input_file="MODEL\n1\n")] * 2,
+            [trace(nodes, schema="symbolic_tensor_network")] * 2,
+            [[collective(1, 4096, pg_name="tp0")]] * 2,
+            [[groups(dp=[0, 1, 2, 3]), *nodes, node(2, chakra.SEND, ms=1)]],
+        ):
+            self.assert_refused(["step", "dgx-a100", self.saved(*ranks)], "cannot be scaled")
+
     def test_a_recording_gets_its_waits_from_its_tensors(self):
         def step_of(offset):
             def tensor(first):
@@ -207,6 +267,10 @@ class ChakraTest(ProgramTest):
             ([good, [collective(1, 64, [7])]], "job.1.et: node 1", "node 7, which is missing"),
             ([[compute(1, 1, [2]), compute(2, 1, [3]), compute(3, 1, [3])]], "node 3", "cycle"),
             (crossed, "job.0.et: node 2", "node 1 of rank 1", "cycle"),
+            ([[compute(1, 1, control=[7])]], "node 1", "node 7, which is missing"),
+            ([good, gzip.compress(trace(good))[:20]], "job.1.et", "cut off", "byte 20"),
+            ([[compute(1, 1), collective(2, 64, pg_name="1")], [compute(1, 1)]], "node 2", "cut off"),
+            ([[collective(1, 64, pg_name="0")]] * 2 + [[compute(1, 1)]], "job.2.et may be cut off"),
             ([good * 2], "node 1", "two nodes"),
             ([good, [*good, collective(2, 64)]], "job.1.et: node 2", "no match on rank 0"),
             ([good, [collective(1, 128)]], "job.0.et: node 1", "no match on rank 1"),

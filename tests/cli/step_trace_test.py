@@ -269,6 +269,16 @@ class TraceTest(ProgramTest):
                 ["step", "dgx-a100", self.saved(Recording(9).nccl(1, 1, args=args))], "cannot be scaled"
             )
 
+    def test_sends_without_a_size_are_not_scaled_either(self):
+        recording = blocking().kernel(29, 1, 21, "ncclDevKernel_SendRecv")
+        self.assert_refused(["step", "dgx-a100", self.saved(recording)], "it has sends")
+
+    def test_compute_is_scaled_within_a_family(self):
+        recording = Recording(20).kernel(0, 10, name="elementwise").nccl(10, 1)
+        named = json.loads(recording.text()) | {"deviceProperties": [{"name": "NVIDIA H200"}]}
+        result = self.result("step", "dgx-h100", self.file_with("named.json", named), "--devices", "0,1")
+        self.assertAlmostEqual(result["compute_ms"], 10 * 4800 / 3350, delta=0.01)
+
     def test_compute_is_scaled_to_another_gpu(self):
         recording = Recording(40).kernel(0, 20).kernel(20, 10, name="elementwise").nccl(30, 1)
         recording.wait().kernel(31, 9, name="Memcpy HtoD (Pinned -> Device)")

@@ -23,12 +23,13 @@ def attribute(name, value):
     return field(10, field(1, name) + value)
 
 
-def node(number, kind, after=(), *, ms=0, name="", inputs="", **attributes):
+def node(number, kind, after=(), *, control=(), ms=0, name="", inputs="", **attributes):
     return b"".join(
         [
             field(1, number),
             field(2, name),
             field(3, kind),
+            field(4, b"".join(map(varint, control))),
             field(5, b"".join(map(varint, after))),
             field(7, round(1e3 * ms)),
             field(8, field(1, inputs)),
@@ -53,5 +54,7 @@ def receive(number, size, peer, after=(), **more):
     return node(number, RECEIVE, after, comm_size=size, comm_src=peer, **more)
 
 
-def trace(nodes):
-    return b"".join(varint(len(message)) + message for message in [field(1, "0.0.4"), *nodes])
+def trace(nodes, **metadata):
+    attributes = [field(2, field(1, name) + field(29, text)) for name, text in metadata.items()]
+    messages = [b"".join([field(1, "0.0.4"), *attributes]), *nodes]
+    return b"".join(varint(len(message)) + message for message in messages)

@@ -264,6 +264,7 @@ TraceCalls trace_calls(const ProfilerTrace& trace, int ranks, Notes& notes) {
     const TraceCall& call = trace.calls[index];
     if (!call.collective || std::max(call.in, call.out) == Bytes()) {
       unknown += counts[index];
+      found.has_untimed_sends = found.has_untimed_sends || call.collective == Collective::SendRecv;
       continue;
     }
     StepCalls::Op op{.group = groups.index_of(call), .collective = *call.collective, .count = 0};

@@ -14,6 +14,7 @@ struct TraceCalls {
   std::vector<int> ops;
   /// The type in which most bytes are reduced.
   DataType dtype;
+  bool has_untimed_sends = false;
 };
 
 /// Whether a trace has so many calls that their sizes keep only their leading bits. The notes then say so.

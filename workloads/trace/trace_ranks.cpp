@@ -25,8 +25,10 @@ std::vector<std::vector<Rank>> groups_of_pattern(int size, int stride, int ranks
 
 /// As PyTorch's device meshes and Megatron name their groups.
 bool is_named_as_splitting_the_model(const RankGroup& group) {
-  constexpr std::array kWords = {"meshtp", "meshpp", "meshcp", "meshep", "tensor", "pipeline", "context"};
-  const std::string name = fold_name(group.name);
+  constexpr std::array kWords = {"meshtp", "meshpp",   "meshcp",  "meshep",
+                                 "tensor", "pipeline", "context", "model"};
+  // A name may also begin with the mesh's dimension, as "tp0" does.
+  const std::string name = "mesh" + fold_name(group.name);
   return name.find("data") == std::string::npos &&
          std::ranges::any_of(kWords, [&](const char* word) { return name.find(word) != std::string::npos; });
 }
@@ -62,27 +64,31 @@ std::vector<std::vector<Rank>> with_siblings(const std::vector<Rank>& members, i
   return all;
 }
 
-StepCalls scaled_to(const Scenario& scenario, StepCalls calls, const std::string& origin, Notes& notes) {
+StepCalls scaled_to(const Scenario& scenario, StepCalls calls, std::string_view obstacle,
+                    const std::string& origin, Notes& notes) {
   const int ranks = ranks_of(scenario);
   if (ranks <= calls.ranks) {
     require_rank_per_gpu(scenario, calls.ranks, origin, "the trace ran on");
     return calls;
   }
-  if (const std::string obstacle = obstacle_to_scaling(calls, ranks); !obstacle.empty()) {
+  if (const std::string reason = obstacle.empty() ? obstacle_to_scaling(calls, ranks) : std::string(obstacle);
+      !reason.empty()) {
     require_rank_per_gpu(
         scenario, calls.ranks, origin,
-        fmt::format("the trace cannot be scaled as a data-parallel one, since {}. It ran on", obstacle));
+        fmt::format("the trace cannot be scaled as a data-parallel one, since {}. It ran on", reason));
   }
+  std::vector<std::string> grown;
   for (RankGroup& group : calls.groups) {
     const int stride = stride_of(group.communicators.front());
     const bool grows = group.size() * stride == calls.ranks;
+    if (grows) grown.push_back(quote(group.name));
     group.communicators = groups_of_pattern(grows ? ranks / stride : group.size(), stride, ranks);
   }
   notes.assume(
       "trace-scaled",
-      fmt::format("the trace's {} are scaled to {} by data parallelism: each GPU keeps its batch and "
+      fmt::format("the trace's {} are scaled to {} by data parallelism in {}: each GPU keeps its batch and "
                   "its compute, and each call its size",
-                  count_of(calls.ranks, "rank"), ranks));
+                  count_of(calls.ranks, "rank"), ranks, in_words(grown, 3)));
   calls.ranks = ranks;
   return calls;
 }

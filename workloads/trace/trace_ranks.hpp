@@ -13,7 +13,9 @@ std::vector<std::vector<Rank>> with_siblings(const std::vector<Rank>& members, i
 
 /// The calls of a data-parallel job with a rank for each GPU of `scenario`: the groups that reach across the
 /// job grow, and the others repeat. Throws Error, naming `origin`, unless the job fits or can grow so.
-StepCalls scaled_to(const Scenario& scenario, StepCalls calls, const std::string& origin, Notes& notes);
+/// `obstacle` is empty, or a reason against that which `calls` do not show.
+StepCalls scaled_to(const Scenario& scenario, StepCalls calls, std::string_view obstacle,
+                    const std::string& origin, Notes& notes);
 
 /// The system with so many ranks. Throws Error, naming `origin`, unless they fit one node or fill several.
 Scenario cut_to(Scenario system, int ranks, const std::string& origin);

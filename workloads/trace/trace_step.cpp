@@ -144,16 +144,16 @@ double added_slowdown(const Scenario& scenario, const Scenario& recorded_on, Not
 KernelScaling scaling_of_kernels(const Scenario& scenario, const std::optional<Scenario>& recorded_on,
                                  const ProfilerTrace& trace, Notes& notes) {
   if (recorded_on) return {recorded_on->node.gpu, scenario.node.gpu, notes};
-  // Within a family, the system is taken to describe the traced machine as well as its user could.
-  if (!trace.gpu || trace.gpu->family == scenario.node.gpu.family) {
+  const KernelScaling scaling(trace.gpu.value_or(scenario.node.gpu), scenario.node.gpu, notes);
+  if (!trace.gpu || !scaling.changes_times()) {
     notes.assume("trace-same-system", "the trace was recorded on this system; --recorded-on names another");
     return {};
   }
   notes.warn("trace-other-gpu",
-             fmt::format("the trace was recorded on {}, so its compute is scaled to {}; its calls keep the "
-                         "recorded network until --recorded-on names that system",
+             fmt::format("the trace was recorded on {}, so its compute is scaled to {}; its network is taken "
+                         "to be this system's until --recorded-on names another",
                          trace.gpu->name, scenario.node.gpu.name));
-  return {*trace.gpu, scenario.node.gpu, notes};
+  return scaling;
 }
 
 void add_replay_notes(Duration marks, Duration recorded, StepResult& result) {
@@ -188,7 +188,8 @@ StepResult replay_trace(const Scenario& scenario, const std::optional<Scenario>&
                         "the trace has no distributedInfo, so the job has all GPUs of the system");
 
   const TraceCalls found = trace_calls(trace, ranks, result.notes);
-  result.calls = scaled_to(scenario, found.calls, trace.origin, result.notes);
+  result.calls = scaled_to(scenario, found.calls, found.has_untimed_sends ? "it has sends" : "", trace.origin,
+                           result.notes);
   std::optional<Scenario> origin;
   if (recorded_on || ranks < result.calls.ranks)
     origin = cut_to(recorded_on.value_or(scenario), ranks, recorded_on ? "--recorded-on" : trace.origin);

@@ -43,7 +43,9 @@ GzipFile::int_type GzipFile::underflow() {
   int status = Z_OK;
   gzerror(file_.get(), &status);
   if (status == Z_ERRNO) throw Error(origin_, "cannot be read: " + std::generic_category().message(errno));
-  if (status == Z_BUF_ERROR) throw Error(origin_, "the file is cut off: its gzip data ends early");
+  if (status == Z_BUF_ERROR)
+    throw Error(origin_, "the file is cut off: its gzip data ends early, at byte " +
+                             std::to_string(gzoffset(file_.get())));
   if (status != Z_OK) throw Error(origin_, "its gzip data is damaged");
   if (count == 0) return traits_type::eof();
 

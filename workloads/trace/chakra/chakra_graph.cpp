@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/error.hpp"
 #include "core/parallel.hpp"
@@ -14,6 +15,20 @@ namespace {
 /// A send waits for its receive, or else goes ahead.
 enum class SendRule { Meets, GoesAhead };
 
+/// The indices below `count` in the order in which their nodes go first, if several are ready. ASTRA-sim
+/// takes the lowest id, and generators rely on that to fill a pipeline. A recording keeps its order.
+std::vector<int> by_precedence(const ChakraTrace& trace, std::size_t count,
+                               const std::function<NodeRef(int)>& node_of) {
+  std::vector<int> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  if (trace.ranks.front().is_recorded) return indices;
+  std::ranges::stable_sort(indices, {}, [&](int index) {
+    const NodeRef ref = node_of(index);
+    return trace.ranks[ref.rank].nodes[ref.node].id;
+  });
+  return indices;
+}
+
 class ChakraGraphBuilder {
  public:
   ChakraGraphBuilder(const ChakraTrace& trace, const Meetings& meetings, const std::vector<int>& ops,
@@ -23,7 +38,8 @@ class ChakraGraphBuilder {
       add_stream(each.name, trace.ranks.size() == 1 ? 0 : each.ranks.front(), TaskStream::Order::Ready);
     for (std::size_t rank = 0; rank < tasks_.size(); ++rank)
       tasks_[rank].resize(trace.ranks[rank].nodes.size());
-    for (std::size_t index = 0; index < ops.size(); ++index) {
+    const auto first_node = [&](int meeting) { return meetings.all[meeting].nodes.front(); };
+    for (const int index : by_precedence(trace, ops.size(), first_node)) {
       const Meeting& meeting = meetings.all[index];
       const TaskRef call = graph_.add(meeting.communicator, {.kind = Task::Kind::Call, .op = ops[index]});
       for (const NodeRef member : meeting.nodes) tasks_[member.rank][member.node] = call;
@@ -91,7 +107,9 @@ class ChakraGraphBuilder {
     for (const std::int64_t number : file.streams) add_stream(fmt::format("stream {}", number), rank, order);
 
     std::vector<TaskRef>& tasks = tasks_[rank];
-    for (std::size_t index = 0; index < file.nodes.size(); ++index) {
+    for (const int index : by_precedence(trace_, tasks.size(), [&](int node) {
+           return NodeRef{rank, node};
+         })) {
       const ChakraNode& node = file.nodes[index];
       const TaskRef call = tasks[index];
       if (!call.exists()) {
@@ -100,7 +118,10 @@ class ChakraGraphBuilder {
         tasks[index] = graph_.add(streams.joins, {.kind = Task::Kind::Host});
         graph_.add_wait(tasks[index], call);
       }
-      for (const int awaited : file.awaited_by(node)) graph_.add_wait(tasks[index], tasks[awaited]);
+    }
+    for (std::size_t index = 0; index < tasks.size(); ++index) {
+      for (const int awaited : file.awaited_by(file.nodes[index]))
+        graph_.add_wait(tasks[index], tasks[awaited]);
     }
     if (file.is_recorded) add_waits_between_streams(file, tasks);
   }

@@ -84,6 +84,12 @@ GraphRun run_all_ranks(const StepGraph& graph, PlacedCalls placed, const StepTim
                            }});
 }
 
+/// What its timed calls do not show.
+std::string_view obstacle_in(const ChakraRank& rank) {
+  if (rank.may_split_model) return "its generator may have split the model across the job";
+  return std::ranges::any_of(rank.nodes, &ChakraNode::is_message) ? "it has sends" : "";
+}
+
 /// Returns whether any compute is estimated.
 bool add_compute_notes(const StepGraph& graph, const KernelScaling& scaling, bool names_gpu, Notes& notes) {
   const bool is_modelled =
@@ -116,7 +122,7 @@ StepResult run_chakra_trace(const Scenario& scenario, const std::optional<GpuPar
 
   const Meetings meetings = find_meetings(trace, ranks, result.notes);
   const ChakraCalls found = chakra_calls(trace, meetings, ranks, result.notes);
-  result.calls = scaled_to(scenario, found.calls, origin, result.notes);
+  result.calls = scaled_to(scenario, found.calls, obstacle_in(trace.ranks.front()), origin, result.notes);
   const ComputeModel model(options.parameters, scenario.node.gpu, 1, Training());
   const auto on_roofline = [&](const ChakraNode& node) {
     const ComputeTimes times =

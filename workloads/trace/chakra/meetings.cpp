@@ -73,8 +73,12 @@ class MeetingFinder {
   }
 
   const std::vector<Rank>& unlisted_members(NodeRef ref, const std::string& name) {
-    if (name.empty()) return world_;
+    // Both PyTorch and ASTRA-sim give the group of all ranks this number.
+    if (name.empty() || (name == "0" && (is_lone_ || users_.size() == 1))) return world_;
     if (!is_lone_) {
+      if (users_.at(name).size() == 1 && !trace_.ranks[ref.rank].is_recorded)
+        fail(ref,
+             fmt::format("no other rank calls its group {}; a file may be cut off or missing", quote(name)));
       notes_.assume("trace-group-ranks",
                     "a group whose ranks the trace does not list has those that call it");
       return users_.at(name);
@@ -93,7 +97,8 @@ class MeetingFinder {
     const ChakraRank& file = trace_.ranks[ref.rank];
     const std::string& name = file.groups[node_at(ref).group];
     ChakraCommunicator group{name.empty() ? "all" : parse_integer(name) ? "pg " + name : name};
-    if (const auto listed = file.listed_groups.find(name); listed != file.listed_groups.end()) {
+    const auto& lists = (file.listed_groups.contains(name) ? file : trace_.ranks.front()).listed_groups;
+    if (const auto listed = lists.find(name); listed != lists.end()) {
       const auto& [description, ranks] = listed->second;
       group.ranks = ranks.empty() ? world_ : ranks;
       if (!description.empty() && description != "undefined") group.name = description;
@@ -157,7 +162,7 @@ class MeetingFinder {
     const ChakraNode& node = node_at(ref);
     const bool sends = node.kind == ChakraNode::Kind::Send;
     const Rank peer = peer_of(ref);
-    if (peer == ChakraNode::kNoPeer) {
+    if (peer == ChakraNode::kNoPeer || (node.size == Bytes() && node.time > Duration())) {
       if (node.time == Duration())
         fail(ref, sends ? "a send needs a comm_dst" : "a receive needs a comm_src");
       ++untimed_;
@@ -184,8 +189,8 @@ class MeetingFinder {
             ? fmt::format("{} in {}", name_of(meeting.collective), quote(communicator.name))
             : fmt::format("{} with tag {}", node.kind == ChakraNode::Kind::Send ? "send" : "receive",
                           node.tag);
-    fail(first, fmt::format("this {}, of {} bytes, has no match on rank {} ({})", call, node.size.count(),
-                            absent, trace_.ranks[absent].origin));
+    fail(first, fmt::format("this {}, of {} bytes, has no match on rank {}; {} may be cut off", call,
+                            node.size.count(), absent, trace_.ranks[absent].origin));
   }
 
   const ChakraTrace& trace_;

@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "input/workloads/traces/chakra/groups.hpp"
 #include "input/workloads/traces/chakra/rank_file.hpp"
 #include "input/workloads/traces/gzip_file.hpp"
 
@@ -80,6 +81,9 @@ ChakraTrace load_chakra_trace(const std::filesystem::path& path,
         GzipFile::Content::Binary);
     trace.ranks.push_back(read_chakra_rank(file, each.string(), room));
   }
+  // A recording's PREFIX.json is the input of its converter.
+  if (const auto name = chakra_file_name(path); name && !trace.ranks.front().is_recorded)
+    list_configured_groups(path.parent_path() / (name->prefix.string() + ".json"), trace.ranks.front());
   return trace;
 }
 

@@ -124,6 +124,7 @@ ChakraMessage node_message(std::string_view bytes) {
     kId = 1,
     kName = 2,
     kType = 3,
+    kCtrlDeps = 4,
     kDataDeps = 5,
     kDuration = 7,
     kInputs = 8,
@@ -136,6 +137,7 @@ ChakraMessage node_message(std::string_view bytes) {
       case kId: node.id = field.value; break;
       case kName: node.name = field.bytes; break;
       case kType: node.type = field.value; break;
+      case kCtrlDeps: append_integers(field, node.ctrl_deps); break;
       case kDataDeps: append_integers(field, node.data_deps); break;
       case kDuration: node.duration_micros = field.value; break;
       case kInputs:
@@ -193,15 +195,19 @@ class DelimitedMessages {
 
 }  // namespace
 
-void read_chakra_messages(std::streambuf& bytes, const std::string& origin,
-                          const std::function<void(const ChakraMessage&)>& take) {
+ChakraMessage read_chakra_messages(std::streambuf& bytes, const std::string& origin,
+                                   const std::function<void(const ChakraMessage&)>& take) {
   DelimitedMessages messages(bytes, origin);
   try {
+    constexpr std::uint32_t kAttribute = 2;
+    ChakraMessage metadata;
     for_each_field(messages.next().value_or(""), [&](const ProtobufField& field) {
       if (field.wire != ProtobufField::Wire::Bytes)
         throw Error(origin, "does not begin with the GlobalMetadata of Chakra's schema 0.0.4 or later");
+      if (field.number == kAttribute) read_attribute(field.bytes, metadata);
     });
     while (const auto message = messages.next()) take(node_message(*message));
+    return metadata;
   } catch (const MalformedMessage&) {
     throw Error(messages.place(), "this is no message of a Chakra trace");
   }

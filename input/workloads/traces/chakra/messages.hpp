@@ -22,6 +22,7 @@ struct ChakraMessage {
   std::uint64_t id = 0;
   std::string name;
   std::uint64_t type = 0;
+  std::vector<std::uint64_t> ctrl_deps;
   std::vector<std::uint64_t> data_deps;
   std::uint64_t duration_micros = 0;
   /// Their `values`.
@@ -30,8 +31,9 @@ struct ChakraMessage {
   std::map<std::string, Attribute, std::less<>> attributes;
 };
 
-/// Passes on each node. Throws Error, naming `origin` and the byte, for a file that is cut off or malformed.
-void read_chakra_messages(std::streambuf& bytes, const std::string& origin,
-                          const std::function<void(const ChakraMessage&)>& take);
+/// Passes on each node, and returns the attributes of the file's GlobalMetadata. Throws Error, naming
+/// `origin` and the byte, for a file that is cut off or malformed.
+ChakraMessage read_chakra_messages(std::streambuf& bytes, const std::string& origin,
+                                   const std::function<void(const ChakraMessage&)>& take);
 
 }  // namespace collsim::detail

@@ -7,10 +7,9 @@
 #include <queue>
 
 #include "core/error.hpp"
-#include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
-#include "input/text/json/value.hpp"
+#include "input/workloads/traces/chakra/groups.hpp"
 #include "input/workloads/traces/chakra/messages.hpp"
 #include "input/workloads/traces/chakra/tensors.hpp"
 #include "input/workloads/traces/kernels.hpp"
@@ -21,7 +20,6 @@ namespace {
 
 constexpr std::size_t kMostChakraStreams = 256;
 constexpr std::size_t kMostGroupsOfRank = 256;
-constexpr std::size_t kLongestChakraName = 64;
 /// Far beyond any step.
 constexpr std::uint64_t kLongestNodeMicros = 1'000'000'000'000;
 constexpr double kMostNodeFlops = 1e24;
@@ -42,20 +40,18 @@ class ChakraRankReader {
 
   void take(const ChakraMessage& message) {
     message_ = &message;
-    room_.dependencies -= std::ssize(message.data_deps);
+    room_.dependencies -= std::ssize(message.data_deps) + std::ssize(message.ctrl_deps);
     if (--room_.nodes < 0 || room_.dependencies < 0) {
       fail(fmt::format("the ranks have more than the limit of {} nodes or {} dependencies",
                        ChakraRoom::kMostNodes, ChakraRoom::kMostDependencies));
     }
     if (message.type >= kChakraKinds.size()) fail(fmt::format("its type {} is unknown", message.type));
     if (message.duration_micros > kLongestNodeMicros) fail("its duration is impossible");
-    ChakraNode node{.id = message.id,
-                    .kind = kChakraKinds.at(message.type),
-                    .first_dependency = static_cast<std::uint32_t>(awaited_ids_.size()),
-                    .dependency_count = static_cast<std::uint32_t>(message.data_deps.size())};
-    awaited_ids_.insert(awaited_ids_.end(), message.data_deps.begin(), message.data_deps.end());
+    ChakraNode node{.id = message.id, .kind = kChakraKinds.at(message.type)};
+    for (const std::uint64_t id : message.data_deps) awaited_.push_back({id, rank_.nodes.size(), false});
+    for (const std::uint64_t id : message.ctrl_deps) awaited_.push_back({id, rank_.nodes.size(), true});
     if (node.kind == ChakraNode::Kind::Marker) {
-      read_listed_groups(message.inputs);
+      list_recorded_groups(message.inputs, node, rank_);
     } else {
       node.time = Duration::from_us(static_cast<double>(message.duration_micros));
       describe(node);
@@ -64,7 +60,9 @@ class ChakraRankReader {
     rank_.nodes.push_back(node);
   }
 
-  ChakraRank finish() && {
+  ChakraRank finish(const ChakraMessage& metadata) && {
+    message_ = &metadata;
+    rank_.may_split_model = may_split_model();
     if (rank_.nodes.empty()) throw Error(rank_.origin, "the trace is cut off: it has no nodes");
     resolve_dependencies();
     sort_by_dependencies();
@@ -76,6 +74,12 @@ class ChakraRankReader {
   }
 
  private:
+  struct Awaited {
+    std::uint64_t id = 0;
+    std::size_t by_node = 0;
+    bool is_control = false;
+  };
+
   [[noreturn]] void fail(const std::string& cause) const {
     throw Error(rank_.place_of({.id = message_->id}), cause);
   }
@@ -112,6 +116,15 @@ class ChakraRankReader {
     return index;
   }
 
+  /// Chakra's text converter keeps its input, which begins with the kind of parallelism. ASTRA-sim's STAGE
+  /// has data parallelism innermost, and only numbers for its groups.
+  [[nodiscard]] bool may_split_model() const {
+    if (const auto* input = attribute("input_file"))
+      return input->text.starts_with("MODEL") || input->text.starts_with("HYBRID");
+    const auto* schema = attribute("schema");
+    return schema != nullptr && schema->text == "symbolic_tensor_network";
+  }
+
   void describe(ChakraNode& node) {
     // PyTorch's converter also gives a call's type to the host's operations around it.
     const bool wraps_call = !node.is_call() || attribute("comm_size") == nullptr;
@@ -141,7 +154,8 @@ class ChakraRankReader {
 
   void describe_call(ChakraNode& node) {
     std::string group;
-    if (const auto* named = attribute("pg_name")) {
+    // ASTRA-sim's earlier releases number the group in "comm_group".
+    if (const auto* named = attribute(attribute("pg_name") != nullptr ? "pg_name" : "comm_group")) {
       group = named->text.empty() && named->number != 0 ? fmt::format("{:.0f}", named->number) : named->text;
     }
     node.group = index_in(rank_.groups, group.substr(0, kLongestChakraName), kMostGroupsOfRank, "groups");
@@ -155,6 +169,8 @@ class ChakraRankReader {
     const auto type = number("comm_type", 0, kChakraCollectives.size() - 1);
     if (!type) fail("a collective needs a comm_type");
     node.collective = kChakraCollectives.at(static_cast<std::size_t>(*type));
+    // The text converter writes an empty all_reduce for a layer that has no call.
+    if (node.size == Bytes() && message_->name.ends_with("_NONE")) node.kind = ChakraNode::Kind::Marker;
     // NCCL has no barrier, so PyTorch sums one number.
     if (*type == kChakraCollectives.size() - 1) node.size = Bytes(4);
     if (const auto* dimensions = attribute("involved_dim");
@@ -162,29 +178,6 @@ class ChakraRankReader {
       fail(
           "its involved_dim picks dimensions of ASTRA-sim's network, which the trace does not describe; name "
           "its group in pg_name");
-  }
-
-  /// PyTorch's list is JSON, as the one string in a list of Python's.
-  void read_listed_groups(std::string_view inputs) {
-    const std::size_t first = inputs.find("[{");
-    const std::size_t last = inputs.rfind("}]");
-    if (inputs.find("\"pg_name\"") == std::string_view::npos) return;
-    if (first == std::string_view::npos || last == std::string_view::npos || last < first)
-      fail("its list of process groups is cut off");
-    const std::string place = rank_.place_of({.id = message_->id});
-    for (const JsonValue& entry : JsonValue::parse(inputs.substr(first, last + 2 - first), place).items()) {
-      ChakraRank::ListedGroup& group =
-          rank_.listed_groups[entry.at("pg_name").as_text().substr(0, kLongestChakraName)];
-      if (const auto text = entry.find("pg_desc"))
-        group.description = text->as_text().substr(0, kLongestChakraName);
-      group.ranks =
-          mapped(entry.at("ranks").items(), [](const JsonValue& rank) { return rank.as_int(kIndexRange); });
-      std::ranges::sort(group.ranks);
-      if (std::ranges::adjacent_find(group.ranks) != group.ranks.end()) entry.fail("names a rank twice");
-      const auto size = entry.find("group_size");
-      const int shown = !group.ranks.empty() ? group.ranks.back() + 1 : size ? size->as_int(0, kMaxGpus) : 0;
-      rank_.world_size = std::max(rank_.world_size, shown);
-    }
   }
 
   void resolve_dependencies() {
@@ -195,15 +188,17 @@ class ChakraRankReader {
     const auto id_of = [](const auto& entry) { return entry.first; };
     if (const auto twice = std::ranges::adjacent_find(by_id, {}, id_of); twice != by_id.end())
       throw Error(rank_.place_of(rank_.nodes[twice->second]), "two nodes have this id");
-    rank_.dependencies.reserve(awaited_ids_.size());
-    for (const ChakraNode& node : rank_.nodes) {
-      for (const std::uint64_t id :
-           std::span(awaited_ids_).subspan(node.first_dependency, node.dependency_count)) {
-        const auto found = std::ranges::lower_bound(by_id, id, {}, id_of);
-        if (found == by_id.end() || found->first != id)
-          throw Error(rank_.place_of(node), fmt::format("it depends on node {}, which is missing", id));
-        rank_.dependencies.push_back(found->second);
-      }
+    rank_.dependencies.reserve(awaited_.size());
+    for (const auto& [id, by_node, is_control] : awaited_) {
+      // A recording's control dependencies only name the callers.
+      if (is_control && rank_.is_recorded) continue;
+      ChakraNode& node = rank_.nodes[by_node];
+      const auto found = std::ranges::lower_bound(by_id, id, {}, id_of);
+      if (found == by_id.end() || found->first != id)
+        throw Error(rank_.place_of(node), fmt::format("it depends on node {}, which is missing", id));
+      if (node.dependency_count++ == 0)
+        node.first_dependency = static_cast<std::uint32_t>(rank_.dependencies.size());
+      rank_.dependencies.push_back(found->second);
     }
   }
 
@@ -252,7 +247,7 @@ class ChakraRankReader {
   ChakraRank rank_;
   ChakraRoom& room_;
   const ChakraMessage* message_ = nullptr;
-  std::vector<std::uint64_t> awaited_ids_;
+  std::vector<Awaited> awaited_;
   TensorsInFlight in_flight_;
 };
 
@@ -260,8 +255,9 @@ class ChakraRankReader {
 
 ChakraRank read_chakra_rank(std::streambuf& bytes, const std::string& origin, ChakraRoom& room) {
   ChakraRankReader reader(origin, room);
-  read_chakra_messages(bytes, origin, [&](const ChakraMessage& message) { reader.take(message); });
-  return std::move(reader).finish();
+  const ChakraMessage metadata =
+      read_chakra_messages(bytes, origin, [&](const ChakraMessage& message) { reader.take(message); });
+  return std::move(reader).finish(metadata);
 }
 
 }  // namespace collsim::detail
