@@ -12,13 +12,6 @@
 namespace collsim::detail {
 namespace {
 
-/// NVLink domains or hosts. NCCL may split a host into several domains, but the gate knows nothing of that.
-int nodes_for_gate(const Plan& plan) {
-  std::set<int> hosts;
-  for (const Domain& domain : plan.domains) hosts.insert(plan.ranks[domain.ranks.front()].node);
-  return static_cast<int>(hosts.size());
-}
-
 /// The mean number of `targets`, equal parts of equal nodes, that a token reaches. It takes its experts from
 /// the best one down, and once it has `limit` nodes it passes over the others. That is DeepSeek's choice of
 /// groups by their best expert.
@@ -134,6 +127,12 @@ void send_along_rails(const Plan& plan, const Experts& experts, ExpertTraffic& t
 }
 
 }  // namespace
+
+int nodes_for_gate(const Plan& plan) {
+  std::set<int> hosts;
+  for (const Domain& domain : plan.domains) hosts.insert(plan.ranks[domain.ranks.front()].node);
+  return static_cast<int>(hosts.size());
+}
 
 ExpertTraffic expert_traffic(const Plan& plan, const Experts& experts) {
   ExpertTraffic traffic{.experts_per_rank = static_cast<int>(divide_up(experts.count, plan.size()))};

@@ -34,6 +34,9 @@ struct ExpertTraffic {
   int experts_per_rank = 1;
 };
 
+/// NVLink domains or hosts. NCCL may split a host into several domains, but the gate knows nothing of that.
+int nodes_for_gate(const Plan& plan);
+
 /// Rank 0 is the busiest. Throws Error for a skew or a node limit that no routing can have.
 ExpertTraffic expert_traffic(const Plan& plan, const Experts& experts);
 

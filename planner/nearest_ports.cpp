@@ -64,4 +64,12 @@ std::vector<std::vector<int>> nearest_ports(const Plan& plan) {
   return ports;
 }
 
+bool has_gpudirect(const NodeGraph& node, int gpu, int port) {
+  const VertexId nic = node.nic_with_port(port);
+  // NCCL may have been shown a device that is not there, which the routes report.
+  if (nic == kNoVertex || node.gpu(gpu) == kNoVertex) return false;
+  const std::vector<NetPort>& ports = node.vertex(nic).ports;
+  return node.vertex(node.gpu(gpu)).gdr && std::ranges::find(ports, port, &NetPort::number)->gdr;
+}
+
 }  // namespace collsim::detail

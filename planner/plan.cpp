@@ -147,13 +147,15 @@ Plan build_plan(const Cluster& cluster, const Job& job, std::vector<GpuRef> rank
   follow_given_rings(job, plan, *detail);
   settle_p2p(plan, *detail);
   plan.flushes_beside_c2c = flushes_beside_c2c(first_node, *detail);
+  plan.detail = detail;
+  // A dispatch or a combine takes only its paths from the plan.
+  if (moves_tokens(job.collective)) return plan;
   warn_of_failed_searches(*detail, plan.notes);
   if (!sharp_denial) note_sharp(job, *detail, plan.notes);
   note_aws_plugin(*detail, plan.notes);
   warn_of_ring_fallback(job, *detail, plan.notes);
   note_shared_gpus(job, plan, first_node.spec().gpu, plan.notes);
   note_registration(job, *detail, plan.notes);
-  plan.detail = std::move(detail);
   for (const Defect* defect : defects_met(plan, job)) plan.notes.warn(defect->code, describe(*defect));
   return plan;
 }

@@ -97,10 +97,13 @@ Notes Simulator::notes() const {
   Notes notes = scenario().notes;
   notes.merge(cluster().notes);
   for (const Plan& plan : plans()) notes.merge(plan.notes);
-  for (const Plan& plan : plans()) add_bios_notes(cluster(), plan, notes);
   for (std::size_t index = 0; index < plans().size(); ++index) {
-    if (moves_tokens(setup_->job_of_plan[index]->collective)) add_expert_notes(planned(), index, notes);
+    const Collective collective = setup_->job_of_plan[index]->collective;
+    add_bios_notes(cluster(), plans()[index], collective, notes);
+    if (moves_tokens(collective)) add_expert_notes(planned(), index, notes);
   }
+  const auto has_tokens = [](const PlacedJob& placed) { return moves_tokens(placed.job.collective); };
+  if (std::ranges::all_of(setup_->jobs, has_tokens)) notes.withdraw("default-release");
   if (std::any_of(plans().begin(), plans().end(), [](const Plan& plan) { return plan.domains.size() > 1; })) {
     notes.assume("fabric-shape", planned().cluster_links.fabric().describe());
     const auto leaves_cores_open = [](const PlacedJob& placed) {

@@ -153,7 +153,7 @@ class ExpertLoader {
         pack(cluster_links_.node_class(node) * 2 + (sending ? 1 : 0), end.gpu << 16 | port));
     if (is_new) {
       const NodeLinks& own = cluster_links_.node(node);
-      const bool gdr = own.graph().spec().gdr;
+      const bool gdr = has_gpudirect(own.graph(), end.gpu, port);
       if (sending && !gdr) known->second = own.store_to_host(end.gpu, end.gpu).links;
       const Segment way = sending ? own.to_network(end.gpu, port, gdr)
                                   : own.from_network(end.gpu, port, gdr, Protocol::Simple);

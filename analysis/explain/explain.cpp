@@ -16,6 +16,7 @@
 #include "core/parallel.hpp"
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "input/scenario/job_reader.hpp"
 #include "predict/interval/error_model.hpp"
 #include "spec/experts.hpp"
 
@@ -237,7 +238,8 @@ Explanation explain(const Scenario& scenario, const ExplainRequest& request, con
 
   result.notes.merge(limit_findings(scenario, result.load, options.parameters));
   if (moves_tokens(collective)) {
-    warn_of_token_job(scenario, size, result.notes);
+    forget_default_release(result.notes);
+    warn_of_token_job(scenario.job, scenario.node.gpu, {size}, result.notes);
     result.notes.merge(expert_findings(simulator, result.load));
   } else {
     for (const Notes& findings :

@@ -133,7 +133,8 @@ void propose_expert_settings(const NodeLoad& load, ChangeList& list) {
   const bool pipelined = now.mode == Experts::Mode::Throughput;
   Experts other = now;
   other.mode = pipelined ? Experts::Mode::LowLatency : Experts::Mode::Throughput;
-  if (token_buffers_fit(other, load.row.size, list.base().node.gpu)) {
+  const GpuPart& gpu = list.base().node.gpu;
+  if (token_buffers_fit(other, load.row.size, gpu) && !is_decoding_batch(now, load.row.size)) {
     propose("mode",
             fmt::format("use the {} mode{}", mode_name(other), pipelined ? ", which takes every SM" : ""),
             other);

@@ -118,6 +118,7 @@ class HostPlacer {
     result_.hosts = pool_.names_of(hosts);
     result_.row = simulator.run(operation_);
     result_.notes.merge(simulator.notes());
+    warn_of_token_job(ideal_.job, ideal_.node.gpu, {operation_.size}, result_.notes);
     if (confirming_.others) meet_neighbours(hosts, *confirming_.others);
     if (!std::ranges::is_sorted(hosts)) result_.sorted = row_on(by_name(hosts), confirming_);
     const HostOrder first = first_hosts(nodes_);

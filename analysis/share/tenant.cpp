@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/note_weights.hpp"
+#include "analysis/simulate/job_checks.hpp"
 #include "core/error.hpp"
 #include "core/hash.hpp"
 #include "core/mapped.hpp"
@@ -108,6 +109,7 @@ void NamedSystem::add_collective(const SharingJob& job, const std::vector<Plan>&
   tenant.notes = simulator.notes();
   for (const Plan& plan : in_turn) tenant.notes.merge(plan.notes);
   warn_if_above_gpu_memory(scenario(), job.size, tenant.notes);
+  warn_of_token_job(on_hosts.job, scenario().node.gpu, {job.size}, tenant.notes);
   warn_if_deep_tree(first, row, tenant.notes);
   warn_of_unmeasured_paths(row.errors, tenant.notes);
   set_aside_idle_paths(row.errors, tenant.notes);

@@ -24,15 +24,28 @@ bool token_buffers_fit(const Experts& experts, Bytes size, const GpuPart& gpu) {
   return size.as_double() * copies <= gpu.memory.as_double() / 4;
 }
 
-void warn_of_token_job(const Scenario& scenario, Bytes size, Notes& notes) {
-  const Experts& experts = experts_of(scenario.job);
-  if (!token_buffers_fit(experts, size, scenario.node.gpu)) {
+bool is_decoding_batch(const Experts& experts, Bytes size) {
+  // DeepEP advises the low-latency mode up to here.
+  constexpr int kMostDecodedTokens = 256;
+  return size <= size_of_tokens(experts, kMostDecodedTokens);
+}
+
+void warn_of_token_job(const Job& job, const GpuPart& gpu, const std::vector<Bytes>& sizes, Notes& notes) {
+  if (!moves_tokens(job.collective) || sizes.empty()) return;
+  const Experts& experts = experts_of(job);
+  if (experts.mode == Experts::Mode::Throughput && is_decoding_batch(experts, std::ranges::min(sizes))) {
+    notes.withdraw("experts-counts");
+    notes.warn("experts-few-tokens",
+               "the throughput mode's exchange of counts and the CPU's wait for it are left out; for few "
+               "tokens they can outlast the rest, so do not choose a mode by this time");
+  }
+  if (const Bytes size = std::ranges::max(sizes); !token_buffers_fit(experts, size, gpu)) {
     notes.warn(
         "size-above-memory",
         fmt::format("for {:.0f} tokens, the buffers of the {} mode take over a quarter of the GPU's memory",
                     tokens_of_size(experts, size), mode_name(experts)));
   }
-  if (scenario.job.dtype.name != DataType().name)
+  if (job.dtype.name != DataType().name)
     notes.warn("dtype-ignored",
                "dispatch and combine have no data type; job.experts.dispatch_bits is 8 or 16");
 }

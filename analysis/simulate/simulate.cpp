@@ -63,7 +63,7 @@ SimulationResult simulate(const Scenario& scenario, const Options& options) {
   result.reduced_max_size = sweep.reduced_max_size;
   result.notes = simulator.notes();
   if (moves_tokens(result.collective)) {
-    if (!sweep.sizes.empty()) warn_of_token_job(scenario, std::ranges::max(sweep.sizes), result.notes);
+    warn_of_token_job(scenario.job, scenario.node.gpu, sweep.sizes, result.notes);
   } else {
     warn_of_sizes_above_memory(scenario, sweep.sizes, result.notes);
     warn_of_idle_sharp(simulator, result);

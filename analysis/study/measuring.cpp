@@ -8,8 +8,8 @@
 
 #include "analysis/note_weights.hpp"
 #include "analysis/predictor.hpp"
+#include "analysis/simulate/job_checks.hpp"
 #include "predict/batch.hpp"
-#include "predict/experts/coverage.hpp"
 #include "predict/interval/error_model.hpp"
 #include "spec/experts.hpp"
 #include "spec/validate.hpp"
@@ -58,11 +58,13 @@ int count_idle_nics(const NodeLoad& load) {
 
 }  // namespace
 
-const Simulator& DesignTimer::simulator_on(int nodes) {
-  if (const auto known = simulators_.find(nodes); known != simulators_.end()) return known->second;
+const Simulator& DesignTimer::simulator_on(int nodes, Collective collective) {
+  const std::pair key(nodes, moves_tokens(collective));
+  if (const auto known = simulators_.find(key); known != simulators_.end()) return known->second;
   Scenario sized = scenario_;
+  if (key.second != moves_tokens(sized.job.collective)) sized.job.collective = collective;
   if (std::exchange(sized.nodes, nodes) != nodes) validate(sized);
-  const Simulator& simulator = simulators_.try_emplace(nodes, sized, options_).first->second;
+  const Simulator& simulator = simulators_.try_emplace(key, sized, options_).first->second;
   if (detail_ == Detail::Loads) times_.notes.merge(simulator.notes());
   return simulator;
 }
@@ -89,8 +91,11 @@ StudyRow::Result DesignTimer::time_collective(const Measure& measure) {
   if (moves_tokens(result.collective) && measure.sizes != Measure().sizes)
     times_.notes.warn("size-ignored",
                       "dispatch and combine go by their tokens, so their \"size\" is not read");
+  if (!moves_tokens(result.collective) && !measure.tokens.empty())
+    throw Error(fmt::format("{} has no tokens; let the measure name dispatch or combine",
+                            name_of(result.collective)));
   for (const int nodes : measure.nodes.empty() ? std::vector{scenario_.nodes} : measure.nodes) {
-    const Simulator& simulator = simulator_on(nodes);
+    const Simulator& simulator = simulator_on(nodes, result.collective);
     std::vector<Bytes> sizes = all_sizes;
     if (detail_ == Detail::Loads) sizes.pop_back();
     if (!sizes.empty()) {
@@ -98,7 +103,7 @@ StudyRow::Result DesignTimer::time_collective(const Measure& measure) {
     }
     if (detail_ != Detail::Loads) continue;
     const NodeLoad load(simulator, {result.collective, all_sizes.back()});
-    if (moves_tokens(result.collective)) add_expert_notes(simulator.planned(), 0, times_.notes);
+    warn_of_token_job(simulator.scenario().job, scenario_.node.gpu, all_sizes, times_.notes);
     result.points.emplace_back(nodes, load.row);
     result.bottleneck = load.accounting.bottleneck;
     result.spine_utilization = std::max(result.spine_utilization, load.spine_utilization());

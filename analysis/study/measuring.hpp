@@ -35,7 +35,7 @@ class DesignTimer {
   DesignTimes time_all() &&;
 
  private:
-  const Simulator& simulator_on(int nodes);
+  const Simulator& simulator_on(int nodes, Collective collective);
   [[nodiscard]] StudyRow::Result typical_draw(StudyRow::Result first) const;
   StudyRow::Result time_collective(const Measure& measure);
   StudyRow::Result time_step(const Workload& workload);
@@ -47,7 +47,8 @@ class DesignTimer {
   const std::vector<Override>& workload_changes_;
   const Options& options_;
   Detail detail_;
-  std::map<int, Simulator> simulators_;
+  /// By nodes, and by whether they are for tokens, which have other notes than NCCL's collectives.
+  std::map<std::pair<int, bool>, Simulator> simulators_;
   /// The one that is being timed.
   std::size_t measure_ = 0;
   std::map<std::size_t, StudyRow::Result> results_;

@@ -241,9 +241,7 @@ Job read_job(const JsonValue& value, const NodeSpec& node, Notes& notes) {
                  fmt::format("NCCL {}.{}; releases plan differently, so name yours with --nccl or job.nccl",
                              job.nccl.major, job.nccl.minor));
   }
-  Job job = read_job_over({.devices = gpu_numbers(node)}, value, node, notes);
-  if (moves_tokens(job.collective)) notes.set_aside(kDefaultRelease);
-  return job;
+  return read_job_over({.devices = gpu_numbers(node)}, value, node, notes);
 }
 
 Job read_job_over(Job base, const JsonValue& value, const NodeSpec& node, Notes& notes) {

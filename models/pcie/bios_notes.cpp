@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "models/pcie/routes.hpp"
+#include "planner/nearest_ports.hpp"
 #include "planner/wiring.hpp"
 #include "spec/numa.hpp"
 
@@ -25,13 +26,15 @@ bool meet_in_cpu(const NodeGraph& node, VertexId a, VertexId b) {
 }
 
 /// Those of the first ring.
-std::vector<CpuUse> cpu_uses(const Cluster& cluster, const Plan& plan) {
+std::vector<CpuUse> cpu_uses(const Cluster& cluster, const Plan& plan, Collective collective) {
   std::vector<CpuUse> uses;
   const auto add_net_end = [&](const NetEnd& end) {
     const NodeGraph& node = cluster.wired_node(end.node);
-    if (!end.gdr || meet_in_cpu(node, node.gpu(plan.ranks[end.buffer_rank].gpu),
-                                node.nic_with_port(plan.net_devices[end.device].ports.front())))
-      uses.push_back({.node = &node.spec(), .staged = !end.gdr, .by_nic = true});
+    const int gpu = plan.ranks[end.buffer_rank].gpu;
+    const int port = plan.net_devices[end.device].ports.front();
+    const bool gdr = moves_tokens(collective) ? has_gpudirect(node, gpu, port) : end.gdr;
+    if (!gdr || meet_in_cpu(node, node.gpu(gpu), node.nic_with_port(port)))
+      uses.push_back({.node = &node.spec(), .staged = !gdr, .by_nic = true});
   };
   const std::vector<Rank> ring = ring_order(plan, 0);
   for (std::size_t i = 0; i < ring.size(); ++i) {
@@ -72,9 +75,9 @@ std::vector<std::string> open_settings(const std::vector<CpuUse>& uses, bool sta
 
 }  // namespace
 
-void add_bios_notes(const Cluster& cluster, const Plan& plan, Notes& notes) {
+void add_bios_notes(const Cluster& cluster, const Plan& plan, Collective collective, Notes& notes) {
   if (plan.size() == 1 || !design_of(cluster.wired.front().spec().cpu).has_bios) return;
-  const std::vector<CpuUse> uses = cpu_uses(cluster, plan);
+  const std::vector<CpuUse> uses = cpu_uses(cluster, plan, collective);
   if (uses.empty()) return;
   if (std::ranges::any_of(uses, [](const CpuUse& use) { return use.node->acs && !use.node->bios.iommu; })) {
     notes.assume("iommu-with-acs",

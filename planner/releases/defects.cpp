@@ -97,7 +97,6 @@ const std::vector<Defect>& known_defects() {
 
 std::vector<const Defect*> defects_met(const Plan& plan, const Job& job) {
   std::vector<const Defect*> met;
-  if (moves_tokens(job.collective)) return met;
   for (const Defect& defect : known_defects()) {
     if (meets_defect(plan, job, defect)) met.push_back(&defect);
   }

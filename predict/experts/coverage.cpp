@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
+#include "algorithms/expert_traffic.hpp"
+#include "planner/nearest_ports.hpp"
 #include "planner/wiring.hpp"
 #include "predict/interval/error_model.hpp"
 #include "spec/experts.hpp"
@@ -15,24 +18,33 @@ namespace {
 
 constexpr std::array<std::string_view, 2> kMeasuredExpertHardware = {"hopper", "hopper+infiniband"};
 
-bool leaves_nvlink_within_domain(const Plan& plan) {
-  const std::vector<Rank>& ranks = plan.domains.front().ranks;
-  return std::any_of(ranks.begin() + 1, ranks.end(), [&](Rank peer) {
-    return peer_connection(plan, 0, ranks.front(), peer).transport != Connection::Transport::Nvlink;
-  });
+bool leaves_nvlink_within_node(const Plan& plan) {
+  for (const auto& [ranks] : plan.domains) {
+    for (const Rank peer : std::span(ranks).subspan(1)) {
+      if (peer_connection(plan, 0, ranks.front(), peer).transport != Connection::Transport::Nvlink)
+        return true;
+    }
+  }
+  return nodes_for_gate(plan) < std::ssize(plan.domains);
 }
 
 bool stages_for_nic(const PlannedSystem& system, const Plan& plan) {
-  return plan.domains.size() > 1 && std::ranges::any_of(plan.ranks, [&](GpuRef gpu) {
-           return !system.cluster_links.node(gpu.node).graph().spec().gdr;
-         });
+  if (plan.domains.size() == 1) return false;
+  const std::vector<std::vector<int>> ports = nearest_ports(plan);
+  for (Rank rank = 0; rank < plan.size(); ++rank) {
+    const auto [node, gpu] = plan.ranks[rank];
+    for (const int port : ports[rank]) {
+      if (!has_gpudirect(system.cluster_links.node(node).graph(), gpu, port)) return true;
+    }
+  }
+  return false;
 }
 
 /// The GPUs' family, and all else that the tokens cross but the NVLinks of one host.
 std::string expert_hardware(const PlannedSystem& system, const Plan& plan) {
   std::string name = system.scenario.node.gpu.family;
   const std::vector<Rank>& domain = plan.domains.front().ranks;
-  if (leaves_nvlink_within_domain(plan)) name += "+pcie";
+  if (leaves_nvlink_within_node(plan)) name += "+pcie";
   if (plan.ranks[domain.front()].node != plan.ranks[domain.back()].node) name += "+rack";
   if (plan.domains.size() > 1)
     name += "+" + fabric_kind_names().at(static_cast<std::size_t>(system.cluster_links.network()));
@@ -71,7 +83,7 @@ void add_expert_notes(const PlannedSystem& system, std::size_t communicator, Not
       notes.warn("experts-sms",
                  fmt::format("job.experts.sms is {}, but the GPU has only {}", experts.sms, all));
   }
-  if (leaves_nvlink_within_domain(plan)) {
+  if (leaves_nvlink_within_node(plan)) {
     notes.warn("experts-without-nvlink",
                "DeepEP needs NVLink between all GPUs of a node; this is its traffic on "
                "the paths that NCCL's sends take there");

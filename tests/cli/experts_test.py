@@ -13,6 +13,7 @@ MEASURED = "measurements/experts/aic-deepep.json"
 MODES = ("low_latency", "throughput")
 # With the header and the scales.
 DISPATCHED = {"low_latency": 7408, "throughput": 7472}
+NODE_COUNTS = {"nodes": {"set": "/nodes", "values": [1, 2]}}
 
 
 def job(mode, tokens=4096, collective="dispatch", **experts):
@@ -87,6 +88,25 @@ class TrafficTest(ExpertsCase):
             result = self.explained(job(mode), faults=faults)
             self.assertEqual((result["bottleneck"]["kind"], result["bottleneck"]["node"]), ("nic", 2))
             self.assertAlmostEqual(result["time_us"] / self.time(job(mode)), 2, delta=0.1)
+
+    def test_one_device_without_gpudirect_goes_through_host_memory(self):
+        for device in ("gpu3", "nic3"):
+            result = self.explained(job("throughput"), faults=[{"node": 1, "device": device, "gdr": False}])
+            self.assertIn("experts-need-proxy", codes(result))
+            self.assertGreater(result["time_us"], 1.1 * self.time(job("throughput")))
+
+    def test_a_far_nic_is_not_said_to_need_host_memory(self):
+        node = {"gpu": "h100-sxm5-80gb", "sockets": [[{"switch": ["gpu0"]}, {"switch": ["nic0"]}]]}
+        file = self.scenario(job("throughput"), node=node)
+        self.assertIn("staged through", json.dumps(self.result("simulate", file, "alltoall", "--size", "1M")))
+        self.assertIn("check-bios", codes(result := self.result("simulate", file)))
+        self.assertNotIn("staged through", json.dumps(result))
+
+    def test_nvlink_is_missed_on_any_node(self):
+        faults = [{"node": 1, "device": "gpu3", "nvlinks": 0}]
+        apart = job("throughput") | {"env": {"NCCL_P2P_DISABLE": "1", "NCCL_SHM_DISABLE": "1"}}
+        for result in (self.explained(job("throughput"), faults=faults), self.explained(apart)):
+            self.assertIn("experts-without-nvlink", codes(result))
 
     def test_a_rack_is_one_node_whose_sms_are_the_limit(self):
         result = self.explained(job("throughput"), 16, "gb200-nvl72")
@@ -173,6 +193,39 @@ class CommandsTest(ExpertsCase):
             "use the low_latency", json.dumps(self.explained(job("throughput"), 16, "gb200-nvl72"))
         )
 
+    def test_modes_are_not_compared_where_the_exchange_of_counts_decides(self):
+        for mode in MODES:
+            result = self.explained(job(mode, 16), 8)
+            self.assertNotRegex(json.dumps(result), r"use the \w+ mode")
+            self.assertEqual("experts-few-tokens" in codes(result), mode == "throughput")
+
+    def test_every_command_warns_of_the_wrong_mode(self):
+        for each, code in (
+            (job("low_latency"), "size-above-memory"),
+            (job("throughput", 16), "experts-few-tokens"),
+        ):
+            system = self.scenario(each, hosts="gpu[1-4]")
+            jobs = self.file_with("jobs.json", {"jobs": [{"hosts": "gpu[1-2]", "job": each}]})
+            study = self.file_with(
+                "study.json", {"base": "moe.json", "vary": NODE_COUNTS, "measure": {"a": {}}}
+            )
+            for arguments in (("share", system, jobs), ("place", system, "--nodes", 2), ("study", study)):
+                self.assertIn(code, codes(self.result(*arguments)), arguments[0])
+
+    def test_notes_on_nccls_algorithms_are_only_for_its_collectives(self):
+        tokens = job("throughput") | {"env": {"NCCL_COLLNET_ENABLE": "1"}}
+        for preset, nodes, code in (
+            ("rtx-pro-6000-x8", 1, "no-ring-found"),
+            ("aws-p5", 2, "aws-plugin"),
+            ("dgx-h100", 2, "sharp-unused"),
+            ("dgx-h100", 2, "default-release"),
+        ):
+            file = self.scenario(tokens, nodes, preset)
+            for command in ("simulate", "explain"):
+                self.assertNotIn(code, codes(self.result(command, file)))
+            study = {"base": "moe.json", "vary": NODE_COUNTS, "measure": {"a": {"collective": "all_reduce"}}}
+            self.assertIn(code, codes(self.result("study", self.file_with("study.json", study))))
+
     def test_the_report_speaks_of_tokens(self):
         self.output("explain", self.scenario(job("throughput")), "--report", self.folder / "why.html")
         self.assertIn("dispatch of 4096 tokens", (self.folder / "why.html").read_text())
@@ -239,6 +292,11 @@ class RefusalTest(ExpertsCase):
         ):
             bad = {"collective": "dispatch", "experts": job("throughput")["experts"] | experts}
             self.assert_refused(["simulate", self.scenario(bad)], *mentions)
+
+    def test_a_measure_of_tokens_needs_their_collective(self):
+        self.scenario(job("throughput", collective="alltoall"))
+        study = {"base": "moe.json", "vary": NODE_COUNTS, "measure": {"a": {"tokens": 8}}}
+        self.assertIn("alltoall has no tokens", self.output("study", self.file_with("study.json", study)))
 
     def test_a_gpu_cannot_post_to_a_socket(self):
         self.assert_refused(["simulate", self.scenario(job("low_latency"), fabric={"kind": "tcp"})], "RDMA")
