@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <queue>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/quantities.hpp"
