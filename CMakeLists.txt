@@ -28,6 +28,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid)
+pkg_check_modules(Hwloc REQUIRED hwloc>=2.1)
 
 option(COLLSIM_FUZZ "Build the libFuzzer targets in tests/fuzz; needs Clang" OFF)
 if(COLLSIM_FUZZ)
@@ -44,7 +45,7 @@ collsim_layer(core PER simulation LIBRARIES Threads::Threads)
 collsim_embed_data(collsim_core ${PROJECT_SOURCE_DIR}/data)
 collsim_layer(spec PER simulation USES core)
 collsim_layer(input PER command USES spec LIBRARIES pugixml::pugixml ${YAML_CPP_LIBRARIES} ZLIB::ZLIB
-              protobuf::libprotobuf-lite
+              protobuf::libprotobuf-lite ${Hwloc_LIBRARIES} ${CMAKE_DL_LIBS}
               FOLDERS text parts fabric nccl_log node scenario nccl_tests inspector workloads)
 collsim_layer(topology PER simulation USES spec LIBRARIES Boost::headers)
 collsim_layer(planner PER simulation USES topology)

@@ -1,5 +1,6 @@
 #include "calib/calibrate.hpp"
 
+#include "calib/run_probe.hpp"
 #include "cli/command.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"

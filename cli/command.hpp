@@ -52,6 +52,7 @@ class Command {
 std::unique_ptr<Command> simulate_command();
 std::unique_ptr<Command> plan_command();
 std::unique_ptr<Command> explain_command();
+std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> accept_command();
 std::unique_ptr<Command> study_command();

@@ -16,9 +16,10 @@
 namespace collsim::detail::cli {
 namespace {
 
-constexpr std::array<std::string_view, 10> kFileKindNames = {
-    "a report",  "a trace",           "a scenario",           "an NCCL topology", "a Graphviz picture",
-    "a profile", "a file of samples", "an accuracy baseline", "an SVG picture",   "a tuner file"};
+constexpr std::array<std::string_view, 11> kFileKindNames = {
+    "a report",           "a trace",      "a scenario",        "an NCCL topology",
+    "a Graphviz picture", "a profile",    "a file of samples", "an accuracy baseline",
+    "an SVG picture",     "a tuner file", "a saved machine"};
 
 constexpr std::string_view kStartOfReport = R"(<!DOCTYPE html>
 <html lang="en">
@@ -61,6 +62,7 @@ bool is_own_output(std::string_view text, FileKind kind) {
     case FileKind::Samples: return text.starts_with(R"({"version": 1, "tool": "collsim-probe")");
     case FileKind::Baseline: return text.starts_with("{\n  \"version\": 1,\n  \"bands\": {");
     case FileKind::Svg: return text.starts_with("<svg") && has("<title>fabric</title>") && has("#7b8aa0");
+    case FileKind::Machine: return text.starts_with("{\n  \"version\": 1,\n  \"tool\": \"collsim-doctor\"");
     case FileKind::Tuner: return text.starts_with(kTunerFileStart);
   }
   return false;
@@ -82,7 +84,7 @@ std::string sealed(std::string text, FileKind kind) {
     const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
     text.insert(text.find('\n', after) + 1, fmt::format("{}{}{:08x}{}\n", open, kSealStart, checksum, close));
   };
-  if (kind == FileKind::Scenario || kind == FileKind::Profile)
+  if (kind == FileKind::Scenario || kind == FileKind::Profile || kind == FileKind::Machine)
     insert(text.find("version"), R"(  "comment": ")", "\",");
   if (kind == FileKind::NcclXml) insert(0, "  <!-- ", " -->");
   if (kind == FileKind::Dot) insert(text.size() - 1, "// ", "");

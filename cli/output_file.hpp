@@ -8,7 +8,19 @@
 
 namespace collsim::detail::cli {
 
-enum class FileKind { Report, Trace, Scenario, NcclXml, Dot, Profile, Samples, Baseline, Svg, Tuner };
+enum class FileKind {
+  Report,
+  Trace,
+  Scenario,
+  NcclXml,
+  Dot,
+  Profile,
+  Samples,
+  Baseline,
+  Svg,
+  Tuner,
+  Machine
+};
 
 /// Adds a comment with a checksum to the kinds of file that people edit, so that no edit is written over.
 std::string sealed(std::string text, FileKind kind);

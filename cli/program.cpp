@@ -37,10 +37,10 @@ Exit exit_for(Error::Kind kind) {
 }  // namespace
 
 std::vector<std::unique_ptr<Command>> all_commands() {
-  constexpr std::array kMakers = {simulate_command, plan_command,      explain_command,  compare_command,
-                                  accept_command,   study_command,     step_command,     share_command,
-                                  tune_command,     calibrate_command, accuracy_command, fabric_command,
-                                  place_command,    export_command,    presets_command};
+  constexpr std::array kMakers = {simulate_command, plan_command,   explain_command,   doctor_command,
+                                  compare_command,  accept_command, study_command,     step_command,
+                                  share_command,    tune_command,   calibrate_command, accuracy_command,
+                                  fabric_command,   place_command,  export_command,    presets_command};
   return mapped(kMakers, [](const auto make) { return make(); });
 }
 

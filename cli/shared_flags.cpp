@@ -48,8 +48,8 @@ Override pointer_override(const std::string& text) {
 
 void SystemFlags::declare(Flags& flags, Flags::Need system) {
   flags.argument("SYSTEM",
-                 "A scenario file, a preset, an NCCL topology XML or GRAPH log, or saved `nvidia-smi topo "
-                 "-m` or `lspci -vvv`",
+                 "A scenario, a preset, `local`, NCCL's XML or GRAPH log, or what `nvidia-smi topo -m`, "
+                 "`lspci`, `lstopo` or `doctor --save` wrote",
                  system_, system);
   declare_overrides(flags);
   declare_nccl_tests(flags);

@@ -52,5 +52,5 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "A discrete-event simulator that plans collectives as NCCL would\nand predicts what nccl-tests would print.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "graphviz, python3 (>= 3.11), python3-matplotlib (>= 3.6)")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libfmt-dev, libprotobuf-dev, libpugixml-dev, libyaml-cpp-dev, zlib1g-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libfmt-dev, libhwloc-dev, libprotobuf-dev, libpugixml-dev, libyaml-cpp-dev, zlib1g-dev")
 include(CPack)

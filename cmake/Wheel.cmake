@@ -13,7 +13,7 @@ install(TARGETS _native RUNTIME_DEPENDENCY_SET linked LIBRARY DESTINATION collsi
 # Every Linux has the C and C++ runtimes.
 install(RUNTIME_DEPENDENCY_SET linked PRE_EXCLUDE_REGEXES "^(ld-|lib(c|m|dl|pthread|gcc_s|stdc\\+\\+)\\.)"
         LIBRARY DESTINATION collsim/lib COMPONENT wheel)
-foreach(package IN ITEMS libfmt-dev libprotobuf-dev libpugixml-dev libyaml-cpp-dev zlib1g-dev)
+foreach(package IN ITEMS libfmt-dev libhwloc-dev libprotobuf-dev libpugixml-dev libudev1 libyaml-cpp-dev zlib1g-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION collsim/lib RENAME ${package}.copyright
           COMPONENT wheel OPTIONAL)
 endforeach()

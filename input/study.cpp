@@ -7,6 +7,7 @@
 
 #include "core/quantities.hpp"
 #include "core/text.hpp"
+#include "input/node/machine/local.hpp"
 #include "input/parts/catalogue.hpp"
 #include "input/scenario/load.hpp"
 #include "input/scenario/reader.hpp"
@@ -262,6 +263,7 @@ Scenario Study::draft(const std::vector<Override>& changes) const {
   if (std::filesystem::is_regular_file(path, ignored))
     return load_scenario(path.string(), all, CrossCheck::Later);
   if (const auto preset = find_preset(name)) return read_scenario(*preset, folder, all, CrossCheck::Later);
+  if (name == kLocalSystem) return load_scenario(name, all, CrossCheck::Later);
   base.fail(fmt::format("{} is neither a file nor a preset ({}){}", quote(path.string()),
                         join(preset_names()), suggestion(name, preset_names())));
 }

@@ -18,6 +18,9 @@ struct NodeFlaw {
   std::string code;
   /// "gpu3 has a PCIe link of gen5x8 instead of gen5x16".
   std::string text;
+  /// Its parts: "gpu3", and "a PCIe link of gen5x8 instead of gen5x16".
+  std::vector<std::string> devices = {};
+  std::string what = {};
 };
 
 struct ImportedNode {

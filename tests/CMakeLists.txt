@@ -37,6 +37,11 @@ list(TRANSFORM probe_sources PREPEND ${PROJECT_SOURCE_DIR}/calib/probe/)
 target_sources(test_calib PRIVATE ${probe_sources})
 target_include_directories(test_calib PRIVATE ${PROJECT_SOURCE_DIR}/calib/probe)
 
+# NVML for the made-up machines on which `doctor` is tested.
+add_library(mock_nvml MODULE support/mock_nvml.c)
+set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
+add_dependencies(test_programs mock_nvml)
+
 # Tests that use the programs as a user does. The system's Python is the one that has the system's packages.
 find_program(COLLSIM_PYTHON python3 HINTS /usr/bin)
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.py)

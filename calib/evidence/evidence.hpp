@@ -40,8 +40,4 @@ std::vector<EvidenceFile> read_evidence_files(const std::vector<std::string>& pa
 Evidence gather_evidence(const std::vector<EvidenceFile>& files, const std::optional<Scenario>& system,
                          const Options& options = {});
 
-/// Runs collsim-probe, from beside this program or from the PATH, and returns its samples. `libnccl`, unless
-/// empty, is its `--nccl`. Throws Error, of kind MissingHardware without the probe or a GPU.
-EvidenceFile run_probe(const std::string& libnccl = {});
-
 }  // namespace collsim::detail

@@ -21,15 +21,19 @@ namespace {
 enum Status { kDone = 0, kFailed = 1, kBadInput = 2, kNoGpu = 3 };
 
 constexpr const char* kUsage =
-    "Usage: collsim-probe [--output SAMPLES.json] [--nccl PATH]\n"
+    "Usage: collsim-probe [--output SAMPLES.json] [--nccl PATH] [--brief]\n"
     "Measures the visible GPUs, their links and NCCL's collectives on them, in about three minutes at most.\n"
     "  --output FILE  Where the raw samples go, as JSON (default: standard output)\n"
     "  --nccl PATH    libnccl.so.2 or its folder, or `none` to leave NCCL out (default: where the loader "
     "finds it)\n"
+    "  --brief        Only copies to the host and one all_reduce, in a minute at most, for `collsim doctor`\n"
     "Fit the samples with: collsim calibrate --from SAMPLES.json\n";
 
 /// No run of NCCL goes on past this time from the start.
 constexpr std::chrono::seconds kTimeForAll(170);
+constexpr std::chrono::seconds kTimeIfBrief(55);
+/// A brief run that hangs in CUDA is ended then.
+constexpr unsigned kMostSecondsIfBrief = 60;
 /// The first argument with which the program starts itself for one run of NCCL.
 constexpr const char* kWorkerFlag = "--nccl-worker";
 constexpr const char* kModuleLoading = "CUDA_MODULE_LOADING";
@@ -37,12 +41,17 @@ constexpr const char* kModuleLoading = "CUDA_MODULE_LOADING";
 struct Request {
   std::string output;
   std::string nccl;
+  bool brief = false;
 };
 
-/// Empty unless the arguments are flags with a value each.
+/// Empty unless the arguments are known flags.
 std::optional<Request> parse(const std::vector<std::string>& arguments) {
   Request request;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i] == "--brief") {
+      request.brief = true;
+      continue;
+    }
     const std::size_t equals = arguments[i].find('=');
     const std::string flag = arguments[i].substr(0, equals);
     if (flag != "--output" && flag != "--nccl") return std::nullopt;
@@ -91,11 +100,18 @@ Samples run_own_kernels(int gpus) {
   return samples;
 }
 
+Samples run_host_copies(int gpus) {
+  Samples samples{identify(gpus), {}, {}, {}};
+  const Rig rig(gpus);
+  for (int gpu = 0; gpu < gpus; ++gpu) measure_host_copies(rig, gpu, samples);
+  return samples;
+}
+
 /// Afterwards NCCL's processes need every socket's cores again, and GPUs in exclusive mode to themselves.
-Samples measure_hardware(int gpus) {
+Samples measure_hardware(int gpus, bool brief) {
   cpu_set_t cores{};
   sched_getaffinity(0, sizeof(cores), &cores);
-  Samples samples = run_own_kernels(gpus);
+  Samples samples = brief ? run_host_copies(gpus) : run_own_kernels(gpus);
   sched_setaffinity(0, sizeof(cores), &cores);
   for (int gpu = 0; gpu < gpus; ++gpu) {
     if (cudaSetDevice(gpu) == cudaSuccess) static_cast<void>(cudaDeviceReset());
@@ -167,9 +183,10 @@ Status run(const std::vector<std::string>& arguments) {
   }
   if (!arguments.empty() && arguments[0] == kWorkerFlag)
     run_nccl_worker({arguments.begin() + 1, arguments.end()});
-  const auto end = std::chrono::steady_clock::now() + kTimeForAll;
   const std::optional<Request> request = parse(arguments);
   if (!request) return fail(kBadInput, std::string("wrong arguments\n") + kUsage);
+  const auto end = std::chrono::steady_clock::now() + (request->brief ? kTimeIfBrief : kTimeForAll);
+  if (request->brief) alarm(kMostSecondsIfBrief);
   const bool to_file = !request->output.empty();
   if (to_file && !can_save(request->output))
     return fail(kBadInput, "cannot write " + request->output + "; name a new file in a folder that exists");
@@ -179,7 +196,8 @@ Status run(const std::vector<std::string>& arguments) {
   try {
     if (request->nccl != "none") nccl.emplace(request->nccl);
   } catch (const std::runtime_error& error) {
-    if (!request->nccl.empty()) return fail(kBadInput, std::string("cannot load NCCL: ") + error.what());
+    if (!request->nccl.empty() && !request->brief)
+      return fail(kBadInput, std::string("cannot load NCCL: ") + error.what());
     why_no_nccl = error.what() + std::string("; ") + kHowToNameNccl;
   }
 
@@ -192,8 +210,9 @@ Status run(const std::vector<std::string>& arguments) {
   if (status != cudaSuccess || gpus == 0) {
     return fail(kNoGpu, std::string("no usable NVIDIA GPU or driver (") + cudaGetErrorString(status) + ")");
   }
-  const NcclHost host = nccl_host(identify(gpus), nccl ? nccl->version() : 0);
-  Samples samples = measure_hardware(gpus);
+  NcclHost host = nccl_host(identify(gpus), nccl ? nccl->version() : 0);
+  host.brief = request->brief;
+  Samples samples = measure_hardware(gpus, request->brief);
   // Ranks on GPUs of their own need not load all of NCCL's kernels on each.
   loading.empty() ? unsetenv(kModuleLoading) : setenv(kModuleLoading, loading.c_str(), 1);
   if (nccl) {
@@ -201,7 +220,9 @@ Status run(const std::vector<std::string>& arguments) {
   } else {
     samples.skipped.push_back(kNcclSkipped + why_no_nccl);
   }
-  for (const std::string& reason : samples.skipped) std::cerr << "collsim-probe: " << reason << '\n';
+  for (const std::string& reason : samples.skipped) {
+    if (!request->brief) std::cerr << "collsim-probe: " << reason << '\n';
+  }
   const std::string json = to_json(samples);
   if (to_file && save(request->output, json)) return kDone;
   std::cout << json << std::flush;

@@ -187,6 +187,18 @@ void measure_host_link(const Rig& rig, int gpu, Samples& samples) {
   }
 }
 
+void measure_host_copies(const Rig& rig, int gpu, Samples& samples) {
+  const Lane& lane = rig.lane(gpu);
+  record(rig,
+         {by_engine(label("copy_in", "host", gpu), lane, lane.target.get(), lane.host_source.get(),
+                    kBufferBytes)},
+         samples);
+  record(rig,
+         {by_engine(label("copy_out", "host", gpu), lane, lane.host_target.get(), lane.source.get(),
+                    kBufferBytes)},
+         samples);
+}
+
 void measure_gpu(const Rig& rig, int gpu, Samples& samples) {
   const Lane& lane = rig.lane(gpu);
   float* const target = lane.target.get();

@@ -7,6 +7,8 @@ namespace probe {
 
 /// Copy engines and kernels between a GPU and pinned host memory.
 void measure_host_link(const Rig& rig, int gpu, Samples& samples);
+/// Only the copy engines, at the largest size.
+void measure_host_copies(const Rig& rig, int gpu, Samples& samples);
 /// NCCL's shared-memory transport: blocks that store to and load from FIFOs in pinned host memory.
 void measure_host_fifos(const Rig& rig, int gpu, Samples& samples);
 /// Copy and reduce rates by the number of blocks, the cost of a launch, and hops that leave no GPU.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -74,6 +75,8 @@ struct NodeDraft {
   Notes notes;
   std::vector<LoggedDefault> defaults;
   std::optional<LoggedPlan> logged_plan;
+  /// The topology file that NCCL reads on this machine, if any.
+  std::shared_ptr<const NodeDraft> topology_file;
 };
 
 /// The fastest common NIC that a link carries: 100 Gb/s on gen3 x16.

@@ -31,8 +31,12 @@ void for_each_of_kind(Item& top, Item::Kind kind, const Visit& visit) {
 
 class FlawFinder {
  public:
-  FlawFinder(const NodeDraft& draft, NodeSpec node)
-      : draft_(draft), gpu_(draft.gpu ? *draft.gpu : draft.detected_gpu.value()), node_(std::move(node)) {}
+  /// Without `only`, it mends every flaw.
+  FlawFinder(const NodeDraft& draft, NodeSpec node, const std::set<std::string>* only)
+      : draft_(draft),
+        gpu_(draft.gpu ? *draft.gpu : draft.detected_gpu.value()),
+        node_(std::move(node)),
+        only_(only) {}
 
   ImportedNode find() && {
     if (is_found("sockets")) {
@@ -41,11 +45,10 @@ class FlawFinder {
     }
     const std::string doubt = mend_port_rates();
     mend_nvlinks();
-    mend_settings();
+    if (only_ == nullptr) mend_settings();
     ImportedNode result{.designed = node_, .doubt = doubt};
     for (const auto& [flaw, devices] : flaws_) {
-      result.flaws.push_back({flaw.first, fmt::format("{} {} {}", in_words(devices),
-                                                      devices.size() == 1 ? "has" : "have", flaw.second)});
+      result.flaws.push_back({flaw.first, flaw_text(devices, flaw.second), devices, flaw.second});
     }
     return result;
   }
@@ -53,15 +56,17 @@ class FlawFinder {
  private:
   [[nodiscard]] bool is_found(std::string_view key) const { return !draft_.stated_keys.contains(key); }
 
-  void add(const std::string& code, const std::string& device, const std::string& what) {
+  /// Returns whether to mend it.
+  bool add(const std::string& code, const std::string& device, const std::string& what) {
     flaws_[{code, what}].push_back(device);
+    return only_ == nullptr || only_->contains(code);
   }
 
   void widen(Item& item, Uplink due) {
     if (item.link.c2c || due.c2c || lane_rate_of(item.link) >= lane_rate_of(due)) return;
-    add(item.kind == Item::Kind::Nic ? "nic-pcie" : "gpu-pcie", label_of_item(item),
-        fmt::format("a PCIe link of {} instead of {}", name_of(item.link), name_of(due)));
-    item.link = due;
+    if (add(item.kind == Item::Kind::Nic ? "nic-pcie" : "gpu-pcie", label_of_item(item),
+            fmt::format("a PCIe link of {} instead of {}", name_of(item.link), name_of(due))))
+      item.link = due;
   }
 
   /// Devices of one key do the same job, so they should have the same link.
@@ -154,10 +159,10 @@ class FlawFinder {
       for (Item* top : switches) {
         const std::vector<NetPort*> ports = ports_below(*top);
         for (auto place = fast_ports(top); place < std::min(due, std::ssize(ports)); ++place) {
-          add("nic-port-rate", fmt::format("nic{}", ports[place]->number),
-              fmt::format("a port at {:g} Gb/s instead of {:g}", ports[place]->speed.gbits(),
-                          fastest.gbits()));
-          ports[place]->speed = fastest;
+          if (add("nic-port-rate", fmt::format("nic{}", ports[place]->number),
+                  fmt::format("a port at {:g} Gb/s instead of {:g}", ports[place]->speed.gbits(),
+                              fastest.gbits())))
+            ports[place]->speed = fastest;
         }
         for (auto place = std::ssize(ports); place < due && next_number <= kMaxDeviceNumber; ++place)
           add_nic(*top, usual, fastest, next_number++);
@@ -193,9 +198,10 @@ class FlawFinder {
         (cards.size() > 1 || gpu_.board != GpuEntry::Board::None)) {
       for (Item* card : cards) {
         if (rate_of_card(*card) < fastest) continue;
-        add("all-nics-port-rate", label_of_item(*card),
-            fmt::format("{:g} Gb/s on a chip for {:g} (state node.nic_speed if that was ordered)",
-                        fastest.gbits(), possible.gbits()));
+        if (!add("all-nics-port-rate", label_of_item(*card),
+                 fmt::format("{:g} Gb/s on a chip for {:g} (state node.nic_speed if that was ordered)",
+                             fastest.gbits(), possible.gbits())))
+          continue;
         for (NetPort& port : card->ports) port.speed = port.speed * (possible / fastest);
       }
       return {};
@@ -213,8 +219,8 @@ class FlawFinder {
     });
     std::vector<std::string> gpus;
     for_each_of_kind(top, Item::Kind::Gpu, [&](const Item& gpu) { gpus.push_back(label_of_item(gpu)); });
-    add("nic-down", "the switch of " + in_words(gpus), "fewer NICs than the others");
-    top.children.push_back(std::move(nic));
+    if (add("nic-down", "the switch of " + in_words(gpus), "fewer NICs than the others"))
+      top.children.push_back(std::move(nic));
   }
 
   /// Through NVSwitches every GPU uses all its links. Between GPUs, a pair has as many as most others.
@@ -236,11 +242,12 @@ class FlawFinder {
     }
     for (NvlinkBundle& bundle : bundles) {
       if (bundle.count >= due) continue;
-      add("nvlinks", fmt::format("gpu{}", bundle.gpu),
-          fmt::format("{} of {} NVLinks{}", bundle.count, due,
-                      to_switch(bundle) ? "" : fmt::format(" to gpu{}", bundle.peer)));
-      bundle.count = due;
+      if (add("nvlinks", fmt::format("gpu{}", bundle.gpu),
+              fmt::format("{} of {} NVLinks{}", bundle.count, due,
+                          to_switch(bundle) ? "" : fmt::format(" to gpu{}", bundle.peer))))
+        bundle.count = due;
     }
+    std::erase_if(bundles, [](const NvlinkBundle& bundle) { return bundle.count == 0; });
   }
 
   void mend_settings() {
@@ -272,6 +279,7 @@ class FlawFinder {
   const NodeDraft& draft_;
   const GpuEntry& gpu_;
   NodeSpec node_;
+  const std::set<std::string>* only_;
   /// By the code and the words for a flaw, the devices that have it.
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> flaws_;
 };
@@ -279,7 +287,15 @@ class FlawFinder {
 }  // namespace
 
 ImportedNode find_flaws(const NodeDraft& draft, const NodeSpec& node) {
-  return FlawFinder(draft, node).find();
+  return FlawFinder(draft, node, nullptr).find();
+}
+
+NodeSpec mend_flaws(const NodeDraft& draft, const NodeSpec& node, const std::set<std::string>& codes) {
+  return FlawFinder(draft, node, &codes).find().designed;
+}
+
+std::string flaw_text(const std::vector<std::string>& devices, std::string_view what) {
+  return fmt::format("{} {} {}", in_words(devices), devices.size() == 1 ? "has" : "have", what);
 }
 
 }  // namespace collsim::detail

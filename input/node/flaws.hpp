@@ -10,4 +10,10 @@ namespace collsim::detail {
 /// capabilities and to its peers.
 ImportedNode find_flaws(const NodeDraft& draft, const NodeSpec& node);
 
+/// The node without those flaws of its links and ports that have one of these codes. Its settings stay.
+NodeSpec mend_flaws(const NodeDraft& draft, const NodeSpec& node, const std::set<std::string>& codes);
+
+/// "gpu1 and gpu2 have WHAT".
+std::string flaw_text(const std::vector<std::string>& devices, std::string_view what);
+
 }  // namespace collsim::detail

@@ -4,6 +4,8 @@
 
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "input/node/machine/local.hpp"
+#include "input/node/machine/saved.hpp"
 #include "input/scenario/node_reader.hpp"
 #include "input/scenario/reader.hpp"
 #include "input/scenario/writer.hpp"
@@ -21,6 +23,8 @@ Scenario detail::load_system(const std::string& system, const std::vector<Overri
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored) || std::filesystem::is_directory(path, ignored)) {
     if (const auto preset = find_preset(system)) return read_scenario(*preset, ".", overrides, check);
+    if (system == kLocalSystem)
+      return read_topology_file(system, write_machine(read_local_machine()), overrides, check, logged);
     if (!path.has_parent_path() && !path.has_extension()) {
       throw Error(system, fmt::format("is neither a file nor a preset ({}){}", join(preset_names()),
                                       suggestion(system, preset_names())));

@@ -14,7 +14,7 @@ namespace collsim {
 /// Whether to check that the parts fit together, or leave that to a caller who still changes the scenario.
 enum class CrossCheck { Now, Later };
 
-/// `system` is a scenario file, a preset's name, an NCCL topology XML or saved `nvidia-smi topo -m` output.
+/// `system` is a scenario file, a preset's name, "local", or a file that a tool wrote of a server.
 Scenario load_scenario(const std::string& system, const std::vector<Override>& overrides = {},
                        CrossCheck check = CrossCheck::Now);
 

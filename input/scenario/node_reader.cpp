@@ -13,6 +13,10 @@
 #include "input/node/graph_log/reader.hpp"
 #include "input/node/lspci/functions.hpp"
 #include "input/node/lspci/reader.hpp"
+#include "input/node/lspci/tree.hpp"
+#include "input/node/machine/hwloc_xml.hpp"
+#include "input/node/machine/reader.hpp"
+#include "input/node/machine/saved.hpp"
 #include "input/node/nccl_xml/reader.hpp"
 #include "input/node/topo_matrix/reader.hpp"
 #include "input/parts/gpu_names.hpp"
@@ -67,12 +71,14 @@ void read_bios(const JsonValue& value, Bios& bios) {
 SystemFormat format_of(const std::filesystem::path& path, std::string_view text) {
   text = trim(text);
   if (text.starts_with('{') || text.starts_with("//") || text.starts_with("/*"))
-    return SystemFormat::Scenario;
+    return is_saved_machine(text) ? SystemFormat::Machine : SystemFormat::Scenario;
   const auto has = [&](std::string_view part) { return scan::contains(text, part); };
   // A report may hold several of these. The one that says most decides.
   if (has("<system")) return SystemFormat::NcclXml;
   if (info::starts_tree(text)) return SystemFormat::NcclLog;
+  if (has("<topology") && has("<object ")) return SystemFormat::Hwloc;
   const bool has_matrix = has("GPU0");
+  if (!has_matrix && !has("Bus: primary=") && is_lspci_tree(text)) return SystemFormat::LspciTree;
   if ((!has_matrix || has("Bus: primary=")) && lspci::lists_functions(text)) return SystemFormat::Lspci;
   if (!has_matrix && has("NCCL INFO ")) return SystemFormat::NcclLog;
   if (text.starts_with('<')) return SystemFormat::NcclXml;
@@ -105,6 +111,7 @@ NodeDraft NodeReader::read(const JsonValue& node, const std::filesystem::path& f
   if (const auto acs = node.find("acs")) {
     draft.acs = acs->as_bool();
     draft.notes.withdraw("acs-on");
+    draft.notes.withdraw("acs-unknown");
   }
   for (const std::string_view key : {"sockets", "gdr", "acs", "bios"}) {
     if (node.find(key)) draft.stated_keys.insert(key);
@@ -160,6 +167,9 @@ NodeDraft NodeReader::read_file(const JsonValue& name, const std::filesystem::pa
     if (!scan::contains(text, "GPU0") && format == SystemFormat::Matrix && is_fabric_file(text))
       throw Error(path.string(), "is a fabric, not a server; name a SYSTEM, and this file with --fabric");
     if (format == SystemFormat::Lspci) return read_lspci(text, path.string());
+    if (format == SystemFormat::LspciTree) return read_lspci_tree(text, path.string());
+    if (format == SystemFormat::Hwloc) return draft_of_machine(read_hwloc_xml(text, path.string()));
+    if (format == SystemFormat::Machine) return draft_of_machine(read_saved_machine(text, path.string()));
     return format == SystemFormat::NcclXml ? read_nccl_xml(text, path.string())
                                            : read_topo_matrix(text, path.string());
   }

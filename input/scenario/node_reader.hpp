@@ -12,7 +12,7 @@
 
 namespace collsim::detail {
 
-enum class SystemFormat { Scenario, NcclXml, Matrix, Lspci, NcclLog };
+enum class SystemFormat { Scenario, NcclXml, Matrix, Lspci, LspciTree, Hwloc, Machine, NcclLog };
 
 SystemFormat format_of(const std::filesystem::path& path, std::string_view text);
 

@@ -135,6 +135,13 @@ class ScenarioReader {
     } else if (advertised) {
       scenario.advertised =
           complete_advertised(nodes_.read(*advertised, folder_), wired, scenario.node, false, scenario.notes);
+    } else if (wired.topology_file && !file) {
+      scenario.advertised =
+          complete_advertised(*wired.topology_file, wired, scenario.node, true, scenario.notes);
+      if (!wired.looks_virtual) return;
+      scenario.node = *std::exchange(scenario.advertised, std::nullopt);
+      scenario.notes.assume("guest-topology",
+                            "the virtual machine's host is wired as " + wired.topology_file->place + " says");
     }
   }
 

@@ -93,6 +93,12 @@ def place(system: Document, **flags: object) -> Result:
 
 
 @with_keywords
+def doctor(**flags: object) -> Result:
+    """What this machine should give, what is wrong with it, and what each fault costs."""
+    return call("doctor", {}, flags)
+
+
+@with_keywords
 def export(system: Document, **flags: object) -> Result:
     """The same system as a scenario, an NCCL topology or a picture."""
     return call("export", {"SYSTEM": system}, flags)

@@ -48,6 +48,22 @@ std::size_t planned_curves(const probe::NcclHost& host) {
 
 }  // namespace
 
+TEST_CASE("A brief probe times one all_reduce, with the variables that steer it and no others") {
+  probe::NcclHost host = kEightGpus;
+  host.brief = true;
+  setenv("NCCL_ALGO", "Tree", 1);
+  setenv("NCCL_DEBUG_FILE", "nccl.log", 1);
+  const probe::Samples samples = probed_with(
+      host, R"([ "$3 $NCCL_ALGO $NCCL_DEBUG_FILE" = "brief Tree " ] || exit; )" + worker_script());
+  unsetenv("NCCL_ALGO");
+  unsetenv("NCCL_DEBUG_FILE");
+  REQUIRE(samples.nccl.curves.size() == 1);
+  CHECK(samples.nccl.curves[0].collective == "all_reduce");
+  CHECK(samples.skipped.empty());
+  host.gpus = 1;
+  CHECK(plan_nccl_runs(host).empty());
+}
+
 TEST_CASE("The probe plans only runs that the host can finish intact") {
   probe::NcclHost small = kLoneGpu;
   small.multiprocessors = 40;

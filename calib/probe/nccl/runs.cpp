@@ -121,6 +121,11 @@ std::string wire_obstacle(const NcclHost& host, int nodes) {
 }
 
 std::vector<NcclRun> plan_nccl_runs(const NcclHost& host) {
+  if (host.brief) {
+    NcclRun run = outside_graph(free_run(host, {host.gpus}));
+    run.brief = true;
+    return host.gpus > 1 ? std::vector{run} : std::vector<NcclRun>();
+  }
   if (host.gpus > 1) return runs_across_gpus(host);
   return host.version >= kNcclThatSharesGpus ? runs_on_one_gpu(host) : std::vector<NcclRun>();
 }

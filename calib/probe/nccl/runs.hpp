@@ -32,6 +32,8 @@ struct NcclHost {
   bool nvlink = false;
   /// Those that the probe may run on.
   int cores = 0;
+  /// Only one all_reduce on all GPUs is wanted, as a job would run it.
+  bool brief = false;
 };
 
 /// What one process times: NCCL reads its variables only once.
@@ -47,6 +49,8 @@ struct NcclRun {
   /// Those that a prediction must know of.
   std::map<std::string, std::string> variables;
   std::vector<std::string> collectives;
+  /// It times only large sizes, and keeps the variables with which the user steers NCCL.
+  bool brief = false;
 };
 
 /// Why the host cannot play so many nodes; empty if it can.

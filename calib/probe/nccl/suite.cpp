@@ -20,6 +20,10 @@ constexpr std::array<const char*, 3> kKeptAndRecorded = {"NCCL_P2P_DISABLE", "NC
                                                          "NCCL_NVLS_ENABLE"};
 constexpr std::array<const char*, 3> kKept = {"NCCL_TOPO_FILE", "NCCL_CUMEM_ENABLE",
                                               "NCCL_CUMEM_HOST_ENABLE"};
+/// The starts of the names that a brief run keeps too. None of them leads NCCL out of the machine.
+constexpr std::array<const char*, 10> kSteering = {
+    "NCCL_ALGO", "NCCL_PROTO", "NCCL_MIN_",     "NCCL_MAX_",     "NCCL_P2P_",
+    "NCCL_SHM_", "NCCL_NVLS_", "NCCL_BUFFSIZE", "NCCL_NTHREADS", "NCCL_CONF_FILE"};
 
 std::string version_name(int version) {
   return std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100) + "." +
@@ -30,6 +34,11 @@ NcclRun with_users_variables(NcclRun run) {
   const Environment own = own_environment();
   for (const char* name : kKeptAndRecorded) {
     if (const auto set = own.find(name); set != own.end() && run.gpus > 1) run.variables.insert(*set);
+  }
+  for (const auto& setting : own) {
+    const auto starts_name = [&](const char* start) { return setting.first.rfind(start, 0) == 0; };
+    if (run.brief && std::any_of(kSteering.begin(), kSteering.end(), starts_name))
+      run.variables.insert(setting);
   }
   return run;
 }
@@ -78,6 +87,7 @@ Environment environment_of(const NcclRun& run) {
 }
 
 const char* mode_of(const NcclRun& run) {
+  if (run.brief) return "brief";
   if (run.wire == WireMemory::NoWire) return run.graph ? "graph" : "plain";
   return run.wire == WireMemory::Gpu ? "wire-gpu" : "wire-host";
 }
@@ -157,10 +167,11 @@ void time_run(const NcclWorker& worker, NcclRun run, Samples& samples, std::ostr
 void measure_nccl(const NcclHost& host, const NcclWorker& worker, Samples& samples, std::ostream& progress) {
   const std::string version = samples.nccl.version = version_name(host.version);
   const std::vector<NcclRun> runs = plan_nccl_runs(as_nccl_will_use(host));
+  if (host.brief && runs.empty()) return;
   if (runs.empty()) {
     samples.skipped.push_back(kNcclSkipped + ("a lone GPU needs NCCL 2.30 or later, and this is " + version) +
                               "; " + kHowToNameNccl);
-  } else if (const std::string why = wire_obstacle(host, kMostWireNodes); !why.empty()) {
+  } else if (const std::string why = wire_obstacle(host, kMostWireNodes); !why.empty() && !host.brief) {
     samples.skipped.push_back("runs of NCCL as emulated nodes were left out: " + why);
   }
   int fruitless = 0;

@@ -28,6 +28,10 @@ constexpr std::size_t kLargestBytesCopied = std::size_t{4} << 10;
 constexpr std::size_t kSizeFactor = 4;
 /// A call that takes this long is on the curve's plateau, and ends the sweep.
 constexpr double kPlateauUs = 1000;
+/// A brief sweep has only the plateau, and goes further along it.
+constexpr std::size_t kSmallestBytesIfBrief = std::size_t{16} << 20;
+constexpr std::size_t kLargestBytesIfBrief = std::size_t{1} << 30;
+constexpr double kPlateauUsIfBrief = 15000;
 /// Shorter calls are noisier, and get the median of several batches.
 constexpr double kSteadyUs = 200;
 constexpr std::size_t kBatches = 5;
@@ -89,6 +93,8 @@ struct Sweep {
   bool moves_payload = true;
   std::size_t largest_bytes = 0;
   std::vector<std::string> collectives;
+  std::size_t smallest_bytes = kSmallestBytes;
+  double plateau_us = kPlateauUs;
 };
 
 NcclRank make_rank(const Nccl& nccl, void* communicator, int number, int count, int gpu, std::size_t bytes) {
@@ -197,7 +203,7 @@ double time_call(const NcclRank& rank, const NcclCall& call, bool in_graph, Meet
 void run_rank(const NcclRank& rank, const Sweep& sweep, Meeting& meeting) {
   for (const std::string& collective : sweep.collectives) {
     double us = 0;
-    for (std::size_t bytes = kSmallestBytes; bytes <= sweep.largest_bytes && us < kPlateauUs;
+    for (std::size_t bytes = sweep.smallest_bytes; bytes <= sweep.largest_bytes && us < sweep.plateau_us;
          bytes *= kSizeFactor) {
       const NcclCall call = prepare_call(rank, collective, bytes);
       if (call.bytes == 0) continue;
@@ -226,11 +232,12 @@ void run_nccl_worker(const std::vector<std::string>& arguments) try {
   const std::string& mode = arguments[3];
   const bool gdr = mode == "wire-gpu";
   const bool copied = mode == "wire-host";
-  const Sweep sweep{
-      mode == "graph",
-      !gdr,
-      copied ? kLargestBytesCopied : (ranks_per_gpu > 1 ? kLargestBytesOnSharedGpu : kLargestBytes),
-      {arguments.begin() + kFirstCollective, arguments.end()}};
+  Sweep sweep{mode == "graph",
+              !gdr,
+              copied ? kLargestBytesCopied : (ranks_per_gpu > 1 ? kLargestBytesOnSharedGpu : kLargestBytes),
+              {arguments.begin() + kFirstCollective, arguments.end()}};
+  if (mode == "brief")
+    sweep = {false, true, kLargestBytesIfBrief, sweep.collectives, kSmallestBytesIfBrief, kPlateauUsIfBrief};
   std::vector<NcclRank> ranks;
   if (gdr || copied) {
     plug_in_wire(gdr);

@@ -6,7 +6,7 @@
 
 namespace probe {
 
-/// The arguments are LIBRARY GPUS RANKS_PER_GPU graph|plain|wire-gpu|wire-host COLLECTIVE...
+/// The arguments are LIBRARY GPUS RANKS_PER_GPU graph|plain|brief|wire-gpu|wire-host COLLECTIVE...
 /// It prints "ready", then for each collective lines of "row BYTES MICROSECONDS" and a "done". A failure,
 /// such as a wrong result, prints "error CAUSE" and ends it.
 [[noreturn]] void run_nccl_worker(const std::vector<std::string>& arguments);

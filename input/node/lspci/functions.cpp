@@ -13,21 +13,6 @@
 namespace collsim::detail::lspci {
 namespace {
 
-constexpr std::size_t kMostFunctions = 1 << 16;
-
-/// "19:00.0" or "0000:19:00.0". With -PP, the bridges above come first.
-std::optional<std::int64_t> address_in(std::string_view word) {
-  word.remove_prefix(word.rfind('/') + 1);
-  constexpr std::size_t kShort = 7;
-  if (word.size() < kShort || word.size() > 2 * kShort) return std::nullopt;
-  const std::string_view head = word.substr(0, word.size() - kShort);
-  const std::string_view tail = word.substr(head.size());
-  if (tail[2] != ':' || tail[5] != '.' || (!head.empty() && !head.ends_with(':'))) return std::nullopt;
-  const auto domain = head.empty() ? 0 : hex_number(head.substr(0, head.size() - 1));
-  const auto rest = hex_number(fmt::format("{}{}{}", tail.substr(0, 2), tail.substr(3, 2), tail[6]));
-  return domain && rest ? std::optional(static_cast<std::int64_t>(*domain << 20U | *rest)) : std::nullopt;
-}
-
 std::optional<Function> first_line(std::string_view line) {
   const std::string_view word = until(line, " \t");
   const auto address = address_in(word);
@@ -38,11 +23,7 @@ std::optional<Function> first_line(std::string_view line) {
 
 /// "Speed 16GT/s (downgraded), Width x8".
 LinkState link_state(std::string_view line) {
-  constexpr std::array kRates = {2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
-  const auto* rate = std::ranges::find(kRates, parse_number(until(after(line, "Speed "), "G")).value_or(0));
-  const int lanes = count_after(line, "Width x", 32).value_or(0);
-  return {rate == kRates.end() ? 0 : static_cast<int>(rate - kRates.begin()) + 1,
-          lanes > 0 && 32 % lanes == 0 ? lanes : 0};
+  return link_of(after(line, "Speed "), count_after(line, "Width x", 32).value_or(0));
 }
 
 Function::Role role_in(std::string_view line) {
@@ -88,6 +69,25 @@ void read_detail(std::string_view line, Function& function) {
 }
 
 }  // namespace
+
+std::optional<std::int64_t> address_in(std::string_view word) {
+  word.remove_prefix(word.rfind('/') + 1);
+  constexpr std::size_t kShort = 7;
+  if (word.size() < kShort || word.size() > 2 * kShort) return std::nullopt;
+  const std::string_view head = word.substr(0, word.size() - kShort);
+  const std::string_view tail = word.substr(head.size());
+  if (tail[2] != ':' || tail[5] != '.' || (!head.empty() && !head.ends_with(':'))) return std::nullopt;
+  const auto domain = head.empty() ? 0 : hex_number(head.substr(0, head.size() - 1));
+  const auto rest = hex_number(fmt::format("{}{}{}", tail.substr(0, 2), tail.substr(3, 2), tail[6]));
+  return domain && rest ? std::optional(static_cast<std::int64_t>(*domain << 20U | *rest)) : std::nullopt;
+}
+
+LinkState link_of(std::string_view speed, int lanes) {
+  constexpr std::array kRates = {2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
+  const auto* rate = std::ranges::find(kRates, parse_number(until(speed, " G")).value_or(0));
+  return {rate == kRates.end() ? 0 : static_cast<int>(rate - kRates.begin()) + 1,
+          lanes > 0 && 32 % lanes == 0 ? lanes : 0};
+}
 
 std::optional<std::int64_t> bus_below(const Function& bridge) {
   const std::int64_t own = bus_of(bridge.bus_id);

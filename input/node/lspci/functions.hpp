@@ -50,11 +50,17 @@ struct Function {
 };
 
 inline constexpr int kBusesPerDomain = 0x100;
+inline constexpr std::size_t kMostFunctions = 1 << 16;
 
 /// The domain and the bus, without the device and the function.
 constexpr std::int64_t bus_of(std::int64_t bus_id) { return bus_id / 0x1000; }
 /// The same of the bus that a bridge leads to. Empty for any other function.
 std::optional<std::int64_t> bus_below(const Function& bridge);
+
+/// "19:00.0" or "0000:19:00.0". With -PP, the bridges above come first.
+std::optional<std::int64_t> address_in(std::string_view word);
+/// `speed` begins as "16GT/s" or "16.0 GT/s".
+LinkState link_of(std::string_view speed, int lanes);
 
 /// By bus id.
 using Functions = std::map<std::int64_t, Function>;

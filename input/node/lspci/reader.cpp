@@ -22,16 +22,23 @@ constexpr std::size_t kGpusOfSwitchBoard = 8;
 
 class LspciReader {
  public:
-  LspciReader(std::string_view text, const std::string& origin)
-      : functions_(list_functions(text, origin)), origin_(origin) {
-    for (const auto& [bus_id, bridge] : functions_) {
-      if (const auto below = bus_below(bridge)) bridge_above_[*below] = &bridge;
+  LspciReader(Functions functions, const Particulars& known, const std::string& origin)
+      : functions_(std::move(functions)), known_(known), origin_(origin) {
+    for (auto& [bus_id, bridge] : functions_) {
+      const auto below = bus_below(bridge);
+      if (!below) continue;
+      // Only root sees the roles, but a switch's two kinds of port take turns below a root port.
+      using enum Function::Role;
+      const Function* above = bridge_above(bridge);
+      if (bridge.role == Unknown)
+        bridge.role = above == nullptr ? RootPort : (above->role == Upstream ? Downstream : Upstream);
+      bridge_above_[*below] = &bridge;
     }
   }
 
   NodeDraft read() {
     const Chosen gpus = choose_gpus();
-    const Chosen ports = choose_ports();
+    const Chosen ports = known_.ports ? known_ports() : choose_ports();
     if (!gpus.front()->has_details)
       fail(*gpus.front(),
            "the listing has no details, which show the tree; save the output of `sudo lspci -vvv`");
@@ -81,7 +88,8 @@ class LspciReader {
       fail(*others.front(), amd_refusal(quote(after(others.front()->description, "] ")) + " is an AMD GPU"));
     }
     if (gpus.empty())
-      throw Error(origin_, "this lspci output shows no NVIDIA GPU; give all of `sudo lspci -vvv`");
+      throw Error(origin_,
+                  fmt::format("this {} shows no NVIDIA GPU; give all of `{}`", known_.name, known_.command));
     if (gpus.size() > kMaxGpusPerNode)
       fail(*gpus.back(), fmt::format("more than the limit of {} GPUs", kMaxGpusPerNode));
     const auto model_of = [](const Function* gpu) { return trim(until(gpu->description, "(")); };
@@ -127,12 +135,23 @@ class LspciReader {
     }
     listing_.notes.assume(
         "nic-speed",
-        "lspci shows no port's state, so each is up at its card's top speed; node.nic_speed and "
+        "the file shows no port's state, so each is up at its card's top speed; node.nic_speed and "
         "NCCL_IB_HCA change that");
     return ports;
   }
 
-  static Item nic_of(const Function& port) {
+  Chosen known_ports() {
+    Chosen ports;
+    for (const auto& [bus_id, listed] : *known_.ports) {
+      ports.push_back(&functions_.at(bus_id));
+      listing_.card_rates[bus_id_text(bus_id)] = top_rate_of_nic(ports.back()->description);
+    }
+    listing_.fabric = known_.fabric;
+    return ports;
+  }
+
+  [[nodiscard]] Item nic_of(const Function& port) const {
+    if (known_.ports) return {.kind = Item::Kind::Nic, .ports = known_.ports->at(port.bus_id)};
     const bool is_rdma = fabric_of(port) != FabricSpec::Kind::Tcp;
     return {.kind = Item::Kind::Nic,
             .ports = {
@@ -173,6 +192,8 @@ class LspciReader {
                                                           card, link.lanes, best.lanes));
     }
     if (trained.generation > 0 && trained.generation < best.generation && !is_nvidia_gpu(function)) {
+      if (known_.is_live)
+        return trained_links_[bus_id_text(function.bus_id)].found = {trained.generation, link.lanes};
       listing_.notes.warn(
           "slow-pcie-links",
           fmt::format("{} runs at gen{}, and is simulated at its gen{}; if it stays slow under load, "
@@ -196,12 +217,10 @@ class LspciReader {
     auto domain = std::ranges::find(domains, numa, &Item::number);
     if (domain == domains.end()) domain = domains.insert(domain, {.kind = Item::Kind::Numa, .number = numa});
     std::vector<Item>* siblings = &domain->children;
-    for (std::size_t depth = 0; depth < bridges.size(); ++depth) {
-      const Function& bridge = *bridges[depth];
+    for (const Function* each : bridges) {
+      const Function& bridge = *each;
       if (bridge.role == Function::Role::Downstream) switch_ports_.emplace(bridge.bus_id, &bridge);
-      // Without sudo there are no roles, but the two kinds of port take turns below a root port.
-      if (bridge.role == Function::Role::Unknown ? depth % 2 == 0 : bridge.role != Function::Role::Upstream)
-        continue;
+      if (bridge.role != Function::Role::Upstream) continue;
       const std::string bus_id = bus_id_text(bridge.bus_id);
       auto known = std::ranges::find(*siblings, bus_id, &Item::bus_id);
       if (known == siblings->end()) {
@@ -225,6 +244,9 @@ class LspciReader {
       listing_.cpu_ids = *cpu;
       listing_.cpu_ids.guessed = true;
     }
+    if (nearest_cpu(known_.cpu)) listing_.cpu_ids = known_.cpu;
+    listing_.sockets = known_.sockets;
+    if (!known_.sockets.empty()) return std::nullopt;
     const int sockets = epyc_sockets(functions_);
     unsigned domains = 0;
     for (const auto& [bus_id, function] : functions_)
@@ -237,7 +259,9 @@ class LspciReader {
 
   void detect_gpu(const Function& gpu, NodeDraft& draft) const {
     const bool has_nvswitch = !all_that(is_nvswitch).empty();
-    if (const GpuEntry* known = known_gpu(gpu)) {
+    if (known_.gpu) {
+      draft.detected_gpu = known_.gpu;
+    } else if (const GpuEntry* known = known_gpu(gpu)) {
       draft.detected_gpu = *known;
       draft.detection.assume("gpu-model", fmt::format("GPU model: {}, by its PCI device id; --gpu changes it",
                                                       known->part.name));
@@ -281,6 +305,7 @@ class LspciReader {
   }
 
   Functions functions_;
+  const Particulars& known_;
   const std::string& origin_;
   /// By the bus below it.
   std::map<std::int64_t, const Function*> bridge_above_;
@@ -291,10 +316,15 @@ class LspciReader {
 };
 
 }  // namespace
+
+NodeDraft draft_of_functions(Functions functions, const Particulars& known, const std::string& origin) {
+  return LspciReader(std::move(functions), known, origin).read();
+}
+
 }  // namespace lspci
 
 NodeDraft read_lspci(std::string_view text, const std::string& origin) {
-  return lspci::LspciReader(text, origin).read();
+  return lspci::draft_of_functions(lspci::list_functions(text, origin), {}, origin);
 }
 
 }  // namespace collsim::detail

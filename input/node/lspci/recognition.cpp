@@ -164,6 +164,24 @@ int likely_sm(const Function& gpu) {
   return nearest.second;
 }
 
+std::string_view kind_by_name(const Function& function) {
+  constexpr std::array kNvswitches = {0x1ac2, 0x1af1, 0x22a3};
+  const auto [vendor, device] = ids_in(function.description);
+  const auto has = [&](std::string_view part) { return contains(function.description, part); };
+  if (vendor == kNvidia && (has("NVSwitch") || std::ranges::count(kNvswitches, device) > 0)) return "Bridge";
+  // A card's sound and USB are its later functions.
+  if (vendor == kNvidia && function.bus_id % 16 == 0 && (known_gpu(function) || likely_sm(function) > 0))
+    return "3D controller";
+  if (vendor == kAmdGraphics) return "Display controller";
+  const Bandwidth rate = vendor == kMellanox ? top_rate_of_nic(function.description) : Bandwidth();
+  if (rate > Bandwidth() && !has(" Lx") && !has(" Dx") && !has("BlueField")) return "Infiniband controller";
+  const bool is_network = has("Ethernet") || has("Network Connection") || has("Elastic ") || has("ConnectX");
+  return is_network || rate > Bandwidth() ||
+                 (vendor != kMellanox && fabric_of(function) != FabricSpec::Kind::Tcp)
+             ? "Ethernet controller"
+             : "";
+}
+
 FabricSpec::Kind fabric_of(const Function& port) {
   using enum FabricSpec::Kind;
   const auto [vendor, device] = ids_in(port.description);

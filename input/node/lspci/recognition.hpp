@@ -27,6 +27,9 @@ const GpuEntry* known_gpu(const Function& gpu);
 /// From the chip's name or the range of its id; 0 if neither tells.
 int likely_sm(const Function& gpu);
 
+/// What `Function::kind` must be, for a listing that has only the description. Empty for other hardware.
+std::string_view kind_by_name(const Function& function);
+
 /// The fabric that such a port serves: Tcp unless it is known to do RDMA.
 FabricSpec::Kind fabric_of(const Function& port);
 /// The fastest that the card's name and its PCIe link allow; 0 if neither tells.
