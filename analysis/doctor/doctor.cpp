@@ -79,8 +79,9 @@ class Doctor {
       return std::pair(check.status, check.status == Check::Status::Fault ? -check.cost.value_or(1) : 0);
     });
     // The checks say these.
-    for (const char* code : {"acs-on", "acs-unknown", "check-bios", "flat-virtual-tree", "gpus-missing",
-                             "logged-setting", "narrow-pcie-link", "nvlink-missing", "slow-pcie-links"})
+    for (const char* code :
+         {"acs-on", "acs-unknown", "check-bios", "default-release", "fabric-kind", "flat-virtual-tree",
+          "gpus-missing", "logged-setting", "narrow-pcie-link", "nvlink-missing", "slow-pcie-links"})
       result_.notes.withdraw(code);
     if (result_.tests.empty()) result_.notes.assumptions.clear();
     return std::move(result_);

@@ -10,6 +10,7 @@
 #include "input/node/lspci/recognition.hpp"
 #include "input/node/machine/reader.hpp"
 #include "models/pcie/links.hpp"
+#include "planner/releases/release.hpp"
 #include "spec/imported_node.hpp"
 #include "spec/names.hpp"
 #include "spec/nvlinks.hpp"
@@ -62,7 +63,12 @@ class Readings {
   }
 
   void count_gpus() {
-    const auto on_bus = std::ranges::count_if(machine_.devices, lspci::is_nvidia_gpu, function_of);
+    // A card of another model may drive a screen.
+    std::map<std::string_view, std::ptrdiff_t> models;
+    std::ptrdiff_t on_bus = 0;
+    for (const Machine::Device& device : machine_.devices) {
+      if (lspci::is_nvidia_gpu(function_of(device))) on_bus = std::max(on_bus, ++models[device.description]);
+    }
     const bool has_nvswitch = std::ranges::any_of(machine_.devices, lspci::is_nvswitch, function_of);
     const std::ptrdiff_t board = has_nvswitch || on_bus > 4 ? divide_up(on_bus, std::ptrdiff_t{8}) * 8 : 4;
     const char* look = "look for Xid errors with sudo dmesg | grep NVRM, and power the machine off and on";
@@ -206,7 +212,8 @@ class Readings {
 
   void read_nccl() {
     if (machine_.nccl_version.empty()) {
-      unknown("nccl-release", "libnccl.so.2 was not found",
+      unknown("nccl-release",
+              "libnccl.so.2 was not found, so the release is taken as " + version_text(system_.job.nccl),
               "activate the job's Python environment, or give --libnccl PATH");
     } else {
       ok("nccl-release", fmt::format("NCCL {} in {}", machine_.nccl_version, machine_.nccl_library));

@@ -144,7 +144,7 @@ void read_nvml(Machine& machine) {
       ++machine.lost_gpus;
     }
   }
-  if (handles.size() > 1) {
+  if (handles.size() > 1 && machine.gpus[0].name == machine.gpus[1].name) {
     const auto status = library.get<int>("nvmlDeviceGetP2PStatus", handles[0], handles[1], nvml::kPeerReads);
     if (status && *status < nvml::kPeerStatusUnknown) machine.p2p = *status == 0;
   }
