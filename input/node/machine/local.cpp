@@ -57,13 +57,14 @@ Machine read_tree() {
   std::set<std::int64_t> buses;
   std::vector<Machine::Device> kept;
   // hwloc lists a bridge before what is below it.
-  for (auto device = machine.devices.rbegin(); device != machine.devices.rend(); ++device) {
-    const lspci::Function function = function_of(*device);
+  std::ranges::reverse(machine.devices);
+  for (const Machine::Device& device : machine.devices) {
+    const lspci::Function function = function_of(device);
     if (!lspci::is_nvidia_gpu(function) && !lspci::is_amd_gpu(function) && !lspci::is_nvswitch(function) &&
-        !device->pci_class.starts_with("02") && !buses.contains(lspci::bus_below(function).value_or(-1)))
+        !device.pci_class.starts_with("02") && !buses.contains(lspci::bus_below(function).value_or(-1)))
       continue;
     buses.insert(lspci::bus_of(function.bus_id));
-    if (kept.size() < kMostMachineEntries - kMaxItemsPerNode) kept.push_back(*device);
+    if (kept.size() < kMostMachineEntries - kMaxItemsPerNode) kept.push_back(device);
   }
   machine.devices.assign(kept.rbegin(), kept.rend());
   return machine;
@@ -163,7 +164,7 @@ std::string function_behind(const Path& entry, const char* pci_class, Machine& m
   if (!lspci::address_in(folder.filename().string())) folder = folder.parent_path();
   const auto address = lspci::address_in(folder.filename().string());
   if (!address) return {};
-  const std::string bus_id = bus_id_text(*address);
+  std::string bus_id = bus_id_text(*address);
   if (machine.device(bus_id) == nullptr) {
     machine.devices.push_back({.bus_id = bus_id,
                                .pci_class = pci_class,
