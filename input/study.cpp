@@ -79,14 +79,16 @@ SetAxis read_set_axis(const std::string& name, const JsonValue& json) {
 
 /// Each key is an axis of its own. Unless dp is one of them, it takes the GPUs that the others leave.
 void read_layout_axes(const JsonValue& layout, Study& study) {
-  layout.allow_keys({"tp", "cp", "ep", "dp", "pp", "micro_batch", "virtual_stages", "recompute", "sharding",
-                     "sequence_parallel"});
+  layout.allow_keys({"tp", "cp", "ep", "dp", "pp", "expert_tp", "shard", "micro_batch", "virtual_stages",
+                     "recompute", "sharding", "sequence_parallel", "overlap_tensor", "overlap_experts",
+                     "dispatcher"});
   for (const auto& [index, workload] : study.workloads) {
     if (!workload.find("model")) layout.fail("a layout can vary only in workloads that have a \"model\"");
   }
   for (const auto& [key, values] : named_entries(layout, 1, kMaxStudyAxes)) {
     const std::string name = to_lower(key);
-    const bool is_parallel = std::ranges::count(kModelAxes, name) > 0;
+    const bool is_axis = std::ranges::count(kModelAxes, name) > 0;
+    const bool is_parallel = is_axis || name == "expert_tp" || name == "shard";
     study.setting_names.push_back(name);
     SetAxis& axis = study.set_axes.emplace_back();
     for (const JsonValue& value : one_or_more(values, kMaxStudyVariants)) {
@@ -95,7 +97,7 @@ void read_layout_axes(const JsonValue& layout, Study& study) {
       changes.push_back({(is_parallel ? "/parallel/" : "/training/") + name, value.dump(), value.place()});
       added.setting.pointer = "/workload" + changes.back().pointer;
       added.setting.value = added.setting.text;
-      if (is_parallel && !layout.find("dp")) changes.push_back({"/parallel/dp", "null", layout.place()});
+      if (is_axis && !layout.find("dp")) changes.push_back({"/parallel/dp", "null", layout.place()});
     }
   }
 }

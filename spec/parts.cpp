@@ -37,11 +37,14 @@ PartFacts read_part_facts() {
   for (const auto& entry : gpus.at("families")) {
     GpuFamily& family = facts.gpu_families.emplace_back(GpuFamily{.name = entry.at("name")});
     for (const auto& part : entry.at("parts")) {
-      family.sheets.push_back({.part = part.at("name"),
-                               .sm = part.at("sm"),
-                               .tflops = part.at("tflops"),
-                               .memory_rate = Bandwidth::from_gbytes(part.at("memory_GBps")),
-                               .multiprocessors = part.at("multiprocessors")});
+      family.sheets.push_back(
+          {.part = part.at("name"),
+           .sm = part.at("sm"),
+           .tflops = part.at("tflops"),
+           .memory_rate = Bandwidth::from_gbytes(part.at("memory_GBps")),
+           .multiprocessors = part.at("multiprocessors"),
+           .watts = part.at("watts"),
+           .flops_per_exponential = part.value("flops_per_exponential", entry.at("flops_per_exponential"))});
     }
   }
   for (const auto& entry : gpus.at("nvlink")) facts.nvlink_names.push_back(entry.at("name"));
@@ -94,8 +97,10 @@ const Datasheet& datasheet_for(const GpuPart& gpu) {
   });
 }
 
+const Datasheet& reference_datasheet(const GpuPart& gpu) { return sheets_of_family(gpu).front(); }
+
 double relative_memory_rate(const GpuPart& gpu) {
-  return datasheet_for(gpu).memory_rate / sheets_of_family(gpu).front().memory_rate;
+  return datasheet_for(gpu).memory_rate / reference_datasheet(gpu).memory_rate;
 }
 
 std::string_view nvlink_name(int generation) {

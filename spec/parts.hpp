@@ -31,6 +31,10 @@ struct Datasheet {
   double tflops = 0;
   Bandwidth memory_rate;
   int multiprocessors = 0;
+  /// The board's power limit.
+  double watts = 0;
+  /// What its tensor cores do in the time of one exponential, which each score of attention needs.
+  double flops_per_exponential = 0;
 
   /// Whether the GPU is named as this model, as "h100-cut" is an H100.
   [[nodiscard]] bool describes(const GpuPart& gpu) const;
@@ -40,7 +44,9 @@ std::vector<std::string> gpu_family_names();
 /// Within the GPU's family: that of the part that its name begins with, or of its base, or the first of the
 /// nearest sm.
 const Datasheet& datasheet_for(const GpuPart& gpu);
-/// Its memory's rate over that of its family's first part, for which the family's parameters are stated.
+/// That of its family's first part, for which the family's parameters are stated.
+const Datasheet& reference_datasheet(const GpuPart& gpu);
+/// Its memory's rate over that part's.
 double relative_memory_rate(const GpuPart& gpu);
 
 /// The nearest NVLink generation that has parameters: "gen4", for example.

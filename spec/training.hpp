@@ -60,6 +60,9 @@ struct Transformer {
     double width = 0;
     /// Of the experts that every token passes, together.
     int shared_width = 0;
+    /// The router cuts the experts into `groups`, and picks a token's from only so many of them.
+    int groups = 1;
+    int active_groups = 1;
   };
 
   std::vector<Layer> layers;
@@ -84,6 +87,10 @@ enum class Recompute { None, Selective, Full };
 inline constexpr std::array<std::string_view, 3> kRecomputeNames = {"none", "selective", "full"};
 enum class Sharding { None, Optimizer, Fsdp };
 inline constexpr std::array<std::string_view, 3> kShardingNames = {"none", "optimizer", "fsdp"};
+enum class Stack { Megatron, PyTorch };
+inline constexpr std::array<std::string_view, 2> kStackNames = {"megatron", "pytorch"};
+enum class Dispatcher { AllToAll, DeepEp };
+inline constexpr std::array<std::string_view, 2> kDispatcherNames = {"alltoall", "deepep"};
 
 /// The axes of a model's layout, in their usual order.
 inline constexpr std::array<std::string_view, 5> kModelAxes = {"tp", "cp", "ep", "dp", "pp"};
@@ -96,14 +103,22 @@ struct Training {
   std::int64_t global_batch = 0;
   int micro_batch = 1;
   int sequence = 0;
+  Stack stack = Stack::Megatron;
   Recompute recompute = Recompute::None;
   Sharding sharding = Sharding::None;
+  /// Over how many GPUs the sharding goes. Absent: over all that hold the same weights.
+  std::optional<int> shard;
+  /// How many GPUs split an expert. Absent: as many as split attention.
+  std::optional<int> expert_tp;
+  Dispatcher dispatcher = Dispatcher::AllToAll;
   bool sequence_parallel = false;
   /// Above 1, the pipeline is interleaved.
   int virtual_stages = 1;
   bool flash_attention = true;
   bool overlap_gradients = true;
   bool overlap_pipeline = false;
+  bool overlap_tensor = false;
+  bool overlap_experts = false;
   /// Of a weight or an activation, and of a gradient.
   Bytes element{2};
   Bytes gradient_element{2};

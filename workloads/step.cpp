@@ -50,11 +50,15 @@ Duration StepResult::exposed_by(std::size_t group, const StepTiming& of) const {
   return sum;
 }
 
+Scenario scenario_of_step(Scenario scenario, const Workload& workload) {
+  if (workload.dtype) scenario.job.dtype = *workload.dtype;
+  scenario.notes.merge(workload.notes);
+  return scenario;
+}
+
 StepResult simulate_step(const Scenario& scenario, const Workload& workload, const Options& options,
                          SharpComparison comparison) {
-  Scenario system = scenario;
-  if (workload.dtype) system.job.dtype = *workload.dtype;
-  system.notes.merge(workload.notes);
+  const Scenario system = scenario_of_step(scenario, workload);
   if (workload.training)
     return simulate_model_step(system, workload, *workload.training, options, comparison);
 

@@ -41,15 +41,24 @@ struct StepTiming {
   ErrorTerm compute_error;
 };
 
-/// The sizes of a model's groups. They multiply to the number of GPUs.
+/// A model's parallel sizes, as Megatron counts them: tp, cp, dp and pp multiply to the number of GPUs, and
+/// the experts cut the GPUs of a stage anew.
 struct Layout {
   int tp = 1;
   int cp = 1;
   int ep = 1;
   int dp = 1;
   int pp = 1;
+  int expert_tp = 1;
+  /// Of the cp x dp GPUs that hold the same weights, so many share a copy if it is sharded.
+  int shard = 1;
   /// Per step and replica.
   int micro_batches = 1;
+
+  /// How many GPUs hold the same experts.
+  [[nodiscard]] int expert_dp() const { return tp * cp * dp / (expert_tp * ep); }
+  /// What a result calls dp: with ep taken out of it, where all five then multiply to the number of GPUs.
+  [[nodiscard]] int dp_beside_ep() const { return expert_tp == tp && dp % ep == 0 ? dp / ep : dp; }
   bool operator==(const Layout&) const = default;
 };
 
@@ -107,6 +116,9 @@ struct StepResult {
   /// Summed over the group's operations.
   [[nodiscard]] Duration exposed_by(std::size_t group, const StepTiming& of) const;
 };
+
+/// With the workload's data type and notes.
+Scenario scenario_of_step(Scenario scenario, const Workload& workload);
 
 /// Whether a system with SHARP is also timed without it.
 enum class SharpComparison { Made, Skipped };

@@ -1,10 +1,13 @@
 #include "calib/evidence/step_observations.hpp"
 
+#include <memory>
+#include <mutex>
+
 #include "core/mapped.hpp"
 #include "input/curves.hpp"
 #include "input/scenario/reader.hpp"
 #include "predict/batch.hpp"
-#include "workloads/step.hpp"
+#include "workloads/model/model_step.hpp"
 
 namespace collsim::detail {
 namespace {
@@ -14,19 +17,49 @@ constexpr double kStepTolerance = 0.05;
 constexpr double kMostStepsCounted = 10;
 constexpr ValueRange<double> kMeasuredStepMs{1e-3, 1e8};
 
+constexpr std::string_view kComputePrefix = "compute.";
+
+/// A fit mostly changes the parameters of compute, so the calls are timed again only when others change.
+class StepPredictor {
+ public:
+  StepPredictor(const JsonValue& step, const std::filesystem::path& folder, const Options& options,
+                Notes& notes)
+      : scenario_(read_scenario(step.at("scenario"), folder)),
+        workload_(read_workload(step.at("workload"), folder)),
+        options_(options) {
+    notes.merge(step.obey(
+        [&] { return simulate_step(scenario_, workload_, options_, SharpComparison::Skipped).notes; }));
+  }
+
+  StepTiming time(const Parameters& parameters) {
+    const std::scoped_lock lock(mutex_);
+    options_.parameters = parameters;
+    if (!workload_.training)
+      return simulate_step(scenario_, workload_, options_, SharpComparison::Skipped).timing;
+    std::vector<double> others;
+    for (const Parameter& parameter : parameters.all()) {
+      if (!parameter.name.starts_with(kComputePrefix)) others.push_back(parameter.value);
+    }
+    if (others != others_)
+      trial_ = try_compute_parameters(scenario_, workload_, *workload_.training, options_);
+    others_ = std::move(others);
+    return trial_(parameters);
+  }
+
+ private:
+  Scenario scenario_;
+  Workload workload_;
+  Options options_;
+  std::mutex mutex_;
+  std::vector<double> others_;
+  ComputeTrial trial_;
+};
+
 decltype(Observation::predict) step_predictor(const JsonValue& step, const std::filesystem::path& folder,
                                               const Options& options, Notes& notes) {
-  const auto simulate = [options, scenario = read_scenario(step.at("scenario"), folder),
-                         workload = read_workload(step.at("workload"), folder)](const Parameters& parameters,
-                                                                                Fidelity fidelity) {
-    Options trial = options;
-    trial.parameters = parameters;
-    if (fidelity == Fidelity::Quick) trial.engine = Engine::Fast;
-    return simulate_step(scenario, workload, trial, SharpComparison::Skipped);
-  };
-  notes.merge(step.obey([&] { return simulate(options.parameters, Fidelity::Quick).notes; }));
-  return [simulate](const Parameters& parameters, Fidelity fidelity, const std::vector<std::size_t>&) {
-    const StepTiming timing = simulate(parameters, fidelity).timing;
+  return [predictor = std::make_shared<StepPredictor>(step, folder, options, notes)](
+             const Parameters& parameters, Fidelity, const std::vector<std::size_t>&) {
+    const StepTiming timing = predictor->time(parameters);
     return std::vector<Prediction>{{.time = timing.step, .interval = timing.interval}};
   };
 }
@@ -49,7 +82,7 @@ std::vector<Observation> observe_steps(const JsonValue& file, const std::filesys
                     .weight = std::min(1.0, kMostStepsCounted / static_cast<double>(steps.size()))}},
         .predict = step_predictor(step, folder, each, notes),
         // A step's one figure cannot tell a slow link from slow compute, which takes most of it.
-        .fits = "compute."};
+        .fits = std::string(kComputePrefix)};
   });
 }
 

@@ -124,7 +124,12 @@ Workload read_model_workload(const JsonValue& document, const std::filesystem::p
   // Only the multiplications have 8 bits; what is sent does not.
   if (workload.training->fp8) workload.dtype = parse_dtype("bfloat16");
 
-  if (parallel) parallel->allow_keys({kModelAxes.begin(), kModelAxes.end()});
+  if (parallel) {
+    parallel->allow_keys({"tp", "cp", "ep", "dp", "pp", "expert_tp", "shard"});
+    if (const auto size = parallel->find("expert_tp"))
+      workload.training->expert_tp = size->as_int(1, kMaxGpus);
+    if (const auto size = parallel->find("shard")) workload.training->shard = size->as_int(1, kMaxGpus);
+  }
   std::vector<Workload::Axis> axes;
   for (const std::string_view name : kModelAxes) {
     const auto size = parallel ? parallel->find(name) : std::nullopt;

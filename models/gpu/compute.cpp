@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "spec/parts.hpp"
@@ -20,6 +21,27 @@ constexpr GpuHandle<double> kAttentionEfficiency{
     .meaning = "The same for a fused attention kernel, on the FLOPs that a causal mask leaves",
     .spread = 0.15,
     .maximum = 1};
+constexpr GpuHandle<double> kPyTorchAttention{
+    .name = "compute.{}.pytorch_attention",
+    .meaning = "The rate of PyTorch's own attention kernel over that of Transformer Engine's",
+    .usual = 1,
+    .spread = 0.15};
+constexpr Handle<double> kPyTorchPasses{
+    .name = "compute.pytorch_passes",
+    .meaning = "How many times as often plain PyTorch passes over a tensor as Megatron's fused kernels do",
+    .priors = {1.5},
+    .spread = 0.4};
+constexpr Handle<double> kNarrowSpeedup{
+    .name = "compute.fp8_speedup",
+    .meaning = "The sustained rate of 8-bit products over that of 16-bit ones",
+    .priors = {1.77},
+    .spread = 0.06,
+    .source = "bench/gpu_compute.py"};
+constexpr Handle<Duration> kRoutingWait{
+    .name = "compute.routing_wait",
+    .meaning = "How long a GPU waits for its host in each pass through a layer with experts",
+    .priors = {1000},
+    .spread = 1};
 constexpr GpuHandle<double> kMemoryEfficiency{
     .name = "compute.{}.memory_efficiency",
     .meaning = "The share of the datasheet's memory bandwidth at which a layer's tensors move",
@@ -52,43 +74,78 @@ constexpr GpuHandle<double> kComputeSpread{
     .meaning = "The scale of the error in the logarithm of a step's compute time",
     .usual = kUnfittedSpread};
 
-double rate_over_16_bits(const GpuPart& gpu, Bytes operand) {
-  if (operand == Bytes(1)) return is_capable(gpu, Capability::Fp8) ? 2 : 1;
-  if (operand == Bytes(4)) return is_capable(gpu, Capability::Tf32) ? 0.5 : 0.125;
-  return 1;
+constexpr Handle<double> kExpertSpread{
+    .name = "compute.expert_spread",
+    .meaning = "The same for a model with experts, whose kernels and routing differ more between stacks",
+    .priors = {kUnfittedSpread}};
+
+constexpr std::array kAmountsOfWork = {
+    &ComputeWork::matmul,   &ComputeWork::narrow,      &ComputeWork::attention, &ComputeWork::exponentials,
+    &ComputeWork::operands, &ComputeWork::elementwise, &ComputeWork::kernels,   &ComputeWork::routings};
+/// The attention efficiency is stated for heads of 128: seven products of 256 FLOPs to two exponentials.
+constexpr double kStatedFlopsPerExponential = 896;
+/// No product sustains more of the peak, whatever power it may draw.
+constexpr double kMostOfPeak = 0.95;
+
+/// Tensor cores run into the power limit, and power grows with the cube of the clock.
+double sustained_share(double efficiency, const Datasheet& sheet, const Datasheet& reference) {
+  const double power = sheet.watts / sheet.tflops / (reference.watts / reference.tflops);
+  return std::min(efficiency * std::cbrt(power), std::max(efficiency, kMostOfPeak));
 }
 
 /// A step waits for its slowest GPU. Of n normal values, the largest is about this many deviations out.
 double deviations_of_slowest(int gpus) { return std::sqrt(2 * std::log(gpus)); }
 
-Duration time_of_flop(double tflops) { return Duration::from_us(1e-6 / tflops); }
+double us_per_flop(double tflops) { return 1e-6 / tflops; }
 
 }  // namespace
 
 void declare_compute_parameters(ParameterTable& table) {
-  table.add(kMatmulEfficiency, kAttentionEfficiency, kMemoryEfficiency, kKernelGap, kSpeedVariation,
-            kLeastComputeShare, kReservedMemory, kComputeSpread);
+  table.add(kMatmulEfficiency, kAttentionEfficiency, kPyTorchAttention, kPyTorchPasses, kNarrowSpeedup,
+            kRoutingWait, kMemoryEfficiency, kKernelGap, kSpeedVariation, kLeastComputeShare, kReservedMemory,
+            kComputeSpread, kExpertSpread);
 }
 
 Bytes reserved_gpu_memory(const Parameters& parameters) { return kReservedMemory.in(parameters); }
 
+ComputeWork& ComputeWork::operator+=(const ComputeWork& other) {
+  for (const auto amount : kAmountsOfWork) this->*amount += other.*amount;
+  return *this;
+}
+
+ComputeWork ComputeWork::operator*(double factor) const {
+  ComputeWork scaled = *this;
+  for (const auto amount : kAmountsOfWork) scaled.*amount *= factor;
+  return scaled;
+}
+
 ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int gpus,
                            const Training& training) {
   if (const auto rate = training.measured_tflops) {
-    each_ = {.matmul = time_of_flop(*rate), .attention = time_of_flop(*rate)};
+    each_.matmul = each_.narrow = each_.attention = us_per_flop(*rate);
     return;
   }
-  const Bytes operand = training.fp8 ? Bytes(1) : training.element;
   const Datasheet& sheet = datasheet_for(gpu);
-  const double matmul_peak = sheet.tflops * rate_over_16_bits(gpu, operand);
-  each_ = {.matmul = time_of_flop(matmul_peak * kMatmulEfficiency.in(parameters, gpu.family)),
-           .attention = time_of_flop(std::min(sheet.tflops, matmul_peak) *
-                                     kAttentionEfficiency.in(parameters, gpu.family)),
-           .memory = Bytes(1) / (sheet.memory_rate * kMemoryEfficiency.in(parameters, gpu.family)),
-           .kernels = kKernelGap.in(parameters)};
+  const Datasheet& reference = reference_datasheet(gpu);
+  const bool is_wide = training.element == Bytes(4);
+  const double peak = sheet.tflops * (is_wide ? (is_capable(gpu, Capability::Tf32) ? 0.5 : 0.125) : 1);
+  const bool is_plain = training.stack == Stack::PyTorch;
+  each_.matmul =
+      us_per_flop(peak * sustained_share(kMatmulEfficiency.in(parameters, gpu.family), sheet, reference));
+  const bool is_narrow = training.fp8 && is_capable(gpu, Capability::Fp8);
+  each_.narrow = each_.matmul / (is_narrow ? kNarrowSpeedup.in(parameters) : 1);
+  each_.attention =
+      us_per_flop(peak * sustained_share(kAttentionEfficiency.in(parameters, gpu.family), sheet, reference) *
+                  (is_plain ? kPyTorchAttention.in(parameters, gpu.family) : 1) *
+                  (1 + reference.flops_per_exponential / kStatedFlopsPerExponential));
+  each_.exponentials = each_.attention * sheet.flops_per_exponential;
+  each_.operands = (Bytes(1) / (sheet.memory_rate * kMemoryEfficiency.in(parameters, gpu.family))).us();
+  each_.elementwise = each_.operands * (is_plain ? kPyTorchPasses.in(parameters) : 1);
+  each_.kernels = kKernelGap.in(parameters).us();
+  const bool has_experts = training.model.experts.has_value();
+  if (has_experts) each_.routings = kRoutingWait.in(parameters).us();
   each_ = each_ * (1 + kSpeedVariation.in(parameters)*deviations_of_slowest(gpus));
   block_pool_ = {sheet.multiprocessors, kLeastComputeShare.in(parameters)};
-  spread_ = kComputeSpread.in(parameters, gpu.family);
 
   const char* remedy = "; \"compute_tflops\" gives a measured rate";
   if (!sheet.describes(gpu)) {
@@ -96,19 +153,25 @@ ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int
                 fmt::format("the compute rate of {} is not known, so that of {} stands in{}", gpu.name,
                             sheet.part, remedy));
   }
-  const bool has_experts = training.model.experts.has_value();
-  if (!sheet.describes(gpu) || operand != Bytes(2) || has_experts) spread_ = kUnfittedSpread;
+  // The measured steps are of each family's fastest parts.
+  const bool is_like_measured = sheet.describes(gpu) && !is_wide && sheet.tflops >= reference.tflops;
+  spread_ = is_like_measured ? kComputeSpread.in(parameters, gpu.family) : kUnfittedSpread;
   if (spread_ == kUnfittedSpread) {
-    notes_.warn(
-        "compute-unfitted",
-        fmt::format("no measured step stands behind {}-bit compute{} on {}, so the interval is wider{}",
-                    8 * operand.count(), has_experts ? " of experts" : "", gpu.name, remedy));
+    notes_.warn("compute-unfitted",
+                fmt::format("no measured step stands behind {}compute on {}, so the interval is wider{}",
+                            is_wide ? "32-bit " : "", gpu.name, remedy));
   }
+  if (has_experts) spread_ = std::max(spread_, kExpertSpread.in(parameters));
 }
 
 ComputeTimes ComputeModel::times(const ComputeWork& work) const {
-  return {each_.matmul * work.matmul, each_.attention * work.attention, each_.memory * work.memory,
-          each_.kernels * work.kernels};
+  const auto time = [&](double ComputeWork::*first, double ComputeWork::*second) {
+    return Duration::from_us(each_.*first * work.*first + each_.*second * work.*second);
+  };
+  return {time(&ComputeWork::matmul, &ComputeWork::narrow),
+          time(&ComputeWork::attention, &ComputeWork::exponentials),
+          time(&ComputeWork::operands, &ComputeWork::elementwise),
+          time(&ComputeWork::kernels, &ComputeWork::routings)};
 }
 
 }  // namespace collsim::detail

@@ -14,27 +14,32 @@ void declare_compute_parameters(ParameterTable& table);
 
 Bytes reserved_gpu_memory(const Parameters& parameters);
 
-/// Four amounts that each have a rate of their own: as FLOPs, bytes and a count, or as their times.
-template <typename Amount>
-struct ComputeParts {
-  Amount matmul{};
-  /// In a fused attention kernel.
-  Amount attention{};
-  /// Loads and stores.
-  Amount memory{};
-  Amount kernels{};
+struct ComputeWork {
+  /// FLOPs: of products in the model's type and in 8 bits, and in a fused attention kernel.
+  double matmul = 0;
+  double narrow = 0;
+  double attention = 0;
+  /// Of that kernel's softmax.
+  double exponentials = 0;
+  /// Bytes loaded and stored: by products and attention, and by operations on single elements.
+  double operands = 0;
+  double elementwise = 0;
+  double kernels = 0;
+  /// How often the GPU waits while its host reads the router's counts and starts the experts.
+  double routings = 0;
 
-  ComputeParts operator+(const ComputeParts& other) const {
-    return {matmul + other.matmul, attention + other.attention, memory + other.memory,
-            kernels + other.kernels};
-  }
-  ComputeParts& operator+=(const ComputeParts& other) { return *this = *this + other; }
-  ComputeParts operator*(double factor) const {
-    return {matmul * factor, attention * factor, memory * factor, kernels * factor};
-  }
+  [[nodiscard]] double flops() const { return matmul + narrow + attention; }
+  ComputeWork& operator+=(const ComputeWork& other);
+  ComputeWork operator+(ComputeWork other) const { return other += *this; }
+  ComputeWork operator*(double factor) const;
 };
-using ComputeWork = ComputeParts<double>;
-using ComputeTimes = ComputeParts<Duration>;
+
+struct ComputeTimes {
+  Duration matmul;
+  Duration attention;
+  Duration memory;
+  Duration kernels;
+};
 
 inline Duration sum_of(const ComputeTimes& times) {
   return times.matmul + times.attention + times.memory + times.kernels;
@@ -53,8 +58,8 @@ class ComputeModel {
   [[nodiscard]] const Notes& notes() const { return notes_; }
 
  private:
-  /// Of one FLOP, byte or kernel.
-  ComputeTimes each_;
+  /// The microseconds that one of each takes.
+  ComputeWork each_;
   /// A measured rate already holds what collectives take away.
   sim::BlockPool block_pool_{std::numeric_limits<int>::max(), 1};
   double spread_ = 0;

@@ -60,11 +60,24 @@ ResultJson step_split_json(const StepResult& result, const StepTiming& timing) {
 double tokens_per_second(const ModelFigures& model, Duration step) { return model.tokens / step.ms() * 1e3; }
 double tflops_per_gpu(const ModelFigures& model, Duration step) { return model.flops / step.us() / 1e6; }
 
+/// As a workload's "parallel" would have them.
+std::vector<std::pair<const char*, int>> stated_sizes(const Layout& layout) {
+  std::vector<std::pair<const char*, int>> sizes = {{"tp", layout.tp},
+                                                    {"cp", layout.cp},
+                                                    {"ep", layout.ep},
+                                                    {"dp", layout.dp_beside_ep()},
+                                                    {"pp", layout.pp}};
+  if (layout.expert_tp != layout.tp) sizes.emplace_back("expert_tp", layout.expert_tp);
+  if (layout.shard < layout.cp * layout.dp) sizes.emplace_back("shard", layout.shard);
+  return sizes;
+}
+
 ResultJson model_figures_json(const ModelFigures& model, Duration step) {
   const Layout& layout = model.layout;
   const GpuMemory& memory = model.memory;
-  return {{"parallel",
-           {{"tp", layout.tp}, {"cp", layout.cp}, {"ep", layout.ep}, {"dp", layout.dp}, {"pp", layout.pp}}},
+  ResultJson parallel;
+  for (const auto& [name, size] : stated_sizes(layout)) parallel[name] = size;
+  return {{"parallel", parallel},
           {"micro_batches", layout.micro_batches},
           {"model_parameters", std::llround(std::min(model.parameters, 1e18))},
           {"tokens_per_second", rounded(tokens_per_second(model, step))},
@@ -257,10 +270,10 @@ std::string step_split_text(const StepResult& result) {
 }
 
 std::string layout_text(const Layout& layout) {
-  const std::array sizes = {layout.tp, layout.cp, layout.ep, layout.dp, layout.pp};
   std::vector<std::string> parts;
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (sizes.at(axis) > 1) parts.push_back(fmt::format("{} {}", kModelAxes.at(axis), sizes.at(axis)));
+  for (const auto& [name, size] : stated_sizes(layout)) {
+    if (size > 1 || std::ranges::count(kModelAxes, name) == 0)
+      parts.push_back(fmt::format("{} {}", name, size));
   }
   return parts.empty() ? "one GPU" : join(parts);
 }

@@ -33,6 +33,27 @@ double attended_tokens(const Transformer::Attention& shape, int tokens) {
   return ((sequence - last_chunk) * window + last_chunk * last_chunk) / sequence / 2;
 }
 
+void add_call(std::vector<BlockCall>& calls, const BlockCall& added) {
+  const auto same = std::ranges::find_if(calls, [&](const BlockCall& known) {
+    return known.group == added.group && known.collective == added.collective && known.bytes == added.bytes;
+  });
+  if (same == calls.end()) return calls.push_back(added);
+  same->repeats += added.repeats;
+}
+
+void add_pass(BlockPass& pass, const BlockPass& again) {
+  const auto add_calls = [](std::vector<BlockCall>& calls, const std::vector<BlockCall>& added) {
+    for (const BlockCall& call : added) add_call(calls, call);
+  };
+  pass.work += again.work;
+  add_calls(pass.calls, again.calls);
+  add_calls(pass.throughout, again.throughout);
+  for (const auto overlap : {&BlockPass::ring, &BlockPass::tensor}) {
+    (pass.*overlap).work += (again.*overlap).work;
+    add_calls((pass.*overlap).calls, (again.*overlap).calls);
+  }
+}
+
 class BlockBuilder {
  public:
   BlockBuilder(const Training& training, const Layout& layout, std::string_view name)
@@ -42,25 +63,28 @@ class BlockBuilder {
         element_(training.element.as_double()),
         tokens_(1.0 * training.micro_batch * training.sequence / layout.cp),
         own_tokens_(training.sequence_parallel ? tokens_ / layout.tp : tokens_),
+        is_megatron_(training.stack == Stack::Megatron),
         block_{.name = name} {}
 
   Block embedding() && {
     block_.dense_parameters = per_gpu(model_.vocabulary) * model_.hidden;
     elementwise(3 * tokens_ * model_.hidden, 3);
-    combine_outputs(block_.forward, tokens_);
-    if (training_.sequence_parallel) gather_inputs(block_.backward, tokens_);
+    combine_outputs(block_.forward.calls, tokens_);
+    gather_inputs(block_.backward.calls, tokens_);
     return finish();
   }
 
   Block layer(const Transformer::Layer& layer) && {
+    is_narrow_ = training_.fp8;
+    pipelines_tensor_ = training_.overlap_tensor;
     const auto experts = layer.has_experts ? model_.experts : std::nullopt;
     if (layer.totals) {
       stated_totals(*layer.totals);
     } else {
       attention(layer.attention);
       // In a layer with experts, this is their router.
-      block_.dense_parameters += experts ? linear(own_tokens_, model_.hidden, experts->count)
-                                         : feed_forward(tokens_, model_.width, 1);
+      block_.dense_parameters += experts ? linear(Split::No, own_tokens_, model_.hidden, experts->count)
+                                         : feed_forward(model_.width);
     }
     const int sublayers = layer.totals ? layer.totals->sublayers : 2;
     for (int sublayer = 1; sublayer <= sublayers; ++sublayer) {
@@ -68,63 +92,100 @@ class BlockBuilder {
       if (experts && sublayer == sublayers) {
         mixture(*experts);
       } else {
-        tensor_parallel(tokens_);
+        tensor_parallel();
       }
     }
-    if (training_.recompute == Recompute::Full) recompute_all();
+    recompute();
     return finish();
   }
 
   Block head() && {
     norm_and_residual();
-    const double weights = linear(tokens_, model_.hidden, per_gpu(model_.vocabulary));
+    const double logits = tokens_ * per_gpu(model_.vocabulary);
+    const double weights = linear(Split::ByColumns, tokens_, model_.hidden, per_gpu(model_.vocabulary));
     if (!model_.tied || layout_.pp > 1) block_.dense_parameters = weights;
-    elementwise(kLogitPasses * tokens_ * per_gpu(model_.vocabulary), 8);
-    block_.kept_bytes += tokens_ * per_gpu(model_.vocabulary) * (element_ + 4);
-    if (training_.sequence_parallel) gather_inputs(block_.forward, tokens_);
-    combine_outputs(block_.backward, tokens_);
+    elementwise(kLogitPasses * logits, 8);
+    block_.kept_bytes += logits * (element_ + 4);
+    // Megatron turns the logits into their gradients in place. PyTorch makes two more tensors of 32 bits.
+    if (!is_megatron_) block_.passing_bytes += logits * 8;
+    around_columns();
     return finish();
   }
 
  private:
+  /// How tensor parallelism cuts a matrix.
+  enum class Split { No, ByColumns, ByRows };
+
   [[nodiscard]] double per_gpu(double whole) const { return whole / layout_.tp; }
+  [[nodiscard]] double input_element() const { return is_narrow_ ? 1 : element_; }
   void keep(double elements) { block_.kept_bytes += elements * element_; }
+  /// Transformer Engine keeps a product's input as it multiplied it.
+  void keep_input(double elements) {
+    block_.kept_bytes += elements * (is_megatron_ ? input_element() : element_);
+  }
+
+  /// Pipelined calls go piece by piece, and one piece has no transfer to hide. Otherwise only Megatron
+  /// overlaps: in the backward pass of a matrix that is split by columns.
+  void add_product(BlockPass& pass, Split split, const ComputeWork& work) const {
+    const bool hides = is_megatron_ && split == Split::ByColumns && &pass == &block_.backward;
+    const double pipelined = pipelines_tensor_ && split != Split::No ? 1 - 1.0 / layout_.tp : 0;
+    const double share = layout_.tp > 1 && hides ? 1 : pipelined;
+    pass.tensor.work += work * share;
+    pass.work += work * (1 - share);
+  }
+
+  void multiply(Split split, double flops, ComputeWork product) {
+    (is_narrow_ ? product.narrow : product.matmul) = flops;
+    add_product(block_.forward, split, product);
+    add_product(block_.backward, split, product * 2);
+    products_ += product;
+  }
 
   /// `count` matrices share the tokens. Returns their parameters.
-  double linear(double tokens, double in, double out, double count = 1) {
-    const ComputeWork product{.matmul = 2 * tokens * in * out,
-                              .memory = (tokens * (in + out) + count * in * out) * element_,
-                              .kernels = 1};
-    block_.forward.work += product;
-    block_.backward.work += product * 2;
+  double linear(Split split, double tokens, double in, double out, double count = 1) {
+    // Activations arrive while the tensor cores work. The weights' time shows where a matrix has few tokens.
+    multiply(split, 2 * tokens * in * out * flops_scale_,
+             {.operands = count * in * out * input_element(), .kernels = count});
+    if (is_narrow_) {
+      // Inputs and the outputs' gradients are read, and written in 8 bits by rows and by columns.
+      block_.forward.work += {.elementwise = tokens * in * (element_ + 2), .kernels = count};
+      block_.backward.work += {.elementwise = tokens * out * (element_ + 2), .kernels = count};
+    }
     return count * in * out;
   }
 
   void elementwise(double elements_moved, double kernels) {
-    const ComputeWork work{.memory = elements_moved * element_, .kernels = kernels};
+    const ComputeWork work{.elementwise = elements_moved * element_, .kernels = kernels};
     block_.forward.work += work;
     block_.backward.work += work * kElementwiseBackward;
   }
 
-  /// Tensor parallelism repeats these on every GPU, unless the sequence is split too.
+  /// Tensor parallelism repeats these on every GPU, unless the sequence is split too. Megatron then keeps
+  /// only its own part of the norm's output, and gathers it again.
   void norm_and_residual() {
     elementwise(kNormAndResidualPasses * own_tokens_ * model_.hidden, 3);
-    keep(2 * own_tokens_ * model_.hidden);
+    keep(own_tokens_ * model_.hidden);
+    keep_input((is_megatron_ ? own_tokens_ : tokens_) * model_.hidden);
   }
 
-  double feed_forward(double tokens, double width, double count) {
+  /// Of `count` experts that share the tokens, or else the layer's own. `width` is what one GPU has.
+  double matrix_pair(bool of_experts, double tokens, double width, double count) {
     const double matrices_in = model_.gated ? 2 : 1;
-    elementwise((matrices_in + 1) * tokens * per_gpu(width), 1);
-    keep((matrices_in + 1) * tokens * per_gpu(width));
-    return linear(tokens, model_.hidden, matrices_in * per_gpu(width), count) +
-           linear(tokens, per_gpu(width), model_.hidden, count);
+    elementwise((matrices_in + 1) * tokens * width, 1);
+    keep(matrices_in * tokens * width);
+    keep_input(tokens * width);
+    return linear(of_experts ? Split::No : Split::ByColumns, tokens, model_.hidden, matrices_in * width,
+                  count) +
+           linear(of_experts ? Split::No : Split::ByRows, tokens, width, model_.hidden, count);
   }
+
+  double feed_forward(double width) { return matrix_pair(false, tokens_, per_gpu(width), 1); }
 
   /// It moves and keeps what a gated feed-forward with as many parameters does.
   void stated_totals(const Transformer::Totals& totals) {
-    block_.dense_parameters = feed_forward(tokens_, totals.parameters / 3 / model_.hidden, 1);
-    block_.forward.work.matmul = tokens_ * per_gpu(totals.flops);
-    block_.backward.work.matmul = 2 * block_.forward.work.matmul;
+    flops_scale_ = totals.flops / (2 * totals.parameters);
+    block_.dense_parameters = feed_forward(totals.parameters / 3 / model_.hidden);
+    flops_scale_ = 1;
   }
 
   void attention(const Transformer::Attention& shape) {
@@ -132,18 +193,18 @@ class BlockBuilder {
     const double queries = heads * shape.head_size;
     const double key_value_heads = std::max(1.0, per_gpu(shape.key_value_heads));
     const double keys_and_values = key_value_heads * (shape.head_size + shape.value_size);
+    const auto by_columns = [&](double in, double out) { return linear(Split::ByColumns, tokens_, in, out); };
     double& parameters = block_.dense_parameters;
     if (const auto& latent = shape.latent) {
-      const int query_in = latent->query_rank > 0 ? latent->query_rank : model_.hidden;
-      parameters += linear(own_tokens_, model_.hidden,
+      parameters += linear(Split::No, own_tokens_, model_.hidden,
                            latent->query_rank + latent->key_value_rank + latent->rotary_size);
-      parameters += linear(tokens_, query_in, queries);
-      parameters += linear(tokens_, latent->key_value_rank, keys_and_values - heads * latent->rotary_size);
+      parameters += by_columns(latent->query_rank > 0 ? latent->query_rank : model_.hidden, queries);
+      parameters += by_columns(latent->key_value_rank, keys_and_values - heads * latent->rotary_size);
     } else {
       const double made = shape.keys_are_values ? key_value_heads * shape.head_size : keys_and_values;
-      parameters += linear(tokens_, model_.hidden, queries + made);
+      parameters += by_columns(model_.hidden, queries + made);
     }
-    parameters += linear(tokens_, heads * shape.value_size, model_.hidden);
+    parameters += linear(Split::ByRows, tokens_, heads * shape.value_size, model_.hidden);
     // Heads are rotated or laid out anew on the way in and out.
     const double operands = tokens_ * (queries + keys_and_values + heads * shape.value_size);
     elementwise(2 * operands, 3);
@@ -154,21 +215,24 @@ class BlockBuilder {
   void attention_core(const Transformer::Attention& shape, double heads, double operands,
                       double key_value_bytes) {
     const double flops_per_score = 2.0 * (shape.head_size + shape.value_size);
-    ComputeWork forward{.memory = operands * element_, .kernels = 1.0 * layout_.cp};
+    ComputeWork forward{.operands = operands * element_, .kernels = 1.0 * layout_.cp};
     ComputeWork backward = forward * 2;
+    // PyTorch keeps what a fused kernel gives, which is dear to make and small.
+    const bool again =
+        training_.recompute == Recompute::Selective && (is_megatron_ || !training_.flash_attention);
     if (training_.flash_attention) {
-      forward.attention = tokens_ * heads * attended_tokens(shape, training_.sequence) * flops_per_score;
+      forward.exponentials = backward.exponentials =
+          tokens_ * heads * attended_tokens(shape, training_.sequence);
+      forward.attention = forward.exponentials * flops_per_score;
       backward.attention = kFusedAttentionBackward * forward.attention;
     } else {
       const double scores = tokens_ * heads * training_.sequence;
       const ComputeWork products{.matmul = scores * flops_per_score, .kernels = 1};
-      const ComputeWork softmax{.memory = kScorePasses * scores * element_, .kernels = 2};
+      const ComputeWork softmax{.elementwise = kScorePasses * scores * element_, .kernels = 2};
       forward += products + softmax;
       backward += products * 2 + softmax * kElementwiseBackward;
-      (training_.recompute == Recompute::Selective ? block_.passing_bytes : block_.kept_bytes) +=
-          kKeptScores * scores * element_;
+      (again ? block_.passing_bytes : block_.kept_bytes) += kKeptScores * scores * element_;
     }
-    const bool again = training_.recompute == Recompute::Selective;
     around_ring(block_.forward, forward, key_value_bytes, 1);
     // Their gradients travel with keys and values.
     around_ring(block_.backward, again ? backward + forward : backward, key_value_bytes, again ? 3 : 2);
@@ -177,71 +241,92 @@ class BlockBuilder {
   /// Attention to the last part of the sequence has no transfer to hide.
   void around_ring(BlockPass& pass, const ComputeWork& work, double bytes, int rounds) const {
     pass.work += work * (1.0 / layout_.cp);
-    if (layout_.cp == 1) return;
-    pass.beside_ring = work * (1 - 1.0 / layout_.cp);
-    pass.ring = {"keys and values", ModelGroup::Cp, Collective::SendRecv, bytes, rounds * (layout_.cp - 1)};
+    pass.ring.work = work * (1 - 1.0 / layout_.cp);
+    call(pass.ring.calls,
+         {"keys and values", ModelGroup::Cp, Collective::SendRecv, bytes, rounds * (layout_.cp - 1)});
   }
 
   void mixture(const Transformer::Experts& experts) {
-    if (experts.shared_width > 0) block_.dense_parameters += feed_forward(tokens_, experts.shared_width, 1);
-    block_.expert_parameters =
-        feed_forward(tokens_ * experts.active, experts.width, 1.0 * experts.count / layout_.ep);
+    if (experts.shared_width > 0) block_.dense_parameters += feed_forward(experts.shared_width);
+    // The GPUs that split an expert bring different tokens, unless tp gives all of them the same.
+    const bool regathers = training_.sequence_parallel || layout_.tp == 1;
+    const double met = own_tokens_ * (regathers ? layout_.expert_tp : 1);
+    block_.expert_parameters = matrix_pair(true, met * experts.active, experts.width / layout_.expert_tp,
+                                           1.0 * experts.count / layout_.ep);
     // Tokens are sorted by expert, and back.
     const double routed = own_tokens_ * experts.active * model_.hidden;
     elementwise(4 * routed, 10);
-    keep(2 * routed);
-    for (BlockPass* pass : {&block_.forward, &block_.backward})
-      call(*pass, {"tokens", ModelGroup::Ep, Collective::AllToAll, routed * element_, 2});
-    // After an alltoall, the GPUs that split an expert hold different tokens, if they split the sequence.
-    const bool regathers = layout_.ep > 1 && training_.sequence_parallel;
-    tensor_parallel(regathers ? tokens_ * experts.active : tokens_);
-    if (regathers && experts.shared_width > 0) tensor_parallel(tokens_);
+    keep_input(routed);
+    if (!is_megatron_) keep(routed);
+    // Without an alltoall before it, a token is gathered once and not once for each of its experts.
+    const double joined = met * (layout_.ep > 1 && regathers ? experts.active : 1) * model_.hidden * element_;
+    const ModelGroup group = layout_.expert_tp == layout_.tp ? ModelGroup::Tp : ModelGroup::ExpertTp;
+    for (BlockPass* pass : {&block_.forward, &block_.backward}) {
+      pass->work.routings += 1;
+      auto& calls = overlaps_experts(training_, layout_) ? pass->throughout : pass->calls;
+      call(calls, {"tokens", ModelGroup::Ep, Collective::AllToAll, routed * element_, 2});
+      if (regathers) call(pass->calls, {"activations", group, Collective::AllGather, joined});
+      call(pass->calls,
+           {"activations", group, regathers ? Collective::ReduceScatter : Collective::AllReduce, joined});
+    }
+    if (experts.shared_width > 0) tensor_parallel();
   }
 
-  void call(BlockPass& pass, const BlockCall& added) const {
-    if (size_of(added.group, layout_) == 1) return;
-    const auto same = std::ranges::find_if(pass.calls, [&](const BlockCall& known) {
-      return known.group == added.group && known.collective == added.collective && known.bytes == added.bytes;
-    });
-    if (same == pass.calls.end()) return pass.calls.push_back(added);
-    same->repeats += added.repeats;
+  void call(std::vector<BlockCall>& calls, const BlockCall& added) const {
+    if (size_of(added.group, layout_) > 1) add_call(calls, added);
   }
 
-  void gather_inputs(BlockPass& pass, double tokens) const {
-    call(pass, {"activations", ModelGroup::Tp, Collective::AllGather, tokens * model_.hidden * element_});
+  /// Transformer Engine narrows a product's input before it gathers it.
+  void gather_inputs(std::vector<BlockCall>& calls, double tokens) const {
+    if (!training_.sequence_parallel) return;
+    const double element = is_megatron_ ? input_element() : element_;
+    call(calls, {"activations", ModelGroup::Tp, Collective::AllGather, tokens * model_.hidden * element});
   }
 
-  void combine_outputs(BlockPass& pass, double tokens) const {
+  void combine_outputs(std::vector<BlockCall>& calls, double tokens) const {
     const Collective collective =
         training_.sequence_parallel ? Collective::ReduceScatter : Collective::AllReduce;
-    call(pass, {"activations", ModelGroup::Tp, collective, tokens * model_.hidden * element_});
+    call(calls, {"activations", ModelGroup::Tp, collective, tokens * model_.hidden * element_});
+  }
+
+  [[nodiscard]] std::vector<BlockCall>& tensor_calls(BlockPass& pass) const {
+    return pipelines_tensor_ ? pass.tensor.calls : pass.calls;
+  }
+
+  void around_columns() {
+    gather_inputs(tensor_calls(block_.forward), tokens_);
+    if (is_megatron_) gather_inputs(block_.backward.tensor.calls, tokens_);
+    combine_outputs(is_megatron_ ? block_.backward.tensor.calls : tensor_calls(block_.backward), tokens_);
   }
 
   /// Around a pair of matrices that are split by columns and by rows.
-  void tensor_parallel(double tokens) {
-    for (BlockPass* pass : {&block_.forward, &block_.backward}) {
-      if (training_.sequence_parallel) gather_inputs(*pass, tokens);
-      combine_outputs(*pass, tokens);
+  void tensor_parallel() {
+    around_columns();
+    combine_outputs(tensor_calls(block_.forward), tokens_);
+    gather_inputs(tensor_calls(block_.backward), tokens_);
+  }
+
+  void recompute() {
+    if (training_.recompute == Recompute::Full) {
+      add_pass(block_.backward, block_.forward);
+      block_.passing_bytes = block_.kept_bytes;
+      block_.kept_bytes = own_tokens_ * model_.hidden * element_;
+    } else if (training_.recompute == Recompute::Selective && !is_megatron_) {
+      // PyTorch's policy by operation keeps the output of every second product, and makes the rest again.
+      block_.backward.work += products_ * 0.5 + ComputeWork{.elementwise = block_.forward.work.elementwise};
+      block_.kept_bytes /= 2;
+      block_.passing_bytes += block_.kept_bytes;
     }
   }
 
-  void recompute_all() {
-    BlockPass& backward = block_.backward;
-    backward.work += block_.forward.work;
-    backward.beside_ring += block_.forward.beside_ring;
-    for (const BlockCall& again : block_.forward.calls) call(backward, again);
-    if (backward.ring) backward.ring->repeats += layout_.cp - 1;
-    block_.passing_bytes = block_.kept_bytes;
-    block_.kept_bytes = own_tokens_ * model_.hidden * element_;
-  }
-
-  /// Each micro-batch adds its gradients to the sum. FSDP also copies weights out of a gathered buffer.
+  /// Each micro-batch adds its gradients to the sum, which Megatron does in the product. FSDP also copies
+  /// weights out of a gathered buffer.
   Block finish() {
-    const double added = element_ + 2 * training_.gradient_element.as_double();
-    block_.backward.work += {.memory = block_.parameters() * added, .kernels = 4};
+    const double added = (is_megatron_ ? 0 : element_) + 2 * training_.gradient_element.as_double();
+    block_.backward.work += {.operands = block_.parameters() * added, .kernels = 4};
     if (gathers_for_each_pass(training_, layout_)) {
       for (BlockPass* pass : {&block_.forward, &block_.backward})
-        pass->work += {.memory = 2 * block_.parameters() * element_, .kernels = 2};
+        pass->work += {.operands = 2 * block_.parameters() * element_, .kernels = 2};
     }
     return std::move(block_);
   }
@@ -253,6 +338,14 @@ class BlockBuilder {
   /// Of a micro-batch on one GPU: inside the layers that tensor parallelism splits, and between them.
   double tokens_;
   double own_tokens_;
+  bool is_megatron_;
+  /// Neither holds for the embedding or the head.
+  bool is_narrow_ = false;
+  bool pipelines_tensor_ = false;
+  /// A product's FLOPs over those that its matrix implies.
+  double flops_scale_ = 1;
+  /// Of the forward pass.
+  ComputeWork products_;
   Block block_;
 };
 
@@ -261,17 +354,12 @@ class BlockBuilder {
 ModelBlocks model_blocks(const Training& training, const Layout& layout) {
   const auto builder = [&](std::string_view name) { return BlockBuilder(training, layout, name); };
   const double activations = training.element.as_double() * training.micro_batch * training.sequence /
-                             layout.cp * training.model.hidden;
-  ModelBlocks blocks{
-      .embedding = builder("embedding").embedding(),
-      .layers = mapped(training.model.layers,
-                       [&](const Transformer::Layer& layer) { return builder("layer").layer(layer); }),
-      .head = builder("head").head(),
-      .hand_over = {"activations", ModelGroup::Pp, Collective::SendRecv, activations / layout.tp}};
-  // Each GPU sends only its part, even where all hold the whole.
-  if (!training.sequence_parallel && layout.tp > 1)
-    blocks.on_arrival.push_back({"activations", ModelGroup::Tp, Collective::AllGather, activations});
-  return blocks;
+                             layout.cp * training.model.hidden / (training.sequence_parallel ? layout.tp : 1);
+  return {.embedding = builder("embedding").embedding(),
+          .layers = mapped(training.model.layers,
+                           [&](const Transformer::Layer& layer) { return builder("layer").layer(layer); }),
+          .head = builder("head").head(),
+          .hand_over = {"activations", ModelGroup::Pp, Collective::SendRecv, activations}};
 }
 
 double optimizer_state_bytes(const Training& training) { return training.element < Bytes(4) ? 12 : 8; }
@@ -281,7 +369,7 @@ double optimizer_state_bytes(const Training& training) { return training.element
 ComputeWork optimizer_work(const Training& training, double parameters) {
   const double bytes = 2 * optimizer_state_bytes(training) + training.element.as_double() +
                        5 * training.gradient_element.as_double();
-  return {.memory = parameters * bytes};
+  return {.operands = parameters * bytes};
 }
 
 }  // namespace collsim::detail

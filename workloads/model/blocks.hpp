@@ -18,13 +18,23 @@ struct BlockCall {
   int repeats = 1;
 };
 
+/// Calls that run beside some of a pass's work.
+struct Overlap {
+  ComputeWork work;
+  std::vector<BlockCall> calls;
+};
+
 struct BlockPass {
+  /// Under context parallelism, keys and values go round a ring beside attention.
+  Overlap ring;
+  /// Calls of tensor parallelism, beside the products that they feed or drain.
+  Overlap tensor;
+  /// The rest.
   ComputeWork work;
   /// Compute waits for each.
   std::vector<BlockCall> calls;
-  /// Under context parallelism, keys and values go round a ring while this much of attention is computed.
-  ComputeWork beside_ring;
-  std::optional<BlockCall> ring;
+  /// Those of another micro-batch, which have the whole pass to end.
+  std::vector<BlockCall> throughout;
 };
 
 /// The embedding, a layer or the head.
@@ -47,9 +57,8 @@ struct ModelBlocks {
   Block embedding;
   std::vector<Block> layers;
   Block head;
-  /// From one pipeline stage to the next, and what the receiver then calls.
+  /// From one pipeline stage to the next.
   BlockCall hand_over;
-  std::vector<BlockCall> on_arrival;
 };
 
 ModelBlocks model_blocks(const Training& training, const Layout& layout);
@@ -62,6 +71,11 @@ double optimizer_state_bytes(const Training& training);
 /// Whether FSDP frees a layer's weights after each pass. In a pipeline it keeps them for the whole step.
 inline bool gathers_for_each_pass(const Training& training, const Layout& layout) {
   return training.sharding == Sharding::Fsdp && layout.pp == 1;
+}
+
+/// The experts' calls of one micro-batch run beside the compute of another.
+inline bool overlaps_experts(const Training& training, const Layout& layout) {
+  return training.overlap_experts && layout.micro_batches > 1;
 }
 
 }  // namespace collsim::detail

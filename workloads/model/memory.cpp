@@ -38,7 +38,9 @@ GpuMemory memory_of_stage(const Pipeline& pipeline, int stage) {
   const double updated = updated_parameters(pipeline, stage);
   // Beside its shards, FSDP holds the layer that runs and the one that is fetched.
   const bool frees = gathers_for_each_pass(training, pipeline.layout());
-  const double weights = frees ? std::min(held, updated + 2 * largest) : held;
+  // PyTorch's only shard is the 32-bit copy, which counts as the optimizer's.
+  const bool has_own_shard = training.stack == Stack::Megatron || training.element == Bytes(4);
+  const double weights = frees ? std::min(held, (has_own_shard ? updated : 0) + 2 * largest) : held;
   const double gradients = frees ? std::min(held, updated + largest) : held;
   return {.weights = whole_bytes(weights * training.element.as_double()),
           .gradients = whole_bytes(gradients * training.gradient_element.as_double()),

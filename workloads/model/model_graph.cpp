@@ -8,22 +8,20 @@
 #include <tuple>
 #include <utility>
 
+#include "core/mapped.hpp"
 #include "core/quantities.hpp"
 #include "workloads/model/memory.hpp"
 
 namespace collsim::detail {
 namespace {
 
-/// By ModelGroup. The calls of tp and ep share the stream of compute.
-constexpr std::array kStreamOfGroup = {0, 1, 0, 2, 3, 4};
-constexpr std::array kStageStreams = {"compute", "cp", "dp", "pp", "edp"};
-
 using Pass = Pipeline::Pass;
 using TaskRefs = std::vector<TaskRef>;
 
-int stream_of(int stage, ModelGroup group) {
-  return stage * static_cast<int>(kStageStreams.size()) + kStreamOfGroup.at(static_cast<std::size_t>(group));
-}
+/// A stage's first stream computes, and has the calls that compute waits for. Each group has one for the
+/// others.
+int compute_stream(int stage) { return stage * static_cast<int>(1 + kModelGroupNames.size()); }
+int stream_of(int stage, ModelGroup group) { return compute_stream(stage) + 1 + static_cast<int>(group); }
 
 /// The sends between chunks. They are known before any stage is built, since stages wait for each other.
 class HandOvers {
@@ -117,7 +115,7 @@ class StageBuilder {
     for (const Pass& pass : pipeline_.passes_of(stage_)) run_pass(pass, hand_overs);
 
     label_ = {.kind = Task::Kind::Optimizer};
-    if (once_a_step && !training_.overlap_gradients) reduce_gradients(whole);
+    if (once_a_step && !training_.overlap_gradients) reduce_gradients(whole, true);
     wait_for(reductions_);
     exchange_tied_gradients();
     compute(optimizer_work(training_, updated_parameters(pipeline_, stage_)));
@@ -128,7 +126,7 @@ class StageBuilder {
   void wait_for(const TaskRefs& tasks) { awaited_.insert(awaited_.end(), tasks.begin(), tasks.end()); }
 
   void in_turn(const Task& task) {
-    last_ = graph_.add(stream_of(stage_, ModelGroup::Tp), task);
+    last_ = graph_.add(compute_stream(stage_), task);
     for (const TaskRef on : awaited_) graph_.add_wait(last_, on);
     awaited_.clear();
   }
@@ -148,21 +146,36 @@ class StageBuilder {
   TaskRef beside(const BlockCall& call) {
     const TaskRef task = graph_.add(stream_of(stage_, call.group), task_of(call));
     graph_.add_wait(task, last_);
+    for (const TaskRef on : awaited_) graph_.add_wait(task, on);
     return task;
   }
 
-  TaskRefs across_replicas(const Block& block, std::string_view name, Collective collective, Bytes element) {
-    TaskRefs tasks;
-    for (const auto& [group, parameters] : {std::pair(ModelGroup::Dp, block.dense_parameters),
-                                            std::pair(ModelGroup::ExpertDp, block.expert_parameters)}) {
-      if (parameters > 0 && size_of(group, pipeline_.layout()) > 1)
-        tasks.push_back(beside({name, group, collective, parameters * element.as_double()}));
-    }
-    return tasks;
+  TaskRefs beside(const std::vector<BlockCall>& calls) {
+    return mapped(calls, [&](const BlockCall& call) { return beside(call); });
+  }
+
+  /// The groups that hold some of a block's weights: within a sharded copy, and across the copies.
+  struct Holders {
+    ModelGroup shards;
+    ModelGroup replicas;
+    double parameters;
+  };
+
+  static std::array<Holders, 2> holders_of(const Block& block) {
+    return {{{ModelGroup::Dp, ModelGroup::Replicas, block.dense_parameters},
+             {ModelGroup::ExpertDp, ModelGroup::ExpertReplicas, block.expert_parameters}}};
+  }
+
+  /// Does not exist if there is nothing to send.
+  TaskRef beside_if_any(const BlockCall& call) {
+    return call.bytes > 0 && size_of(call.group, pipeline_.layout()) > 1 ? beside(call) : TaskRef();
   }
 
   TaskRefs gather_weights(const Block& block) {
-    return across_replicas(block, "weights", Collective::AllGather, training_.element);
+    return mapped(holders_of(block), [&](const Holders& holders) {
+      return beside_if_any({"weights", holders.shards, Collective::AllGather,
+                            holders.parameters * training_.element.as_double()});
+    });
   }
 
   void gather_for(const Pipeline::Part& part) {
@@ -171,10 +184,19 @@ class StageBuilder {
     label_.layer = running;
   }
 
-  void reduce_gradients(const Block& block) {
+  /// The copies of a shard are summed only once it is `complete`.
+  void reduce_gradients(const Block& block, bool complete) {
     const Collective collective =
         training_.sharding == Sharding::None ? Collective::AllReduce : Collective::ReduceScatter;
-    const TaskRefs tasks = across_replicas(block, "gradients", collective, training_.gradient_element);
+    TaskRefs tasks;
+    for (const auto& [shards, replicas, parameters] : holders_of(block)) {
+      const double bytes = parameters * training_.gradient_element.as_double();
+      const TaskRef within = tasks.emplace_back(beside_if_any({"gradients", shards, collective, bytes}));
+      if (!complete) continue;
+      const double shard = bytes / size_of(shards, pipeline_.layout());
+      graph_.add_wait(
+          tasks.emplace_back(beside_if_any({"gradients", replicas, Collective::AllReduce, shard})), within);
+    }
     TaskRefs& waiting = training_.overlap_gradients ? reductions_ : awaited_;
     waiting.insert(waiting.end(), tasks.begin(), tasks.end());
   }
@@ -184,17 +206,13 @@ class StageBuilder {
     if (!training_.model.tied || pipeline_.layout().pp == 1 || stage_ > 0) return;
     const double bytes = pipeline_.blocks().embedding.parameters() * training_.gradient_element.as_double();
     const TaskRef task = beside({"tied embedding", ModelGroup::Pp, Collective::SendRecv, bytes});
-    for (const TaskRef on : awaited_) graph_.add_wait(task, on);
     wait_for({task});
   }
 
   void run_pass(const Pass& pass, const HandOvers& hand_overs) {
     label_ = {.kind = pass.backward ? Task::Kind::Backward : Task::Kind::Forward,
               .micro_batch = pass.micro_batch};
-    if (const TaskRef input = hand_overs.input_of(pass); input.exists()) {
-      wait_for({input});
-      for (const BlockCall& call : pipeline_.blocks().on_arrival) in_turn(task_of(call));
-    }
+    wait_for({hand_overs.input_of(pass)});
     const Pipeline::Chunk& chunk = pipeline_.chunks()[pass.chunk];
     for (std::size_t i = 0; i < chunk.size(); ++i) {
       const std::size_t at = pass.backward ? chunk.size() - 1 - i : i;
@@ -222,16 +240,23 @@ class StageBuilder {
   void run_part(const Pipeline::Part& part, const Pass& pass) {
     if (const auto gathered = gathers_.extract(key_of(part))) wait_for(gathered.mapped());
     const BlockPass& block = pass.backward ? part.block->backward : part.block->forward;
-    compute(block.work);
-    if (block.ring) {
-      const TaskRef ring = beside(*block.ring);
-      compute(block.beside_ring);
-      wait_for({ring});
+    const TaskRefs throughout = beside(block.throughout);
+    ComputeWork rest = block.work;
+    for (const Overlap* overlap : {&block.ring, &block.tensor}) {
+      if (overlap->calls.empty()) {
+        rest += overlap->work;
+        continue;
+      }
+      const TaskRefs calls = beside(overlap->calls);
+      compute(overlap->work);
+      wait_for(calls);
     }
+    compute(rest);
     for (const BlockCall& call : block.calls) in_turn(task_of(call));
+    wait_for(throughout);
     const bool complete = pass.micro_batch == pipeline_.layout().micro_batches - 1;
     if (pass.backward && (each_pass_ || (complete && training_.overlap_gradients)))
-      reduce_gradients(*part.block);
+      reduce_gradients(*part.block, complete);
   }
 
   using PartKey = std::pair<int, const Block*>;
@@ -265,12 +290,13 @@ ModelGraph model_graph(const Pipeline& pipeline, const ComputeModel& compute,
   const HandOvers hand_overs(pipeline);
   OpTable ops(pipeline, built.ops);
   for (int stage = 0; stage < pipeline.layout().pp; ++stage) {
-    for (const char* name : kStageStreams) built.graph.streams.push_back({name, stage});
-    for (const ModelGroup group : {ModelGroup::Tp, ModelGroup::Cp})
+    built.graph.streams.push_back({"compute", stage, true});
+    for (const char* name : kModelGroupNames) built.graph.streams.push_back({name, stage});
+    for (const ModelGroup group : {ModelGroup::Tp, ModelGroup::Cp, ModelGroup::Ep})
       built.graph.streams[stream_of(stage, group)].in_passes = true;
     ops.begin_stage();
     StageBuilder(pipeline, compute, slowdowns[stage], stage, ops, built).build(hand_overs);
-    built.times.push_back(compute.times(built.work.back()) * slowdowns[stage]);
+    built.times.push_back(compute.times(built.work.back() * slowdowns[stage]));
   }
   return built;
 }

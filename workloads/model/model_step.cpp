@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "predict/interval/error_model.hpp"
 #include "workloads/model/memory.hpp"
@@ -19,8 +20,11 @@ namespace {
 std::string shortfall_text(const GpuMemory& memory, const GpuPart& gpu) {
   if (memory.total() <= gpu.memory) return "";
   const auto gib = [](Bytes size) { return size.as_double() / kGiB.as_double(); };
-  return fmt::format("the layout does not fit into memory: it needs {:.1f} GiB per GPU, and {} has {:.1f}",
-                     gib(memory.total()), gpu.name, gib(gpu.memory));
+  return fmt::format(
+      "the layout does not fit into memory: it needs {:.1f} GiB per GPU, and {} has {:.1f}. "
+      "It may still run with what a workload cannot express: offload to the host, recompute of "
+      "single layers or modules, or 8-bit activations and 16-bit moments",
+      gib(memory.total()), gpu.name, gib(gpu.memory));
 }
 
 double parameters_of(const Training& training) {
@@ -34,10 +38,15 @@ void add_model_assumptions(const Pipeline& pipeline, Notes& notes) {
   const Training& training = pipeline.training();
   const Layout& layout = pipeline.layout();
   notes.assume("ideal-step", "no GPU waits for its host, data or a checkpoint");
-  if (layout.tp > 1 || layout.ep > 1)
-    notes.assume("blocking-calls", "compute waits for every call of tensor and expert parallelism");
-  if (training.model.experts)
-    notes.assume("even-routing", "tokens spread evenly over the experts, and each copy is sent by itself");
+  if (training.model.experts) notes.assume("even-routing", "tokens spread evenly over the experts");
+  if (training.overlap_experts && layout.ep > 1 && !overlaps_experts(training, layout))
+    notes.warn("no-second-micro-batch", "overlap_experts has no effect with one micro-batch");
+  if (training.recompute == Recompute::Selective && training.flash_attention &&
+      training.stack == Stack::Megatron) {
+    notes.warn("needless-recompute",
+               "Megatron's selective recompute repeats attention, whose fused kernel keeps no scores anyway; "
+               "\"none\" is faster and needs no more memory");
+  }
   if (training.sharding == Sharding::Fsdp && layout.pp > 1)
     notes.assume("fsdp-in-pipeline", "in a pipeline, FSDP gathers weights and reduces gradients once a step");
   if (training.model.depth() % std::ssize(pipeline.chunks()) != 0) {
@@ -56,7 +65,7 @@ void sort_ops_by_group(ModelGraph& built) {
   std::vector<StepCalls::Op> sorted = built.ops;
   std::ranges::stable_sort(sorted, {}, &StepCalls::Op::group);
   std::vector<int> moved_to;
-  std::array<int, static_cast<std::size_t>(ModelGroup::ExpertDp) + 1> placed{};
+  std::array<int, kModelGroupNames.size()> placed{};
   for (const StepCalls::Op& op : built.ops) {
     const auto first = std::ranges::find(sorted, op.group, &StepCalls::Op::group) - sorted.begin();
     moved_to.push_back(static_cast<int>(first) + placed.at(op.group)++);
@@ -67,12 +76,63 @@ void sort_ops_by_group(ModelGraph& built) {
   built.ops = std::move(sorted);
 }
 
+/// A model on a system, before any rate is known.
+class PlacedModel {
+ public:
+  PlacedModel(const Scenario& scenario, const Workload& workload, const Training& training, Notes& notes)
+      : gpu_(scenario.node.gpu),
+        pipeline_(training, fit_layout(scenario, workload, training)),
+        calls_{ranks_of(scenario), model_groups(workload, training.model, pipeline_.layout())},
+        slowdowns_(
+            slowdowns_by_stage(scenario, calls_.groups[static_cast<std::size_t>(ModelGroup::Pp)], notes)) {}
+
+  struct Rated {
+    ComputeModel compute;
+    ModelGraph built;
+
+    [[nodiscard]] int busiest_stage() const {
+      return static_cast<int>(std::ranges::max_element(built.times, {}, sum_of) - built.times.begin());
+    }
+  };
+
+  [[nodiscard]] const Pipeline& pipeline() const { return pipeline_; }
+
+  [[nodiscard]] Rated rated(const Parameters& parameters) const {
+    Rated rated{ComputeModel(parameters, gpu_, calls_.ranks, pipeline_.training())};
+    rated.built = model_graph(pipeline_, rated.compute, slowdowns_);
+    sort_ops_by_group(rated.built);
+    return rated;
+  }
+
+  [[nodiscard]] StepCalls calls(const Rated& rated) const {
+    return {calls_.ranks, calls_.groups, rated.built.ops};
+  }
+
+  /// Completes a timing that has its operations' own times.
+  GraphRun run(const Rated& rated, CallCosts costs, StepTiming& timing) const {
+    costs.gpu = rated.compute.block_pool();
+    GraphRun run = run_graph(rated.built.graph, costs);
+    split_step(rated.built.graph, run, rated.busiest_stage(), 1, timing);
+    timing.errors = exposed_errors(timing);
+    timing.compute_error = {"compute/" + gpu_.family, timing.compute / (timing.step - timing.bubble),
+                            rated.compute.spread()};
+    timing.interval = modelled_interval(timing);
+    return run;
+  }
+
+ private:
+  GpuPart gpu_;
+  Pipeline pipeline_;
+  /// Without its operations.
+  StepCalls calls_;
+  std::vector<double> slowdowns_;
+};
+
 }  // namespace
 
 std::string memory_shortfall(const Scenario& scenario, const Workload& workload, const Training& training,
                              const Parameters& parameters) {
-  Notes unused;
-  const Pipeline pipeline(training, fit_layout(scenario, workload, training, unused));
+  const Pipeline pipeline(training, fit_layout(scenario, workload, training));
   return shortfall_text(fullest_gpu(pipeline, parameters), scenario.node.gpu);
 }
 
@@ -82,39 +142,42 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
     throw Error(workload.place, "a model needs a GPU for each rank; job.ranks_per_gpu must be 1");
   StepResult result{.notes = scenario.notes};
   const GpuPart& gpu = scenario.node.gpu;
-  const Layout layout = fit_layout(scenario, workload, training, result.notes);
-  const Pipeline pipeline(training, layout);
-  const ComputeModel compute(options.parameters, gpu, ranks_of(scenario), training);
-  std::vector<RankGroup> groups = model_groups(workload, training.model, layout);
-  const RankGroup& pipelines = groups[static_cast<std::size_t>(ModelGroup::Pp)];
-  ModelGraph built = model_graph(pipeline, compute, slowdowns_by_stage(scenario, pipelines, result.notes));
-  sort_ops_by_group(built);
-  result.calls = {ranks_of(scenario), std::move(groups), std::move(built.ops)};
-  result.graph = std::move(built.graph);
+  const PlacedModel model(scenario, workload, training, result.notes);
+  const Pipeline& pipeline = model.pipeline();
+  PlacedModel::Rated rated = model.rated(options.parameters);
+  result.calls = model.calls(rated);
 
-  const auto busiest = std::ranges::max_element(built.times, {}, sum_of);
-  ModelFigures figures{.layout = layout,
+  ModelFigures figures{.layout = pipeline.layout(),
                        .parameters = parameters_of(training),
                        .tokens = static_cast<double>(training.global_batch) * training.sequence,
-                       .compute = *busiest,
+                       .compute = rated.built.times[rated.busiest_stage()],
                        .memory = fullest_gpu(pipeline, options.parameters),
                        .capacity = gpu.memory};
-  for (const ComputeWork& work : built.work) figures.flops += (work.matmul + work.attention) / layout.pp;
+  for (const ComputeWork& work : rated.built.work) figures.flops += work.flops() / figures.layout.pp;
   result.model = figures;
   if (!figures.fits()) result.notes.warn("does-not-fit", shortfall_text(figures.memory, gpu));
-  result.notes.merge(compute.notes());
+  result.notes.merge(rated.compute.notes());
   add_model_assumptions(pipeline, result.notes);
 
   time_step(scenario, options, CallTimes::Scope::Distinct, comparison, result,
             [&](StepTiming& timing, const CallTimes& times, GraphRun& run) {
-              run = run_graph(result.graph, times.costs(compute.block_pool()));
-              split_step(result.graph, run, static_cast<int>(busiest - built.times.begin()), 1, timing);
-              timing.errors = exposed_errors(timing);
-              timing.compute_error = {"compute/" + gpu.family, timing.compute / (timing.step - timing.bubble),
-                                      compute.spread()};
-              timing.interval = modelled_interval(timing);
+              run = model.run(rated, times.costs({}), timing);
             });
+  result.graph = std::move(rated.built.graph);
   return result;
+}
+
+ComputeTrial try_compute_parameters(const Scenario& scenario, const Workload& workload,
+                                    const Training& training, const Options& options) {
+  Notes unused;
+  const auto model = std::make_shared<const PlacedModel>(scenario, workload, training, unused);
+  const StepCalls calls = model->calls(model->rated(options.parameters));
+  const CallTimes times(scenario_of_step(scenario, workload), calls, options, CallTimes::Scope::Distinct);
+  return [model, ops = times.ops(), costs = times.costs({})](const Parameters& parameters) {
+    StepTiming timing{.ops = ops};
+    model->run(model->rated(parameters), costs, timing);
+    return timing;
+  };
 }
 
 }  // namespace collsim::detail

@@ -194,13 +194,17 @@ void read_experts(ConfigKeys& keys, Transformer& model) {
   const int shared_width = keys.count_or({"shared_expert_intermediate_size", "shared_intermediate_size"},
                                          shared > 0 ? shared * width : implied, {0, kMaxModelWidth});
   const int count = stated->as_int(0, kMaxModelExperts);
+  const int groups = keys.count_or({"n_group"}, 1, {1, kMaxModelExperts});
+  const int active_groups = keys.count_or({"topk_group"}, groups, {1, groups});
   if (count < 2 || !in_use) return;
   place_experts(keys, model);
   if (std::ranges::none_of(model.layers, &Transformer::Layer::has_experts)) return;
   model.experts = Transformer::Experts{.count = count,
                                        .active = keys.count(active, count),
                                        .width = 1.0 * width,
-                                       .shared_width = shared_width};
+                                       .shared_width = shared_width,
+                                       .groups = groups,
+                                       .active_groups = active_groups};
 }
 
 /// Of keys whose meaning is known, and which are modelled only at one value.
