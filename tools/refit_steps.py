@@ -33,27 +33,32 @@ def collsim(*arguments: object, form: str = "--format=json") -> Json:
     return dict(json.loads(done.stdout))
 
 
+def four_in_five(errors: list[tuple[str, float]]) -> float:
+    """What four in five errors stay below, where each source counts alike."""
+    sources, values = zip(*sorted(errors, key=lambda error: error[1]), strict=True)
+    shares = np.cumsum([1 / sources.count(source) for source in sources]) / len(set(sources))
+    return float(np.interp(0.8, shares, values))
+
+
 def spreads(cases: list[Json], fit: Json, scratch: Path) -> dict[str, float]:
-    """Per family, what puts four in five inside the interval: of its own steps, and at least of all steps."""
+    """What puts four in five inside the interval: of the steps with experts, and of each family's dense ones.
+
+    A family has few sources, so it gets at least what all dense steps need."""
     reach = json.loads((ROOT / "data/error-model.json").read_text())
     families = {gpu["name"]: gpu["family"] for gpu in collsim("presets")["gpus"]}
     needed = defaultdict(list)
     for case, measurement in zip(cases, fit["measurements"], strict=True):
-        for key in ("scenario", "workload"):
-            (scratch / f"{key}.json").write_text(json.dumps(case[key]))
-        step = collsim(
-            "step", scratch / "scenario.json", scratch / "workload.json", "--profile", scratch / "fit.json"
-        )
-        part = collsim("export", scratch / "scenario.json", form="--to=scenario")["node"]["gpu"]
+        scenario, workload = (json.dumps(case[key]) for key in ("scenario", "workload"))
+        step = collsim("step", scenario, workload, "--profile", scratch / "fit.json")
+        part = collsim("export", scenario, form="--to=scenario")["node"]["gpu"]
         # A bubble grows with the passes that cause it.
         share = step["compute_ms"] / (step["step_ms"] - step["bubble_ms"])
         (row,) = measurement["rows"]
         error = math.log(row["measured_us"] / row["held_out_us"])
-        needed[families[part]].append(abs(error) / reach["above" if error > 0 else "below"] / share)
-    least = float(np.quantile(np.concatenate(list(needed.values())), 0.8))
-    return {
-        f"compute.{name}.spread": max(least, float(np.quantile(own, 0.8))) for name, own in needed.items()
-    }
+        name = "compute.expert_spread" if step["parallel"]["ep"] > 1 else f"compute.{families[part]}.spread"
+        needed[name].append((measurement["site"], abs(error) / reach["above" if error > 0 else "below"] / share))
+    dense = [error for name, own in needed.items() if name.endswith(".spread") for error in own]
+    return {name: max(four_in_five(dense), four_in_five(own)) for name, own in needed.items()}
 
 
 def figures(sources: list[Json], fit: Json) -> str:

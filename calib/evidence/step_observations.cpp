@@ -82,7 +82,7 @@ std::vector<Observation> observe_steps(const JsonValue& file, const std::filesys
                     .weight = std::min(1.0, kMostStepsCounted / static_cast<double>(steps.size()))}},
         .predict = step_predictor(step, folder, each, notes),
         // A step's one figure cannot tell a slow link from slow compute, which takes most of it.
-        .fits = std::string(kComputePrefix)};
+        .fits = kComputePrefix};
   });
 }
 
