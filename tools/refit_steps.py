@@ -56,7 +56,9 @@ def spreads(cases: list[Json], fit: Json, scratch: Path) -> dict[str, float]:
         (row,) = measurement["rows"]
         error = math.log(row["measured_us"] / row["held_out_us"])
         name = "compute.expert_spread" if step["parallel"]["ep"] > 1 else f"compute.{families[part]}.spread"
-        needed[name].append((measurement["site"], abs(error) / reach["above" if error > 0 else "below"] / share))
+        needed[name].append(
+            (measurement["site"], abs(error) / reach["above" if error > 0 else "below"] / share)
+        )
     dense = [error for name, own in needed.items() if name.endswith(".spread") for error in own]
     return {name: max(four_in_five(dense), four_in_five(own)) for name, own in needed.items()}
 

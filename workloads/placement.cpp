@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -98,6 +99,14 @@ std::string layouts_inside_domains(const Scenario& scenario, const RankGroup& gr
 }  // namespace
 
 int ranks_of(const Scenario& scenario) { return scenario.nodes * scenario.job.ranks_per_node(); }
+
+int domains_spanned(const Scenario& scenario, const std::vector<Rank>& ranks) {
+  const std::vector<int> blocks = domains_from_blocks(scenario);
+  std::set<int> domains;
+  for (const Rank rank : ranks)
+    domains.insert(domain_of(rank / scenario.job.ranks_per_node(), scenario, blocks));
+  return static_cast<int>(domains.size());
+}
 
 void require_rank_per_gpu(const Scenario& scenario, double ranks, const std::string& place,
                           std::string_view subject) {

@@ -11,6 +11,8 @@
 namespace collsim::detail {
 
 int ranks_of(const Scenario& scenario);
+/// In how many NVLink domains the ranks lie.
+int domains_spanned(const Scenario& scenario, const std::vector<Rank>& ranks);
 
 /// Throws Error unless the system has this many. `subject` leads up to their number: "the trace ran on".
 void require_rank_per_gpu(const Scenario& scenario, double ranks, const std::string& place,

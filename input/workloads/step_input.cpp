@@ -30,13 +30,25 @@ bool begins_as_trace(std::string_view text) {
   return std::ranges::any_of(kKeys, has) || (trim(text).starts_with('[') && has(R"("ph")"));
 }
 
+Workload read_changed_workload(const JsonValue& document, const std::filesystem::path& folder,
+                               const std::vector<Override>& changes) {
+  // `step` refuses the changes for a workload that has no model.
+  return read_workload(changes.empty() || !document.find("model") ? document : document.with(changes),
+                       folder);
+}
+
 }  // namespace
 
-StepInput load_step_input(const std::filesystem::path& path, const std::function<void(double)>& progress) {
-  if (is_inline_json(path.native())) return read_workload(JsonValue::parse(path.native(), "workload"), ".");
+StepInput load_step_input(const std::filesystem::path& path, const std::vector<Override>& changes,
+                          const std::function<void(double)>& progress) {
+  if (is_inline_json(path.native()))
+    return read_changed_workload(JsonValue::parse(path.native(), "workload"), ".", changes);
+  const auto from_file = [&] {
+    return read_changed_workload(JsonValue::read_file(path), path.parent_path(), changes);
+  };
   GzipFile file(path, progress);
   if (is_named_as_chakra(path) && !begins_as_json(file.peek())) return load_chakra_trace(path, progress);
-  if (has_utf16_mark(file.peek()) && std::filesystem::is_regular_file(path)) return load_workload(path);
+  if (has_utf16_mark(file.peek()) && std::filesystem::is_regular_file(path)) return from_file();
   refuse_binary(file.peek(), path);
   if (begins_as_trace(file.peek())) {
     std::istream text(&file);
@@ -44,7 +56,7 @@ StepInput load_step_input(const std::filesystem::path& path, const std::function
   }
   if (std::filesystem::is_regular_file(path)) {
     try {
-      return load_workload(path);
+      return from_file();
     } catch (const Error&) {
       refuse_unread_format(file.peek(), path.string());
       throw;
@@ -58,7 +70,7 @@ StepInput load_step_input(const std::filesystem::path& path, const std::function
     if (std::ssize(text) > kLargestWorkload.count())
       throw Error(path.string(), "is no trace, and a workload has at most " + format_size(kLargestWorkload));
   }
-  return read_workload(JsonValue::parse(text, path.string()), path.parent_path());
+  return read_changed_workload(JsonValue::parse(text, path.string()), path.parent_path(), changes);
 }
 
 }  // namespace collsim::detail

@@ -175,8 +175,4 @@ Workload read_workload(const JsonValue& document, const std::filesystem::path& f
   return workload;
 }
 
-Workload load_workload(const std::filesystem::path& path) {
-  return read_workload(JsonValue::read_file(path), path.parent_path());
-}
-
 }  // namespace collsim::detail

@@ -9,6 +9,5 @@ namespace collsim::detail {
 
 /// The path of a model's config is relative to `folder`.
 Workload read_workload(const JsonValue& document, const std::filesystem::path& folder = ".");
-Workload load_workload(const std::filesystem::path& path);
 
 }  // namespace collsim::detail

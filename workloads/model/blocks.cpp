@@ -77,19 +77,20 @@ class BlockBuilder {
   Block layer(const Transformer::Layer& layer) && {
     is_narrow_ = training_.fp8;
     pipelines_tensor_ = training_.overlap_tensor;
-    const auto experts = layer.has_experts ? model_.experts : std::nullopt;
+    const Transformer::Experts* experts = layer.has_experts && model_.experts ? &*model_.experts : nullptr;
     if (layer.totals) {
       stated_totals(*layer.totals);
     } else {
       attention(layer.attention);
       // In a layer with experts, this is their router.
-      block_.dense_parameters += experts ? linear(Split::No, own_tokens_, model_.hidden, experts->count)
-                                         : feed_forward(model_.width);
+      block_.dense_parameters += experts != nullptr
+                                     ? linear(Split::No, own_tokens_, model_.hidden, experts->count)
+                                     : feed_forward(model_.width);
     }
     const int sublayers = layer.totals ? layer.totals->sublayers : 2;
     for (int sublayer = 1; sublayer <= sublayers; ++sublayer) {
       norm_and_residual();
-      if (experts && sublayer == sublayers) {
+      if (experts != nullptr && sublayer == sublayers) {
         mixture(*experts);
       } else {
         tensor_parallel();
@@ -205,9 +206,9 @@ class BlockBuilder {
       parameters += by_columns(model_.hidden, queries + made);
     }
     parameters += linear(Split::ByRows, tokens_, heads * shape.value_size, model_.hidden);
-    // Heads are rotated or laid out anew on the way in and out.
+    // Queries and keys are read, rotated and written.
     const double operands = tokens_ * (queries + keys_and_values + heads * shape.value_size);
-    elementwise(2 * operands, 3);
+    elementwise(2 * tokens_ * (queries + key_value_heads * shape.head_size), 3);
     keep(operands);
     attention_core(shape, heads, operands, tokens_ * keys_and_values * element_);
   }
@@ -264,7 +265,12 @@ class BlockBuilder {
     for (BlockPass* pass : {&block_.forward, &block_.backward}) {
       pass->work.routings += 1;
       auto& calls = overlaps_experts(training_, layout_) ? pass->throughout : pass->calls;
-      call(calls, {"tokens", ModelGroup::Ep, Collective::AllToAll, routed * element_, 2});
+      if (training_.dispatcher == Dispatcher::DeepEp) {
+        for (const Collective way : {Collective::Dispatch, Collective::Combine})
+          call(calls, {"tokens", ModelGroup::Ep, way, own_tokens_ * model_.hidden * element_});
+      } else {
+        call(calls, {"tokens", ModelGroup::Ep, Collective::AllToAll, routed * element_, 2});
+      }
       if (regathers) call(pass->calls, {"activations", group, Collective::AllGather, joined});
       call(pass->calls,
            {"activations", group, regathers ? Collective::ReduceScatter : Collective::AllReduce, joined});

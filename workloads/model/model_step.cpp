@@ -76,6 +76,19 @@ void sort_ops_by_group(ModelGraph& built) {
   built.ops = std::move(sorted);
 }
 
+/// Megatron runs DeepEP's throughput mode, in 16 bits both ways.
+Experts experts_as_sent(const Scenario& scenario, const Transformer::Experts& experts, int hidden,
+                        const RankGroup& group) {
+  const int domains = domains_spanned(scenario, group.communicators.front());
+  return {.count = experts.count,
+          .top_k = experts.active,
+          .hidden = hidden,
+          .mode = Experts::Mode::Throughput,
+          .node_limit = static_cast<int>(experts.active_groups * divide_up(domains, experts.groups)),
+          .dispatch_bits = 16,
+          .sms = scenario.job.experts.value_or(Experts()).sms};
+}
+
 /// A model on a system, before any rate is known.
 class PlacedModel {
  public:
@@ -96,6 +109,16 @@ class PlacedModel {
   };
 
   [[nodiscard]] const Pipeline& pipeline() const { return pipeline_; }
+
+  /// With what DeepEP needs to know of the model.
+  [[nodiscard]] Scenario for_calls(Scenario scenario) const {
+    const Training& training = pipeline_.training();
+    if (const auto& experts = training.model.experts; experts && training.dispatcher == Dispatcher::DeepEp) {
+      scenario.job.experts = experts_as_sent(scenario, *experts, training.model.hidden,
+                                             calls_.groups[static_cast<std::size_t>(ModelGroup::Ep)]);
+    }
+    return scenario;
+  }
 
   [[nodiscard]] Rated rated(const Parameters& parameters) const {
     Rated rated{ComputeModel(parameters, gpu_, calls_.ranks, pipeline_.training())};
@@ -159,7 +182,7 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
   result.notes.merge(rated.compute.notes());
   add_model_assumptions(pipeline, result.notes);
 
-  time_step(scenario, options, CallTimes::Scope::Distinct, comparison, result,
+  time_step(model.for_calls(scenario), options, CallTimes::Scope::Distinct, comparison, result,
             [&](StepTiming& timing, const CallTimes& times, GraphRun& run) {
               run = model.run(rated, times.costs({}), timing);
             });
@@ -172,7 +195,8 @@ ComputeTrial try_compute_parameters(const Scenario& scenario, const Workload& wo
   Notes unused;
   const auto model = std::make_shared<const PlacedModel>(scenario, workload, training, unused);
   const StepCalls calls = model->calls(model->rated(options.parameters));
-  const CallTimes times(scenario_of_step(scenario, workload), calls, options, CallTimes::Scope::Distinct);
+  const CallTimes times(model->for_calls(scenario_of_step(scenario, workload)), calls, options,
+                        CallTimes::Scope::Distinct);
   return [model, ops = times.ops(), costs = times.costs({})](const Parameters& parameters) {
     StepTiming timing{.ops = ops};
     model->run(model->rated(parameters), costs, timing);
