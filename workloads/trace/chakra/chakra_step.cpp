@@ -126,7 +126,7 @@ StepResult run_chakra_trace(const Scenario& scenario, const std::optional<GpuPar
   const ComputeModel model(options.parameters, scenario.node.gpu, 1, Training());
   const auto on_roofline = [&](const ChakraNode& node) {
     const ComputeTimes times =
-        model.times({.matmul = node.flops, .memory = node.size.as_double(), .kernels = 1});
+        model.times({.matmul = node.flops, .operands = node.size.as_double(), .kernels = 1});
     return std::max(times.matmul, times.memory) + times.kernels;
   };
   result.graph = chakra_graph(trace, meetings, found.ops, on_roofline, result.notes);
