@@ -80,7 +80,7 @@ def refit(root: Path, scratch: Path) -> None:
     sources = [json.loads(path.read_text()) for path in files]
     table = {row["name"]: row for row in collsim("calibrate", "--list")["parameters"]}
     kept = [name for name in table if not name.startswith("compute.")]
-    flags = ["--from-scratch", "--hold-out", "--output", scratch / "fit.json"]
+    flags = ["--from-scratch", "--folds", len(files), "--output", scratch / "fit.json"]
     fit = collsim("calibrate", "--from", *files, "--keep", *kept, *flags)
 
     found = {row["name"]: row["new"] for row in fit["parameters"] if row["status"] == "fitted"}

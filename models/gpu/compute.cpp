@@ -37,11 +37,11 @@ constexpr Handle<double> kNarrowSpeedup{
     .priors = {1.77},
     .spread = 0.06,
     .source = "bench/gpu_compute.py"};
-constexpr Handle<Duration> kRoutingWait{
-    .name = "compute.routing_wait",
-    .meaning = "How long a GPU waits for its host in each pass through a layer with experts",
-    .priors = {1000},
-    .spread = 1};
+constexpr Handle<Duration> kExpertLaunch{
+    .name = "compute.expert_launch",
+    .meaning = "How long a GPU waits in each pass while its host starts the kernels of one expert",
+    .priors = {100},
+    .spread = 0.3};
 constexpr GpuHandle<double> kMemoryEfficiency{
     .name = "compute.{}.memory_efficiency",
     .meaning = "The share of the datasheet's memory bandwidth at which a layer's tensors move",
@@ -81,7 +81,7 @@ constexpr Handle<double> kExpertSpread{
 
 constexpr std::array kAmountsOfWork = {
     &ComputeWork::matmul,   &ComputeWork::narrow,      &ComputeWork::attention, &ComputeWork::exponentials,
-    &ComputeWork::operands, &ComputeWork::elementwise, &ComputeWork::kernels,   &ComputeWork::routings};
+    &ComputeWork::operands, &ComputeWork::elementwise, &ComputeWork::kernels,   &ComputeWork::experts};
 /// The attention efficiency is stated for heads of 128: seven products of 256 FLOPs to two exponentials.
 constexpr double kStatedFlopsPerExponential = 896;
 /// No product sustains more of the peak, whatever power it may draw.
@@ -102,7 +102,7 @@ double us_per_flop(double tflops) { return 1e-6 / tflops; }
 
 void declare_compute_parameters(ParameterTable& table) {
   table.add(kMatmulEfficiency, kAttentionEfficiency, kPyTorchAttention, kPyTorchPasses, kNarrowSpeedup,
-            kRoutingWait, kMemoryEfficiency, kKernelGap, kSpeedVariation, kLeastComputeShare, kReservedMemory,
+            kExpertLaunch, kMemoryEfficiency, kKernelGap, kSpeedVariation, kLeastComputeShare, kReservedMemory,
             kComputeSpread, kExpertSpread);
 }
 
@@ -143,7 +143,7 @@ ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int
   each_.elementwise = each_.operands * (is_plain ? kPyTorchPasses.in(parameters) : 1);
   each_.kernels = kKernelGap.in(parameters).us();
   const bool has_experts = training.model.experts.has_value();
-  if (has_experts) each_.routings = kRoutingWait.in(parameters).us();
+  if (has_experts) each_.experts = kExpertLaunch.in(parameters).us();
   each_ = each_ * (1 + kSpeedVariation.in(parameters)*deviations_of_slowest(gpus));
   block_pool_ = {sheet.multiprocessors, kLeastComputeShare.in(parameters)};
 
@@ -171,7 +171,7 @@ ComputeTimes ComputeModel::times(const ComputeWork& work) const {
   return {time(&ComputeWork::matmul, &ComputeWork::narrow),
           time(&ComputeWork::attention, &ComputeWork::exponentials),
           time(&ComputeWork::operands, &ComputeWork::elementwise),
-          time(&ComputeWork::kernels, &ComputeWork::routings)};
+          time(&ComputeWork::kernels, &ComputeWork::experts)};
 }
 
 }  // namespace collsim::detail

@@ -25,8 +25,8 @@ struct ComputeWork {
   double operands = 0;
   double elementwise = 0;
   double kernels = 0;
-  /// How often the GPU waits while its host reads the router's counts and starts the experts.
-  double routings = 0;
+  /// The host must read the router's counts before it starts these, so it cannot run ahead of the GPU.
+  double experts = 0;
 
   [[nodiscard]] double flops() const { return matmul + narrow + attention; }
   ComputeWork& operator+=(const ComputeWork& other);

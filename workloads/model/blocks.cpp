@@ -263,7 +263,7 @@ class BlockBuilder {
     const double joined = met * (layout_.ep > 1 && regathers ? experts.active : 1) * model_.hidden * element_;
     const ModelGroup group = layout_.expert_tp == layout_.tp ? ModelGroup::Tp : ModelGroup::ExpertTp;
     for (BlockPass* pass : {&block_.forward, &block_.backward}) {
-      pass->work.routings += 1;
+      pass->work.experts += 1.0 * experts.count / layout_.ep;
       auto& calls = overlaps_experts(training_, layout_) ? pass->throughout : pass->calls;
       if (training_.dispatcher == Dispatcher::DeepEp) {
         for (const Collective way : {Collective::Dispatch, Collective::Combine})
