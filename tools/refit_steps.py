@@ -5,32 +5,14 @@ Writes data/compute-profile.json, which the next build takes in, and the figures
 Each source is also predicted by a fit that left it out, and those errors set the interval.
 """
 
-import argparse
 import json
 import math
-import os
-import re
-import subprocess
-import sys
-import tempfile
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[1]
-COLLSIM = os.environ.get("COLLSIM", ROOT / "build/collsim")
-
-Json = dict[str, Any]
-
-
-def collsim(*arguments: object, form: str = "--format=json") -> Json:
-    command = [str(part) for part in (COLLSIM, *arguments, form)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return dict(json.loads(done.stdout))
+from refitting import ROOT, Json, collsim, fit_family, main, write_family, write_figures
 
 
 def four_in_five(errors: list[tuple[str, float]]) -> float:
@@ -69,8 +51,8 @@ def figures(sources: list[Json], fit: Json) -> str:
         cells = [f"[{source['site']}]({source['source']})", str(len(source["cases"]))]
         own = [each["error"] for each in fit["measurements"] if each["site"] == source["site"]]
         for column in ("after", "held_out"):
-            errors = sorted(error[column]["all"] for error in own)
-            cells.append(f"{np.median(errors):.1%} / {errors[int(0.9 * (len(errors) - 1))]:.1%}")
+            errors = [error[column]["all"] for error in own]
+            cells.append(f"{np.median(errors):.1%} / {np.quantile(errors, 0.9):.1%}")
         lines.append("| " + " | ".join(cells) + " |")
     return "\n".join(lines)
 
@@ -78,30 +60,12 @@ def figures(sources: list[Json], fit: Json) -> str:
 def refit(root: Path, scratch: Path) -> None:
     files = sorted((root / "measurements/steps").glob("*.json"))
     sources = [json.loads(path.read_text()) for path in files]
-    table = {row["name"]: row for row in collsim("calibrate", "--list")["parameters"]}
-    kept = [name for name in table if not name.startswith("compute.")]
-    flags = ["--from-scratch", "--folds", len(files), "--output", scratch / "fit.json"]
-    fit = collsim("calibrate", "--from", *files, "--keep", *kept, *flags)
-
+    fit = fit_family("compute", files, scratch / "fit.json", "--folds", len(files))
     found = {row["name"]: row["new"] for row in fit["parameters"] if row["status"] == "fitted"}
     found |= spreads([case for source in sources for case in source["cases"]], fit, scratch)
-    parameters = {
-        name: {"value": float(f"{value:.4g}"), "unit": table[name]["unit"]}
-        for name, value in sorted(found.items())
-    }
-    profile = {"version": 1, "fitted_from": ["measurements/steps"], "parameters": parameters}
-    (root / "data/compute-profile.json").write_text(json.dumps(profile, indent=1) + "\n")
-    sites = {row["name"]: row["sites"] for row in fit["parameters"] if row["sites"]}
-    (root / "data/compute-sites.json").write_text(json.dumps(sites, indent=1) + "\n")
-    text = figures(sources, fit)
-    page = root / "docs/training-step.md"
-    block = re.compile(r"(?<=<!-- figures: steps -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(block.sub(lambda _: text + "\n", page.read_text()))
-    print(text)
+    write_family(root, "compute", "measurements/steps", dict(sorted(found.items())), fit)
+    write_figures(root / "docs/training-step.md", "steps", figures(sources, fit))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--root", type=Path, default=ROOT, help="where measurements/, data/ and docs/ are")
-    with tempfile.TemporaryDirectory() as folder:
-        refit(parser.parse_args().root, Path(folder))
+    main(__doc__, refit)

@@ -19,7 +19,6 @@ PAGES = ("README.md", "docs/accuracy.md")
 BLOCK = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 LARGEST = {"small": 256 << 10, "middle": (128 << 20) - 1, "large": float("inf")}
 HEADINGS = ("up to 256 KiB", "in between", "128 MiB and up")
-WORST_SITES = 10
 
 
 def rows_in(curve: Measurement, band: str) -> list[dict[str, Any]]:
@@ -77,25 +76,6 @@ def unseen_curves(refit: dict[str, Any], accuracy: dict[str, Any]) -> list[Measu
     return curves
 
 
-def worst_row(curve: Measurement) -> list[str]:
-    cells = [f"[{curve['name']}](../measurements/{curve['site']}.json)"]
-    for band in LARGEST:
-        rows = rows_in(curve, band)
-        signed = [row["held_out_us"] / row["measured_us"] - 1 for row in rows]
-        cells.append(f"{mean(signed):+.0%}".replace("-", "\N{MINUS SIGN}") if rows else "")
-    return cells
-
-
-def held_out_error(curve: Measurement) -> float:
-    return float(curve["error"]["held_out"]["all"])
-
-
-def worst_block(curves: list[Measurement]) -> str:
-    worst = [max(own, key=held_out_error) for own in measured.by_site(curves).values()]
-    worst.sort(key=held_out_error, reverse=True)
-    return table(["curve", *HEADINGS], [worst_row(curve) for curve in worst[:WORST_SITES]])
-
-
 def error_model_block(model: dict[str, Any]) -> str:
     spreads = ", ".join(f"`{source}` {spread:.1%}" for source, spread in model["spreads"].items())
     wider = (1 + model["unmeasured"]) ** 0.5
@@ -128,7 +108,6 @@ def blocks(curves: list[Measurement], model: dict[str, Any]) -> dict[str, str]:
         "errors": table(head, [everything, on_nvlink, on_pcie, fitted, nccl]),
         "coverage": table(["rows inside, at upper / lower", *HEADINGS], coverage),
         "error-model": error_model_block(model),
-        "worst": worst_block(curves),
     }
 
 

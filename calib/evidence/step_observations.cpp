@@ -12,7 +12,9 @@
 namespace collsim::detail {
 namespace {
 
+/// How much sources differ. With experts, their hosts and kernels matter far more.
 constexpr double kStepTolerance = 0.05;
+constexpr double kExpertStepTolerance = 0.25;
 /// The steps of one file share their software, so together they count as at most this many.
 constexpr double kMostStepsCounted = 10;
 constexpr ValueRange<double> kMeasuredStepMs{1e-3, 1e8};
@@ -30,6 +32,8 @@ class StepPredictor {
     notes.merge(step.obey(
         [&] { return simulate_step(scenario_, workload_, options_, SharpComparison::Skipped).notes; }));
   }
+
+  [[nodiscard]] bool has_experts() const { return workload_.training && workload_.training->model.experts; }
 
   StepTiming time(const Parameters& parameters) {
     const std::scoped_lock lock(mutex_);
@@ -55,15 +59,6 @@ class StepPredictor {
   ComputeTrial trial_;
 };
 
-decltype(Observation::predict) step_predictor(const JsonValue& step, const std::filesystem::path& folder,
-                                              const Options& options, Notes& notes) {
-  return [predictor = std::make_shared<StepPredictor>(step, folder, options, notes)](
-             const Parameters& parameters, Fidelity, const std::vector<std::size_t>&) {
-    const StepTiming timing = predictor->time(parameters);
-    return std::vector<Prediction>{{.time = timing.step, .interval = timing.interval}};
-  };
-}
-
 }  // namespace
 
 std::vector<Observation> observe_steps(const JsonValue& file, const std::filesystem::path& folder,
@@ -72,15 +67,21 @@ std::vector<Observation> observe_steps(const JsonValue& file, const std::filesys
   const auto steps = file.at("cases").items();
   const Options each = for_one_of_many(options);
   return mapped(steps, [&](const JsonValue& step) {
+    const auto predictor = std::make_shared<StepPredictor>(step, folder, each, notes);
+    const auto predict = [predictor](const Parameters& parameters, Fidelity,
+                                     const std::vector<std::size_t>&) {
+      const StepTiming timing = predictor->time(parameters);
+      return std::vector<Prediction>{{.time = timing.step, .interval = timing.interval}};
+    };
     return Observation{
         .kind = Observation::Kind::Step,
         .name = step.find("id") ? step.at("id").as_text() : step.place(),
         .site = file.find("site") ? file.at("site").as_text() : std::string(kLocalSite),
         .source = file.find("source") ? file.at("source").as_text() : file.place(),
         .points = {{.measured = Duration::from_ms(step.at("step_ms").as_number(kMeasuredStepMs)),
-                    .tolerance = kStepTolerance,
+                    .tolerance = predictor->has_experts() ? kExpertStepTolerance : kStepTolerance,
                     .weight = std::min(1.0, kMostStepsCounted / static_cast<double>(steps.size()))}},
-        .predict = step_predictor(step, folder, each, notes),
+        .predict = predict,
         // A step's one figure cannot tell a slow link from slow compute, which takes most of it.
         .fits = kComputePrefix};
   });

@@ -23,6 +23,7 @@ constexpr double kWorthwhileGain = 0.001;
 constexpr int kCorrectionRound = 2;
 /// The curves' tolerances allow for differences between sites. Within one site those are what is sought.
 constexpr double kOneSiteTolerance = 0.5;
+constexpr double kOneSiteStepTolerance = 0.02;
 /// No fit goes further than this factor's logarithm from the prior.
 constexpr double kFurthestFromPrior = 7;
 
@@ -66,6 +67,8 @@ std::vector<Misfit> fit_misfits(const std::vector<Observation>& observations, co
   for (std::size_t i = 0; i < observations.size(); ++i) {
     if (observations[i].kind == Observation::Kind::Curve && !is_left_out(i)) ++curves[observations[i].site];
   }
+  const bool one_site = std::ranges::all_of(
+      observations, [&](const Observation& each) { return each.site == observations.front().site; });
   std::vector<Misfit> misfits;
   for (std::size_t i = 0; i < observations.size(); ++i) {
     const Observation& each = observations[i];
@@ -76,6 +79,7 @@ std::vector<Misfit> fit_misfits(const std::vector<Observation>& observations, co
       misfits.push_back({.error = std::log(predictions[i][k].time / point.measured),
                          .tolerance = point.tolerance * (curve && curves.size() == 1 ? kOneSiteTolerance : 1),
                          .weight = point.weight / (curve ? std::sqrt(curves[each.site]) : 1)});
+      if (one_site && each.kind == Observation::Kind::Step) misfits.back().tolerance = kOneSiteStepTolerance;
       if (!sensitivities[i].slopes.empty()) misfits.back().slopes = sensitivities[i].slopes[k];
       if (curve) make_relative(misfits.back());
     }

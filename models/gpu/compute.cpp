@@ -102,8 +102,8 @@ double us_per_flop(double tflops) { return 1e-6 / tflops; }
 
 void declare_compute_parameters(ParameterTable& table) {
   table.add(kMatmulEfficiency, kAttentionEfficiency, kPyTorchAttention, kPyTorchPasses, kNarrowSpeedup,
-            kExpertLaunch, kMemoryEfficiency, kKernelGap, kSpeedVariation, kLeastComputeShare, kReservedMemory,
-            kComputeSpread, kExpertSpread);
+            kExpertLaunch, kMemoryEfficiency, kKernelGap, kSpeedVariation, kLeastComputeShare,
+            kReservedMemory, kComputeSpread, kExpertSpread);
 }
 
 Bytes reserved_gpu_memory(const Parameters& parameters) { return kReservedMemory.in(parameters); }

@@ -92,17 +92,22 @@ class ExpertTest(StackTest):
     def test_experts_have_a_split_of_their_own(self):
         result = self.step({"ep": 4, "expert_tp": 2}, model=MIXTRAL)
         size = 2 * 1024 * 2 * 4096 * 2
-        self.assertEqual(self.calls(result, "etp"), {(name, size): 2 * 32 * 2 for name in ("all_gather", "reduce_scatter")})
+        self.assertEqual(
+            self.calls(result, "etp"), {(name, size): 2 * 32 * 2 for name in ("all_gather", "reduce_scatter")}
+        )
 
     def test_deepep_takes_what_simulate_gives_with_the_configs_node_limit(self):
         keys = {"model": DEEPSEEK | {"n_group": 8, "topk_group": 4}, "global_batch": 64, "sequence": 4096}
         deepep, alltoall = (
-            self.on("dgx-h100", {"ep": 64}, "--nodes", 8, dispatcher=name, **keys) for name in ("deepep", "alltoall")
+            self.on("dgx-h100", {"ep": 64}, "--nodes", 8, dispatcher=name, **keys)
+            for name in ("deepep", "alltoall")
         )
         experts = {"count": 256, "top_k": 8, "hidden": 7168, "tokens": 4096, "mode": "throughput"}
         experts |= {"node_limit": 4, "dispatch_bits": 16}
         ops = [op for op in deepep["ops"] if op["group"] == "ep"]
-        self.assertEqual([(op["collective"], op["count"]) for op in ops], [("dispatch", 116), ("combine", 116)])
+        self.assertEqual(
+            [(op["collective"], op["count"]) for op in ops], [("dispatch", 116), ("combine", 116)]
+        )
         for op in ops:
             job = json.dumps({"collective": op["collective"], "experts": experts})
             [row] = self.result("simulate", "dgx-h100", "--nodes", 8, "--set", f"/job={job}")["results"]
@@ -120,7 +125,9 @@ class ExpertTest(StackTest):
 
 class ComputeTest(StackTest):
     def parts(self, system, *flags, **keys):
-        return self.on(system, {}, "--devices", 0, *flags, model=LLAMA, sequence=8192, **keys)["compute_parts_ms"]
+        return self.on(system, {}, "--devices", 0, *flags, model=LLAMA, sequence=8192, **keys)[
+            "compute_parts_ms"
+        ]
 
     def test_more_power_and_faster_exponentials_set_gb300_apart(self):
         old, new = (self.parts(system, "--nodes", 1) for system in ("gb200-nvl72", "gb300-nvl72"))
@@ -137,7 +144,9 @@ class ComputeTest(StackTest):
             return self.step({}, model=LLAMA, stack=stack, recompute=recompute)
 
         plain, selective = step("pytorch", "none"), step("pytorch", "selective")
-        self.assertLess(selective["memory_parts_GiB"]["activations"], 0.7 * plain["memory_parts_GiB"]["activations"])
+        self.assertLess(
+            selective["memory_parts_GiB"]["activations"], 0.7 * plain["memory_parts_GiB"]["activations"]
+        )
         self.assertEqual(selective["compute_parts_ms"]["attention"], plain["compute_parts_ms"]["attention"])
         self.assertIn("none", self.note(step("megatron", "selective"), "needless-recompute"))
 
@@ -159,7 +168,9 @@ class ComputeTest(StackTest):
         profile = self.folder / "profile.json"
         self.output("calibrate", "--from", steps, "--output", profile)
         keys |= {"sequence": 8192, "global_batch": 64}
-        before, after = (self.on("dgx-h100", {"tp": 2}, *flags, **keys) for flags in ([], ["--profile", profile]))
+        before, after = (
+            self.on("dgx-h100", {"tp": 2}, *flags, **keys) for flags in ([], ["--profile", profile])
+        )
         self.assertAlmostEqual(after["step_ms"] / before["step_ms"], 1.2, delta=0.04)
 
 

@@ -81,7 +81,7 @@ class ModelTest(StepTest):
     def test_tensor_parallel_calls(self):
         # Four to a layer, one for the embedding and one for the head, for each of 16 micro-batches.
         self.assertEqual(self.calls(self.step({"tp": 8}), "tp"), {("all_reduce", ACTIVATIONS): 16 * 34})
-        again = self.step({"tp": 8}, recompute="full", sequence_parallel=True)
+        again = self.step({"tp": 8}, recompute="full", sequence_parallel=True, stack="pytorch")
         expected = {(name, ACTIVATIONS): 16 * 50 for name in ("all_gather", "reduce_scatter")}
         self.assertEqual(self.calls(again, "tp"), expected)
         for op in again["ops"]:
@@ -89,7 +89,7 @@ class ModelTest(StepTest):
 
     def test_data_parallel_calls(self):
         def of_layers(sharding):
-            calls = self.calls(self.step({"dp": 8}, sharding=sharding), "dp")
+            calls = self.calls(self.step({"dp": 8}, sharding=sharding, gradient_dtype="bfloat16"), "dp")
             return {name: count for (name, size), count in calls.items() if size == LAYER}
 
         self.assertEqual(of_layers("none"), {"all_reduce": 8})
@@ -104,8 +104,10 @@ class ModelTest(StepTest):
     def test_experts_may_be_an_axis_or_be_cut_out_of_dp(self):
         result = self.step({"ep": 4, "dp": 2}, model=MIXTRAL)
         self.assertEqual(self.calls(result, "ep"), {("alltoall", 1024 * 2 * 4096 * 2): 2 * 32 * 4})
-        self.assertEqual(self.calls(result, "edp"), {("all_reduce", 2 * 3 * 4096 * 14336 * 2): 32})
-        self.assertIn("experts", self.note(result, "compute-unfitted"))
+        self.assertEqual(self.calls(result, "edp"), {("all_reduce", 2 * 3 * 4096 * 14336 * 4): 32})
+        dense = self.step({}, model=LLAMA)
+        widths = [each["interval_ms"][1] / each["interval_ms"][0] for each in (dense, result)]
+        self.assertGreater(widths[1], widths[0])
         self.assertEqual(self.step({"ep": 4, "dp": 8}, model=MIXTRAL)["step_ms"], result["step_ms"])
 
     def test_the_bubble_comes_out_of_the_schedule(self):
@@ -169,12 +171,12 @@ class ModelTest(StepTest):
     def test_memory_follows_sharding_and_recompute(self):
         plain = self.step({}, model=LLAMA)
         state = sum(plain["memory_parts_GiB"][part] for part in ("weights", "gradients", "optimizer"))
-        self.assertAlmostEqual(state, 16 * plain["model_parameters"] / 2**30, places=2)
+        self.assertAlmostEqual(state, 18 * plain["model_parameters"] / 2**30, places=2)
         self.assertFalse(plain["fits"])
         self.assertIn("GiB", self.note(plain, "does-not-fit"))
         sharded = self.step({}, model=LLAMA, sharding="fsdp")
         self.assertTrue(sharded["fits"])
-        self.assertAlmostEqual(sharded["memory_parts_GiB"]["optimizer"], 12 * state / 16 / 8, places=2)
+        self.assertAlmostEqual(sharded["memory_parts_GiB"]["optimizer"], 12 * state / 18 / 8, places=2)
         again = self.step({}, model=LLAMA, sharding="fsdp", recompute="full")
         self.assertLess(
             again["memory_parts_GiB"]["activations"], sharded["memory_parts_GiB"]["activations"] / 3
@@ -335,7 +337,7 @@ class SearchTest(StepTest):
             self.file_with("w.json", best["measures"]["train"]["workload"]),
         )
         self.assertEqual(self.result("step", *files)["step_ms"], best["step_ms"]["train"])
-        self.assertRegex(self.output("study", study), r"1 +1 +fsdp .* dp 8 +compute \d+%")
+        self.assertRegex(self.output("study", study), r"1 +1 +fsdp .* dp 8 .*compute \d+%")
         first = next(csv.DictReader(io.StringIO(self.output("study", study, "--format", "csv"))))
         self.assertAlmostEqual(float(first["train_step_ms"]), best["step_ms"]["train"], places=1)
         self.output(
