@@ -82,8 +82,9 @@ std::vector<Observation> observe_steps(const JsonValue& file, const std::filesys
                     .tolerance = predictor->has_experts() ? kExpertStepTolerance : kStepTolerance,
                     .weight = std::min(1.0, kMostStepsCounted / static_cast<double>(steps.size()))}},
         .predict = predict,
-        // A step's one figure cannot tell a slow link from slow compute, which takes most of it.
-        .fits = kComputePrefix};
+        // A step's one figure cannot tell a slow link from slow compute, which takes most of it. With
+        // experts, it says little about dense models.
+        .fits = predictor->has_experts() ? "compute.expert_" : kComputePrefix};
   });
 }
 

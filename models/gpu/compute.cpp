@@ -42,6 +42,12 @@ constexpr Handle<Duration> kExpertLaunch{
     .meaning = "How long a GPU waits in each pass while its host starts the kernels of one expert",
     .priors = {100},
     .spread = 0.3};
+constexpr Handle<double> kExpertSlowdown{
+    .name = "compute.expert_slowdown",
+    .meaning =
+        "How much longer a model with experts computes, through padding, uneven load and unfused kernels",
+    .priors = {1},
+    .spread = 0.5};
 constexpr GpuHandle<double> kMemoryEfficiency{
     .name = "compute.{}.memory_efficiency",
     .meaning = "The share of the datasheet's memory bandwidth at which a layer's tensors move",
@@ -102,8 +108,8 @@ double us_per_flop(double tflops) { return 1e-6 / tflops; }
 
 void declare_compute_parameters(ParameterTable& table) {
   table.add(kMatmulEfficiency, kAttentionEfficiency, kPyTorchAttention, kPyTorchPasses, kNarrowSpeedup,
-            kExpertLaunch, kMemoryEfficiency, kKernelGap, kSpeedVariation, kLeastComputeShare,
-            kReservedMemory, kComputeSpread, kExpertSpread);
+            kExpertSlowdown, kExpertLaunch, kMemoryEfficiency, kKernelGap, kSpeedVariation,
+            kLeastComputeShare, kReservedMemory, kComputeSpread, kExpertSpread);
 }
 
 Bytes reserved_gpu_memory(const Parameters& parameters) { return kReservedMemory.in(parameters); }
@@ -143,7 +149,10 @@ ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int
   each_.elementwise = each_.operands * (is_plain ? kPyTorchPasses.in(parameters) : 1);
   each_.kernels = kKernelGap.in(parameters).us();
   const bool has_experts = training.model.experts.has_value();
-  if (has_experts) each_.experts = kExpertLaunch.in(parameters).us();
+  if (has_experts) {
+    each_ = each_ * kExpertSlowdown.in(parameters);
+    each_.experts = kExpertLaunch.in(parameters).us();
+  }
   each_ = each_ * (1 + kSpeedVariation.in(parameters)*deviations_of_slowest(gpus));
   block_pool_ = {sheet.multiprocessors, kLeastComputeShare.in(parameters)};
 

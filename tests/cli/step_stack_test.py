@@ -173,6 +173,19 @@ class ComputeTest(StackTest):
         )
         self.assertAlmostEqual(after["step_ms"] / before["step_ms"], 1.2, delta=0.04)
 
+    def test_a_slow_step_with_experts_leaves_dense_models_alone(self):
+        predicted = self.on("dgx-h100", {"ep": 8}, model=QWEN)["step_ms"]
+        workload = json.loads(self.workload({"ep": 8}, model=QWEN).read_text())
+        case = {"scenario": {"node": {"preset": "dgx-h100"}}, "workload": workload, "step_ms": 2 * predicted}
+        profile = ["--profile", self.folder / "profile.json"]
+        self.output(
+            "calibrate", "--from", self.file_with("steps.json", {"cases": [case]}), "--output", profile[1]
+        )
+        self.assertAlmostEqual(
+            self.on("dgx-h100", {"ep": 8}, *profile, model=QWEN)["step_ms"] / predicted, 2, delta=0.05
+        )
+        self.assertEqual(self.on("dgx-h100", {}, *profile)["step_ms"], self.on("dgx-h100", {})["step_ms"])
+
 
 class FlagTest(StackTest):
     def test_flags_give_what_an_edited_file_does(self):
