@@ -35,6 +35,9 @@ class Command {
   /// May throw Error.
   virtual Exit run() = 0;
 
+  /// The user's question under which the program's help lists it.
+  std::string_view heading;
+
  protected:
   /// Prints the result in the format that was asked for, then the warnings among `notes`.
   void print(const std::function<std::string(Format)>& write, const Notes& notes = {}) const {

@@ -43,6 +43,7 @@ std::string example_text(std::string_view example) {
 Binding bind_command(CLI::App& root, Command& command, const std::vector<std::string_view>& typed) {
   const Command::About about = command.about();
   Binding binding{&command, root.add_subcommand(std::string(about.name), std::string(about.summary))};
+  binding.app->group(std::string(command.heading));
   // It would inherit the program's.
   binding.app->footer("");
   // Declaring every command's flags would take longer than a small simulation.
@@ -121,7 +122,7 @@ Command* parse_command_line(const std::vector<std::unique_ptr<Command>>& command
                             const char* const* argv) {
   CLI::App root(COLLSIM_DESCRIPTION, "collsim");
   root.set_version_flag("--version", "collsim " COLLSIM_VERSION);
-  root.footer(example_text("collsim simulate dgx-h100 --nodes 4\ncollsim simulate --help"));
+  root.footer(example_text("collsim doctor\ncollsim simulate dgx-h100 --nodes 4\ncollsim simulate --help"));
   root.get_formatter()->column_width(34);
   // Leftovers are refused here, with a suggestion.
   root.allow_extras()->require_subcommand(0, 1);
@@ -130,6 +131,7 @@ Command* parse_command_line(const std::vector<std::unique_ptr<Command>>& command
       mapped(commands, [&](const auto& command) { return bind_command(root, *command, typed); });
 
   try {
+    if (argc == 1) throw CLI::CallForHelp();
     root.parse(arguments_to_parse({argv + 1, argv + argc}, bindings));
   } catch (const CLI::Success& request) {
     root.exit(request);

@@ -1,6 +1,5 @@
 #include "cli/program.hpp"
 
-#include <array>
 #include <csignal>
 #include <new>
 
@@ -8,7 +7,6 @@
 #include "cli/console.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "core/mapped.hpp"
 #include "core/parallel.hpp"
 #include "report/formats/text.hpp"
 
@@ -37,11 +35,18 @@ Exit exit_for(Error::Kind kind) {
 }  // namespace
 
 std::vector<std::unique_ptr<Command>> all_commands() {
-  constexpr std::array kMakers = {simulate_command, plan_command,   explain_command,   doctor_command,
-                                  compare_command,  accept_command, study_command,     step_command,
-                                  share_command,    tune_command,   calibrate_command, accuracy_command,
-                                  fabric_command,   place_command,  export_command,    presets_command};
-  return mapped(kMakers, [](const auto make) { return make(); });
+  using Makers = std::initializer_list<std::unique_ptr<Command> (*)()>;
+  std::vector<std::unique_ptr<Command>> commands;
+  const auto add = [&](std::string_view heading, Makers makers) {
+    for (const auto make : makers) commands.emplace_back(make())->heading = heading;
+  };
+  add("Predict what you should get", {simulate_command, plan_command, step_command, share_command});
+  add("Diagnose why you get less",
+      {doctor_command, explain_command, compare_command, accept_command, fabric_command});
+  add("Decide what to buy or change", {study_command, place_command, tune_command});
+  add("Calibrate to your hardware", {calibrate_command, accuracy_command});
+  add("Look up and convert", {presets_command, export_command});
+  return commands;
 }
 
 Exit run_guarded(const std::function<Exit()>& work, const std::function<void(const std::string&)>& fail) {

@@ -5,7 +5,8 @@ find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_native NO_EXTRAS python/native/module.cpp python/native/call.cpp)
 target_link_libraries(_native PRIVATE collsim_cli)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
-target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+# Unlike a RUNPATH, an RPATH also serves the libraries that these copies need.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 add_custom_target(wheel_contents DEPENDS _native)
 

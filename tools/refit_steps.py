@@ -60,7 +60,9 @@ def figures(sources: list[Json], fit: Json) -> str:
 def refit(root: Path, scratch: Path) -> None:
     files = sorted((root / "measurements/steps").glob("*.json"))
     sources = [json.loads(path.read_text()) for path in files]
-    fit = fit_family("compute", files, scratch / "fit.json", "--folds", len(files))
+    # The two sources with experts differ twofold in this, so only a user's own steps should set it.
+    flags = ["--keep", "compute.expert_slowdown", "--folds", len(files)]
+    fit = fit_family("compute", files, scratch / "fit.json", *flags)
     found = {row["name"]: row["new"] for row in fit["parameters"] if row["status"] == "fitted"}
     found |= spreads([case for source in sources for case in source["cases"]], fit, scratch)
     write_family(root, "compute", "measurements/steps", dict(sorted(found.items())), fit)

@@ -22,7 +22,11 @@ class FrameTest(ProgramTest):
         self.assertRegex(self.output("--version"), r"^collsim \d+\.\d+\.\d+\n$")
 
     def test_every_command_has_help_with_an_example(self):
-        overview = self.output("--help")
+        overview = self.output()
+        self.assertEqual(overview, self.output("--help"))
+        self.assertRegex(
+            overview, r"(?s)\nPredict.*  step .*\nDiagnose.*  doctor .*\nDecide.*  study .*\nCalibrate"
+        )
         for command in COMMANDS.split():
             with self.subTest(command):
                 self.assertRegex(overview, rf"\n  {command} ")
@@ -32,7 +36,6 @@ class FrameTest(ProgramTest):
 
     def test_mistakes_name_their_place_and_cause(self):
         for line, *mentions in [
-            ("", "simulate, plan"),
             ("simulat dgx-h100", 'did you mean "simulate"'),
             ("--nodes 2 simulate dgx-h100", "start with a command"),
             ("simulate", "SYSTEM"),

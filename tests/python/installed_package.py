@@ -64,7 +64,7 @@ class PackageTest(unittest.TestCase):
 
     def test_it_loads_none_of_our_libraries_from_the_system(self):
         loaded = [line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
-        for name in ("libfmt", "libprotobuf-lite", "libpugixml"):
+        for name in ("libfmt", "libhwloc", "libprotobuf-lite", "libpugixml", "libudev", "libyaml-cpp"):
             [folder] = {Path(file).parent for file in loaded if name in file}
             self.assertEqual(folder, Path(collsim.__file__).parent / "lib")
 
