@@ -105,8 +105,8 @@ class SendRecv : public Schedule {
     std::vector<int> turns;
     /// The batch before it in its lane and round, or -1.
     int follows = -1;
-    /// The lanes that have this many batches, and so are busy beside it.
-    int lanes_at_once = 1;
+    /// A rank's network transfers in this batch and in those at the same place of the other lanes.
+    int networked_at_once = 0;
   };
   struct Pairs {
     std::vector<Rank> from;
@@ -143,16 +143,36 @@ class SendRecv : public Schedule {
                                                                           : kRootedTransfersPerRound;
     const std::size_t per_round =
         std::max<std::int64_t>(1, turns / std::ssize(lanes[0][0].turns) / busy_lanes_);
+    const std::vector<int> networked = networked_by_place(lanes);
     for (std::vector<Batch>& lane : lanes) {
       rounds_.resize(std::max(rounds_.size(), (lane.size() - 1) / per_round + 1));
       for (std::size_t index = 0; index < lane.size(); ++index) {
-        lane[index].lanes_at_once = static_cast<int>(std::ranges::count_if(
-            lanes, [&](const std::vector<Batch>& each) { return each.size() > index; }));
+        lane[index].networked_at_once = networked[index];
         std::vector<Batch>& round = rounds_[index / per_round];
         if (index % per_round > 0) lane[index].follows = static_cast<int>(round.size()) - 1;
         round.push_back(std::move(lane[index]));
       }
     }
+  }
+
+  /// Of the root, or of rank 0 in an alltoall. A transfer within the domain needs no proxy.
+  [[nodiscard]] std::vector<int> networked_by_place(const std::vector<std::vector<Batch>>& lanes) const {
+    const Rank rank = shape().collective == Collective::AllToAll ? 0 : shape().root;
+    std::vector<int> networked;
+    for (const std::vector<Batch>& lane : lanes) {
+      networked.resize(std::max(networked.size(), lane.size()));
+      for (std::size_t index = 0; index < lane.size(); ++index) {
+        for (const int turn : lane[index].turns) {
+          const Rank peer = peer_of(turn, rank);
+          networked[index] += peer != kNoRank && crosses_domains(rank, peer) ? 1 : 0;
+        }
+      }
+    }
+    return networked;
+  }
+
+  [[nodiscard]] Rank peer_of(int turn, Rank rank) const {
+    return shape().collective == Collective::Gather ? order_.sender(turn, rank) : order_.receiver(turn, rank);
   }
 
   [[nodiscard]] Pairs pairs_of(const Batch& batch) const {
@@ -166,7 +186,7 @@ class SendRecv : public Schedule {
     for (const Rank rank : ranks) {
       int networked = 0;
       for (const int turn : batch.turns) {
-        const Rank peer = gathers ? order_.sender(turn, rank) : order_.receiver(turn, rank);
+        const Rank peer = peer_of(turn, rank);
         if (peer == kNoRank) continue;
         pairs.from.push_back(gathers ? peer : rank);
         pairs.to.push_back(gathers ? rank : peer);
@@ -175,9 +195,7 @@ class SendRecv : public Schedule {
       pairs.networked = std::max(pairs.networked, networked);
     }
     if (!rooted && std::ssize(ranks) < plan().size()) add_arrivals(batch, ranks, pairs);
-    const auto remote = static_cast<int>(plan().size() - std::ssize(plan().domains.front().ranks));
-    const int at_once = std::clamp(remote, 1, batch.lanes_at_once * static_cast<int>(batch.turns.size()));
-    pairs.per_proxy = static_cast<int>(divide_up(at_once, proxies_));
+    pairs.per_proxy = static_cast<int>(divide_up(std::max(1, batch.networked_at_once), proxies_));
     return pairs;
   }
 

@@ -73,7 +73,8 @@ TEST_CASE("registered buffers spare a block that is the limit its copies") {
 
 TEST_CASE("runs on registered buffers do not borrow the evidence of ordinary ones") {
   const auto errors = [](const std::string& registration) {
-    const Scenario scenario = preset_with("dgx-h100", 1, {{"/job/register", registration}});
+    // Of this GPU, only ordinary runs are measured.
+    const Scenario scenario = preset_with("dgx-b200", 1, {{"/job/register", registration}});
     return Simulator(scenario).run({Collective::AllReduce, kKiB}).errors;
   };
   CHECK(std::ranges::any_of(errors("none"), &ErrorTerm::measured));
