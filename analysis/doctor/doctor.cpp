@@ -54,6 +54,7 @@ class Doctor {
       : machine_(machine), design_(design), predictor_(options) {}
 
   Checkup examine() && {
+    const Machine whole = machine_;
     Machine plain = machine_;
     plain.variables.clear();
     plain.topology_file.reset();
@@ -68,7 +69,7 @@ class Doctor {
     predict();
     hold_to_reference();
     judge_measurement();
-    for (Check& reading : take_readings(machine_, hardware, predictor_.options().parameters)) {
+    for (Check& reading : take_readings(whole, hardware, predictor_.options().parameters)) {
       const auto says_more = [&](const Check& check) {
         return check.code == reading.code && check.status <= reading.status;
       };
@@ -192,7 +193,9 @@ class Doctor {
       } else if (check.cost.value_or(0) >= repair->least_cost) {
         ++repair;
         continue;
-      } else if (repair->code != kVariablesCode && repair->code != "topology-file") {
+      } else if (repair->code != kVariablesCode && repair->code != "topology-file" &&
+                 repair->device.empty()) {
+        // The readings list those others.
         result_.checks.push_back(check);
       }
       repair = repairs_.erase(repair);
@@ -233,7 +236,7 @@ class Doctor {
       Repairs all;
       for (const Repair& each : repairs_) {
         // A change of the layout could work round a broken part, and hide its cost.
-        if (each.of_scenario && !repair.of_scenario) continue;
+        if (each.of_scenario && !repair.of_scenario && each.code != "numa") continue;
         (subject(each) == subject(repair) ? own : others).push_back(each);
         all.push_back(each);
       }
@@ -308,7 +311,7 @@ class Doctor {
       check.fix = "set NCCL_TOPO_FILE to the provider's topology of this instance type";
     } else {
       check.text = same_parts ? fmt::format("{} gives more with the same GPUs and ports", name)
-                              : fmt::format("{} has {}", name, parts);
+                              : fmt::format("this machine differs from {}, which has {}", name, parts);
       check.fix = design_
                       ? "collsim export SYSTEM --to dot draws each, and collsim explain local names the limit"
                       : "give --design to say what was ordered";

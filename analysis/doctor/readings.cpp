@@ -19,7 +19,8 @@
 namespace collsim::detail {
 namespace {
 
-constexpr const char* kAsRoot = "sudo -E collsim doctor";
+/// sudo has a PATH of its own.
+constexpr const char* kAsRoot = "sudo -E $(which collsim) doctor";
 constexpr const char* kAskTheHost = "run collsim doctor on the host, or describe the server with --design";
 
 class Readings {
@@ -63,12 +64,7 @@ class Readings {
   }
 
   void count_gpus() {
-    // A card of another model may drive a screen.
-    std::map<std::string_view, std::ptrdiff_t> models;
-    std::ptrdiff_t on_bus = 0;
-    for (const Machine::Device& device : machine_.devices) {
-      if (lspci::is_nvidia_gpu(function_of(device))) on_bus = std::max(on_bus, ++models[device.description]);
-    }
+    const std::ptrdiff_t on_bus = gpus_on_bus(machine_);
     const bool has_nvswitch = std::ranges::any_of(machine_.devices, lspci::is_nvswitch, function_of);
     const std::ptrdiff_t board = has_nvswitch || on_bus > 4 ? divide_up(on_bus, std::ptrdiff_t{8}) * 8 : 4;
     const char* look = "look for Xid errors with sudo dmesg | grep NVRM, and power the machine off and on";
@@ -115,8 +111,7 @@ class Readings {
 
   void read_nvlinks() {
     if (gpus_ == 1 || node_.gpu.nvlinks == 0) return;
-    const auto answers = [](const Machine::Gpu& gpu) { return gpu.nvlinks.has_value(); };
-    if (std::ranges::none_of(machine_.gpus, answers) && (is_on_board(node_) || machine_.gpus.empty())) {
+    if (!machine_.shows_nvlinks() && (is_on_board(node_) || machine_.gpus.empty())) {
       unknown("nvlinks", "the driver does not show the NVLinks", "nvidia-smi nvlink --status");
     } else {
       ok("nvlinks", node_.nvlinks.empty() ? "no NVLink bridges"
@@ -158,6 +153,10 @@ class Readings {
       unknown("nic-down", "no RDMA port shows here", kAskTheHost);
     }
     if (up == 0) return;
+    if (!machine_.has_verbs) {
+      unknown("rdma-devices", "/dev/infiniband is missing, which only a job inside one machine can afford",
+              "start the container with --device /dev/infiniband");
+    }
     if (!system_.imported->doubt.empty()) {
       unknown("all-nics-port-rate", "the ports run below the top rate of their chip",
               "mlxlink -d DEVICE shows what card and cable can do; --design says what was ordered");
@@ -221,6 +220,17 @@ class Readings {
     ok("nccl-variables", machine_.variables.empty()
                              ? "no NCCL variable set"
                              : in_words(mapped(machine_.variables, &Machine::Variable::name), 3) + " set");
+    for (const auto& [name, value, source] : machine_.variables) {
+      // NCCL reads a number's digits alone, also those of the port that ends a list.
+      const std::size_t stray = value.find_first_of("\r#");
+      if (stray == std::string::npos ||
+          (name == "NCCL_IB_HCA" && scan::contains(value.substr(value.rfind(',', stray) + 1), ":")))
+        continue;
+      fault("nccl-conf",
+            fmt::format("NCCL takes the {} after {} in {} as part of the value",
+                        value[stray] == '#' ? "comment" : "carriage return", name, source),
+            "delete it; dos2unix removes carriage returns, and a comment needs a line of its own");
+    }
     if (const auto& file = machine_.topology_file; file && file->text.empty()) {
       unknown("topology-file",
               fmt::format("NCCL_TOPO_FILE names {}, which holds no topology here", file->path),
@@ -272,6 +282,15 @@ class Readings {
 bool is_on_board(const NodeSpec& node) {
   const GpuEntry* part = find_gpu(node.gpu.base);
   return part != nullptr && part->board != GpuEntry::Board::None;
+}
+
+std::ptrdiff_t gpus_on_bus(const Machine& machine) {
+  std::map<std::string_view, std::ptrdiff_t> models;
+  std::ptrdiff_t most = 0;
+  for (const Machine::Device& device : machine.devices) {
+    if (lspci::is_nvidia_gpu(function_of(device))) most = std::max(most, ++models[device.description]);
+  }
+  return most;
 }
 
 std::string gpus_and_ports(const Scenario& system, const std::string& gpu_name) {

@@ -11,6 +11,8 @@ std::string describe_hardware(const Machine& machine, const Scenario& system);
 
 /// Whether the GPU's part is a module on an NVLink board, and not a card.
 bool is_on_board(const NodeSpec& node);
+/// Those of the commonest model, since a card of another may drive a screen.
+std::ptrdiff_t gpus_on_bus(const Machine& machine);
 /// Whether the tree that was read is the one that the bytes cross.
 inline bool shows_wiring(const Machine& machine) { return machine.shows_tree && !machine.is_virtual; }
 

@@ -33,7 +33,8 @@ void add_variable_repairs(const Machine& machine, std::vector<Repair>& repairs) 
                                 ? "unset " + variable.name
                                 : fmt::format("delete {} from {}", variable.name, variable.source);
     repairs.push_back(
-        {kVariablesCode, fmt::format("{}={} is set in {}", variable.name, variable.value, variable.source),
+        {kVariablesCode,
+         fmt::format("{}={} is set in {}", variable.name, trim(variable.value), variable.source),
          lists_ports ? "list every port of the compute fabric there" : fix,
          lists_ports ? kCostOfPortList : kCostOfSetting, [name = variable.name](Machine& mended) {
            std::erase_if(mended.variables, [&](const auto& each) { return each.name == name; });
@@ -48,7 +49,7 @@ void add_variable_repairs(const Machine& machine, std::vector<Repair>& repairs) 
                      [](Machine& mended) { mended.topology_file.reset(); }});
 }
 
-/// Many cards have a second port without a cable, so a card is held to the others of its chip.
+/// Many cards have a second port without a cable, so a card is held to most others of its chip.
 void add_port_repairs(const Machine& machine, std::vector<Repair>& repairs) {
   using Port = Machine::Port;
   if (!machine.ports) return;
@@ -58,30 +59,32 @@ void add_port_repairs(const Machine& machine, std::vector<Repair>& repairs) {
   std::map<std::string_view, int> up;
   for (const Port& port : ports)
     up[card_of(port)] += is_verbs(port) && port.state == Port::State::Active ? 1 : 0;
-  const bool any_up = std::ranges::any_of(up, [](const auto& card) { return card.second > 0; });
   std::map<std::string_view, int> mended_ports;
   for (std::size_t at = 0; at < ports.size(); ++at) {
     const Port& port = ports[at];
     if (!is_verbs(port) || port.state == Port::State::Active) continue;
-    int due = any_up ? 1 : 0;
+    std::map<std::string_view, int> peers;
     std::optional<Bandwidth> speed;
     for (const Port& peer : ports) {
       if (!is_verbs(peer) || peer.state != Port::State::Active || peer.layer != port.layer ||
           machine.device(peer.bus_id)->description != machine.device(port.bus_id)->description)
         continue;
-      due = std::max(due, up[card_of(peer)]);
+      peers[card_of(peer)] = up[card_of(peer)];
       speed = std::max(speed, peer.speed);
     }
     const bool has_link = port.state != Port::State::Down;
+    const int own_ports = up[card_of(port)] + (has_link ? 0 : mended_ports[card_of(port)]++);
+    const auto ahead =
+        std::ranges::count_if(peers, [&](const auto& peer) { return peer.second > own_ports; });
     // A card of which no like is up serves another network, or none.
-    if (!has_link && (!speed || up[card_of(port)] + mended_ports[card_of(port)]++ >= due)) continue;
+    if (!has_link && (!speed || 2 * ahead < std::ssize(peers))) continue;
     repairs.push_back(
         {"nic-down",
          has_link ? "a link that no subnet manager has set up" : "no link",
          has_link ? "start the subnet manager (opensm, or the switch's); sminfo must find it"
                   : fmt::format("check the cable and the switch's port; mlxlink -d {} names the cause",
                                 port.bus_id),
-         has_link ? 0 : kCostOfUsedPort,
+         kCostOfUsedPort,
          [=](Machine& mended) {
            Port& own = mended.ports->at(at);
            own.state = Port::State::Active;
@@ -90,7 +93,9 @@ void add_port_repairs(const Machine& machine, std::vector<Repair>& repairs) {
          {},
          port.name});
   }
-  if (machine.has_verbs || !any_up) return;
+  const bool any_up = std::ranges::any_of(up, [](const auto& card) { return card.second > 0; });
+  // A container with only some of the GPUs is seldom meant to reach other machines.
+  if (machine.has_verbs || !any_up || std::ssize(machine.gpus) < gpus_on_bus(machine)) return;
   repairs.push_back({"rdma-devices", "/dev/infiniband is missing, so NCCL cannot use RDMA",
                      "sudo modprobe ib_uverbs, or start the container with --device /dev/infiniband", 0,
                      [](Machine& mended) { mended.has_verbs = true; }});
@@ -111,10 +116,8 @@ void add_nvlink_repair(const Machine& machine, const NodeSpec& node, std::vector
       names.push_back(fmt::format("gpu{}", item.number));
     });
   }
-  const bool answers =
-      std::ranges::any_of(machine.gpus, [](const auto& gpu) { return gpu.nvlinks.has_value(); });
   const bool on_switch = std::ranges::count(node.nvlinks, NvlinkBundle::kSwitch, &NvlinkBundle::peer) > 0;
-  if (bare.empty() || !answers || on_switch || gpu_numbers(node).size() == 1) return;
+  if (bare.empty() || !machine.shows_nvlinks() || on_switch || gpu_numbers(node).size() == 1) return;
   const std::string text = flaw_text(names, "no NVLink up");
   if (is_on_board(node)) {
     repairs.push_back(
@@ -225,15 +228,26 @@ std::vector<Repair> setting_repairs(const Machine& machine, const NodeSpec& node
 std::vector<Repair> link_repairs(const Scenario& system) {
   // By the flaws' own label: the name that the machine's tools use, and the bus id.
   std::map<std::string, std::pair<std::string, std::string>> devices;
+  // By card: what its link carries beyond the rates that its ports should have.
+  std::map<std::string_view, double> spare_gbits;
   for_each_item(system.node, [&](const Item& item) {
     if (item.kind == Item::Kind::Gpu) devices[fmt::format("gpu{}", item.number)].second = item.bus_id;
     if (item.kind == Item::Kind::Switch) devices["the switch " + switch_label(item)].second = item.bus_id;
     for (const NetPort& port : item.ports)
       devices[fmt::format("nic{}", port.number)] = {port.name, item.bus_id};
+    spare_gbits[scan::until(item.bus_id, ".")] = nic_speed_for(item.link).gbits();
+  });
+  for_each_item(system.imported->designed, [&](const Item& item) {
+    for (const NetPort& port : item.ports)
+      spare_gbits[scan::until(item.bus_id, ".")] -= port.speed.gbits() * members_of(port);
   });
   std::vector<Repair> repairs;
-  for (const NodeFlaw& flaw : system.imported->flaws) {
-    if (flaw.devices.front() == "the node" || flaw.code == "gdr-off") continue;
+  for (NodeFlaw flaw : system.imported->flaws) {
+    // Cards for storage and management are often given only the lanes that they need.
+    std::erase_if(flaw.devices, [&](const std::string& label) {
+      return flaw.code == "nic-pcie" && spare_gbits[scan::until(devices[label].second, ".")] >= 0;
+    });
+    if (flaw.devices.empty() || flaw.devices.front() == "the node" || flaw.code == "gdr-off") continue;
     const auto names = mapped(flaw.devices, [&](const std::string& label) {
       return devices[label].first.empty() ? label : devices[label].first;
     });

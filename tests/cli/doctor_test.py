@@ -121,6 +121,62 @@ class DoctorTest(MachineTest):
         server = hgx(dict.fromkeys(range(8), (Gpu(), Nic(states=("4: ACTIVE", DOWN)))))
         self.assertEqual(self.doctor(server)[1], {})
 
+    def test_cards_for_storage_are_no_fault(self):
+        for name, card in (
+            ("with more ports up", Nic(states=("4: ACTIVE",) * 2, gbits=100)),
+            ("on few lanes", Nic(lanes=8, gbits=100)),
+            ("without a subnet manager", Nic(states=("2: INIT",))),
+            ("down", Nic(states=(DOWN, DOWN))),
+        ):
+            with self.subTest(name):
+                server = hgx(dict.fromkeys(range(8), (Gpu(), Nic(states=("4: ACTIVE", DOWN)))))
+                server.sockets[0].append(card)
+                result, faults = self.doctor(server)
+                self.assertEqual(faults, {})
+                [ports] = [check["text"] for check in result["checks"] if check["code"] == "nic-down"]
+                self.assertIn("RDMA ports up", ports)
+
+    def test_a_slow_port_does_not_excuse_a_narrow_link(self):
+        _, faults = self.doctor(hgx({3: [Gpu(), Nic(lanes=8, gbits=200)]}))
+        self.assertEqual(set(faults), {"nic-pcie", "nic-port-rate"})
+        self.assertTrue(all(fault["cost"] > 0.1 for fault in faults.values()))
+
+    def test_a_card_is_held_to_the_ports_of_most(self):
+        pairs = dict.fromkeys(range(8), (Gpu(), Nic(states=("4: ACTIVE",) * 2, gbits=200)))
+        server = hgx(pairs | {3: [Gpu(), Nic(states=("4: ACTIVE", DOWN), gbits=200)]})
+        self.assertEqual(self.only_fault("nic-down", server)[1]["text"], "mlx5_7 has no link")
+
+    def test_only_a_container_with_all_gpus_needs_rdma(self):
+        some = hgx(dict.fromkeys(range(2, 8), (Gpu(state="hidden"), Nic())))
+        for server, status in ((hgx(), "fault"), (some, "unknown")):
+            environment = self.environment(server)
+            shutil.rmtree(environment["HWLOC_FSROOT"] + "/dev")
+            self.assertEqual(self.doctor(server, **environment)[0]["status"]["rdma-devices"], status)
+
+    def test_numa_does_not_hide_the_cost_of_a_narrow_link(self):
+        _, faults = self.doctor(Server([[Gpu(lanes=8, nvlinks=[])] * 4] * 2, gpu="a100-pcie", cpu="rome"))
+        self.assertIn("numa", faults)
+        self.assertGreater(faults["gpu-pcie"]["cost"], 0.1)
+
+    def test_sleeping_nvlinks_are_up(self):
+        self.assertEqual(self.doctor(hgx(files={"nvml/1/up0": 2}))[1], {})
+
+    def test_nccl_conf_is_read_as_nccl_reads_it(self):
+        def with_conf(text):
+            return hgx(files={"etc/nccl.conf": text})
+
+        harmless = (
+            "# NCCL_P2P_DISABLE=1\r\nNCCL_CROSS_NIC=2\r\n\r\nNCCL_IB_HCA=mlx5:1\r\nexport NCCL_ALGO=Tree"
+        )
+        self.assertEqual(set(self.doctor(with_conf(harmless))[0]["status"].values()), {"ok"})
+        _, fault = self.only_fault("nccl-variables", with_conf("NCCL_IB_DISABLE=1 # For a test\r\n"))
+        self.assertEqual(fault["text"], "NCCL_IB_DISABLE=1 is set in /etc/nccl.conf")
+        for line, stray in (
+            ("NCCL_IB_HCA=mlx5\r\n", "carriage return"),
+            ("NCCL_PROTO=^LL # Slow", "comment"),
+        ):
+            self.assertIn(stray, self.doctor(with_conf(line))[1]["nccl-conf"]["text"])
+
     def test_acs_is_a_fault_for_root_and_unknown_to_others(self):
         self.assertGreater(self.only_fault("acs-on", hgx(acs=True))[1]["cost"], 0.1)
         result, faults = self.doctor(hgx(acs=True, as_root=False))
@@ -271,8 +327,9 @@ class MeasuringTest(MachineTest):
         self.assertIn("1 x NVIDIA H100 80GB HBM3", self.output("doctor", "--probe", "none", env=environment))
 
     def test_busy_gpus_and_a_failed_run_measure_nothing(self):
-        result, _ = self.doctor(hgx({0: [Gpu(load=90), Nic()]}), probe=self.probe(hgx(), busbw=100))
-        self.assertEqual(result["status"]["measured"], "unknown")
+        for busy in (Gpu(load=90), Gpu(memory=90)):
+            result, _ = self.doctor(hgx({0: [busy, Nic()]}), probe=self.probe(hgx(), busbw=100))
+            self.assertEqual(result["status"]["measured"], "unknown")
         self.assertFalse((self.folder / "arguments").exists())
         for probe in (self.probe(hgx(), skipped=["it passed its time limit"]), "/bin/false", "/bin/true"):
             result, faults = self.doctor(hgx(), probe=probe)
@@ -301,12 +358,28 @@ class SystemTest(MachineTest):
             ["doctor", "--save", self.file_with("notes.txt", "mine")], "--force", env=environment
         )
 
+    def test_no_secret_is_saved_or_shown(self):
+        saved = self.folder / "saved.json"
+        server = hgx(
+            files={"etc/nccl.conf": "NCCL_EXPORTER=https://me:sesame@host\nNCCL_NTHREADS=256 # sesame"}
+        )
+        result, _ = self.doctor(server, "--save", saved, NCCL_PROFILER_TOKEN="sesame", HF_TOKEN="sesame")
+        self.assertNotIn("sesame", saved.read_text() + json.dumps(result))
+        values = {each["name"]: each["value"] for each in json.loads(saved.read_text())["variables"]}
+        self.assertEqual(
+            values, {"NCCL_EXPORTER": "(hidden)", "NCCL_NTHREADS": "256", "NCCL_PROFILER_TOKEN": "(hidden)"}
+        )
+
     def test_bad_saved_files_are_refused(self):
         good = json.loads((SEEDS / "saved_machine/bridged.json").read_text())
         for change, cause in (
             ({"version": 2}, "/version"),
             ({"devices": [{"bus_id": "0000:00:01.0", "secondary": 256}]}, "/devices/0/secondary"),
-            ({"devices": [{"bus_id": "first"}]}, "not a bus id"),
+            ({"devices": [{"bus_id": "first"}]}, "/devices/0/bus_id: is not a bus id"),
+            ({"devices": good["devices"] * 2}, "appears twice"),
+            ({"gpu": []}, "unknown key"),
+            ({"cpu": {"vendr": "GenuineIntel"}}, "/cpu"),
+            ({"gpus": [{"bus_id": "0000:ee:00.0"}]}, "/gpus/0/bus_id: is not among the devices"),
             ({"ports": [{}] * 4097}, "limit of 4096"),
         ):
             self.assert_refused(["simulate", self.file_with("saved.json", good | change)], cause)

@@ -27,7 +27,9 @@ class Gpu:
     nvlinks: list | None = None
     # "lost" has fallen off the bus, and "hidden" is outside the container.
     state: str = "ok"
+    # Both in per cent.
     load: int = 0
+    memory: int = 1
 
 
 @dataclass
@@ -216,7 +218,7 @@ class Server:
                 "pci0": f"{bus_id} {device:x}10de",
                 "generation0": generation,
             }
-            answers |= {"max_lanes0": 16, "lanes0": gpu.lanes, "load0": gpu.load}
+            answers |= {"max_lanes0": 16, "lanes0": gpu.lanes, "load0": gpu.load, "memory0": gpu.memory}
             ends = ["switch"] * links if gpu.nvlinks is None else gpu.nvlinks
             answers |= {f"up{link}": int(link < len(ends)) for link in range(links)}
             answers |= {

@@ -66,6 +66,14 @@ int nvmlDeviceGetMaxPcieLinkGeneration(void* gpu, int* value) {
 int nvmlDeviceGetMaxPcieLinkWidth(void* gpu, int* value) { return number_of(gpu, "max_lanes", 0, value); }
 int nvmlDeviceGetCurrPcieLinkWidth(void* gpu, int* value) { return number_of(gpu, "lanes", 0, value); }
 int nvmlDeviceGetUtilizationRates(void* gpu, int* rates) { return number_of(gpu, "load", 0, rates); }
+int nvmlDeviceGetMemoryInfo(void* gpu, unsigned long long* memory) {
+  int percent = 0;
+  const int status = number_of(gpu, "memory", 0, &percent);
+  memory[0] = 100;
+  memory[1] = 100 - percent;
+  memory[2] = percent;
+  return status;
+}
 int nvmlDeviceGetNvLinkState(void* gpu, int link, int* is_up) { return number_of(gpu, "up", link, is_up); }
 int nvmlDeviceGetNvLinkRemotePciInfo_v2(void* gpu, int link, struct PciInfo* pci) {
   return pci_of(gpu, "end", link, pci);

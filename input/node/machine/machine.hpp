@@ -1,6 +1,7 @@
 // What a server says of itself, before any of it is judged. What it did not say is empty.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -124,6 +125,10 @@ struct Machine {
       if (each.bus_id == bus_id) return &each;
     }
     return nullptr;
+  }
+
+  [[nodiscard]] bool shows_nvlinks() const {
+    return std::ranges::any_of(gpus, [](const Gpu& gpu) { return gpu.nvlinks.has_value(); });
   }
 };
 

@@ -1,12 +1,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
+#include <limits>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "input/node/machine/host_files.hpp"
 #include "input/node/machine/local.hpp"
+#include "spec/variables.hpp"
 
 namespace collsim::detail {
 namespace host {
@@ -86,9 +89,24 @@ std::map<std::string, Machine::Variable> settings() {
   for (const std::string& file :
        {named.empty() ? variable("HOME") + "/.nccl.conf" : named, std::string("/etc/nccl.conf")}) {
     const std::string lines = bytes(rooted(file));
-    for (std::string_view rest = lines; !rest.empty();) take(scan::until(scan::take_line(rest), "\r"), file);
+    // NCCL keeps a carriage return as part of the value.
+    for (const std::string_view line : split(lines, '\n')) take(line, file);
   }
   return found;
+}
+
+/// What may be saved and shown of a value, since any variable may hold a secret.
+std::string public_value(const Machine::Variable& variable) {
+  // These are all that the model reads as text.
+  constexpr std::array<std::string_view, 9> kTexts = {
+      "NCCL_ALGO",          "NCCL_PROTO",         "NCCL_IB_HCA",       "NCCL_NET",           "NCCL_P2P_LEVEL",
+      "NCCL_NET_GDR_LEVEL", "NCCL_SOCKET_IFNAME", "NCCL_TUNER_PLUGIN", "OFI_NCCL_TUNER_TYPE"};
+  // NCCL reads a number's digits, and ignores what follows.
+  const std::string_view number = scan::until(trim(variable.value), " \t#");
+  const auto value = parse_variable_number(number);
+  if (value && *value <= std::numeric_limits<int>::max()) return std::string(number);
+  if (std::ranges::count(kTexts, variable.name) == 0) return "(hidden)";
+  return variable.value.substr(0, scan::until(variable.value, "#").size() + 1);
 }
 
 }  // namespace
@@ -98,8 +116,9 @@ void read_nccl_setup(const std::string& libnccl, Machine& machine) {
   host::find_library(libnccl, machine);
   auto settings = host::settings();
   for (const auto& [name, variable] : settings) {
-    if (is_nccl_variable(name) && !variable.value.empty() && machine.variables.size() < kMostMachineEntries)
-      machine.variables.push_back(variable);
+    if (is_nccl_variable(name) && !trim(variable.value).empty() &&
+        machine.variables.size() < kMostMachineEntries)
+      machine.variables.push_back({name, host::public_value(variable), variable.source});
   }
   const std::string named = settings["NCCL_TOPO_FILE"].value;
   const std::string path = named.empty() ? "/var/run/nvidia-topologyd/virtualTopology.xml" : named;

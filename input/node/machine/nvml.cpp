@@ -78,7 +78,8 @@ std::optional<std::vector<std::string>> read_nvlinks(const Library& library, Han
   for (unsigned link = 0; link < kMostLinks; ++link) {
     const auto is_up = library.get<int>("nvmlDeviceGetNvLinkState", gpu, link);
     if (is_up && !ends) ends.emplace();
-    if (!ends || is_up != 1) continue;
+    // An idle link may sleep, which is a third state.
+    if (!ends || is_up.value_or(0) == 0) continue;
     const auto kind = library.get<int>("nvmlDeviceGetNvLinkRemoteDeviceType", gpu, link);
     const auto far = library.get<PciInfo>("nvmlDeviceGetNvLinkRemotePciInfo_v2", gpu, link);
     const bool has_address = far && far->device <= kLastDevice && far->short_bus_id[0] != 0;
@@ -121,7 +122,10 @@ void add_gpu(const Library& library, Handle handle, Machine& machine) {
 
   constexpr unsigned kIdlePercent = 10;
   const auto load = library.get<std::array<unsigned, 2>>("nvmlDeviceGetUtilizationRates", handle);
-  machine.gpus_are_busy = machine.gpus_are_busy || (load && load->front() > kIdlePercent);
+  // A job that waits for requests shows only in the memory, which is given as total, free and used.
+  const auto memory = library.get<std::array<std::uint64_t, 3>>("nvmlDeviceGetMemoryInfo", handle);
+  if ((load && load->front() > kIdlePercent) || (memory && memory->back() > memory->front() / 4))
+    machine.gpus_are_busy = true;
   machine.gpus.push_back(std::move(gpu));
 }
 

@@ -117,8 +117,7 @@ class MachineReader {
   }
 
   void read_nvlinks(NodeDraft& draft) const {
-    if (std::ranges::none_of(machine_.gpus, [](const Machine::Gpu& gpu) { return gpu.nvlinks.has_value(); }))
-      return;
+    if (!machine_.shows_nvlinks()) return;
     std::map<std::string, int> numbers;
     for_each_item(draft, [&](const Item& item) {
       if (item.kind == Item::Kind::Gpu) numbers[item.bus_id] = item.number;
@@ -162,8 +161,8 @@ class MachineReader {
     for (const auto& [name, value, source] : machine_.variables) {
       if (!is_nccl_variable(name)) throw Error(machine_.place, quote(name) + " is not a variable of NCCL's");
       draft.defaults.push_back(
-          {{"/job/env/" + name, json_string(value), fmt::format("{} in {}", name, source)},
-           fmt::format("{}={}, as in {}", name, value, source)});
+          {{"/job/env/" + name, json_string(std::string(trim(value))), fmt::format("{} in {}", name, source)},
+           fmt::format("{}={}, as in {}", name, trim(value), source)});
     }
     if (const auto& file = machine_.topology_file; file && !file->text.empty())
       draft.topology_file = std::make_shared<NodeDraft>(read_nccl_xml(file->text, file->path));
@@ -181,9 +180,7 @@ class MachineReader {
 NodeDraft draft_of_machine(const Machine& machine) { return MachineReader(machine).read(); }
 
 lspci::Function function_of(const Machine::Device& device) {
-  const auto address = lspci::address_in(device.bus_id);
-  if (!address) throw Error(quote(device.bus_id) + " is not a bus id such as 0000:3b:00.0");
-  return {.bus_id = *address,
+  return {.bus_id = lspci::address_in(device.bus_id).value(),
           .kind = device.pci_class,
           .description = device.description,
           .subsystem = device.subsystem,

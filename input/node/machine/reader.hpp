@@ -8,7 +8,7 @@ namespace collsim::detail {
 
 NodeDraft draft_of_machine(const Machine& machine);
 
-/// A view of the device's texts. Throws Error for a bad bus id.
+/// A view of the device's texts.
 lspci::Function function_of(const Machine::Device& device);
 
 /// The network that the port serves. Empty for one that NCCL cannot use, whatever its state.

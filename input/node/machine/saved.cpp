@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "input/text/json/document.hpp"
 #include "input/text/json/text.hpp"
@@ -139,9 +140,13 @@ void read(const JsonValue& json, Value& value, int most = kMaxDeviceNumber - 1) 
       json.fail(fmt::format("more than the limit of {} entries", kMostMachineEntries));
     for (const JsonValue& item : items) read(item, value.emplace_back());
   } else {
+    std::vector<std::string> keys;
+    if (std::same_as<Value, Machine>) keys = {"version", "tool"};
     fields(value, [&](const char* key, auto& member, auto... limit) {
+      keys.emplace_back(key);
       if (const auto found = json.find(key)) read(*found, member, limit...);
     });
+    json.allow_keys(keys);
   }
 }
 
@@ -187,6 +192,19 @@ Machine read_saved_machine(std::string_view text, const std::string& origin) {
   root.check_version();
   Machine machine{.place = origin};
   saved::read(root, machine);
+  std::set<std::string> bus_ids;
+  for (const JsonValue& device : root.at("devices").items()) {
+    const JsonValue id = device.at("bus_id");
+    if (!lspci::address_in(id.as_string())) id.fail("is not a bus id such as 0000:3b:00.0");
+    if (!bus_ids.insert(id.as_string()).second) id.fail("appears twice");
+  }
+  for (const char* list : {"gpus", "ports"}) {
+    const auto entries = root.find(list);
+    for (const JsonValue& entry : entries ? entries->items() : std::vector<JsonValue>()) {
+      const JsonValue id = entry.at("bus_id");
+      if (!bus_ids.contains(id.as_string())) id.fail("is not among the devices");
+    }
+  }
   return machine;
 }
 
