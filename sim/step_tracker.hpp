@@ -99,7 +99,7 @@ class StepTracker {
   void close_loop(State& state);
   bool try_end(State& state);
   /// Ends the group, or lets its next repeat begin.
-  void drained(GroupId group);
+  void drained(GroupId id);
 
   const FlowGraph& graph_;
   const std::function<void(std::int64_t)>& progress_;

@@ -296,9 +296,11 @@ std::ptrdiff_t gpus_on_bus(const Machine& machine) {
 std::string gpus_and_ports(const Scenario& system, const std::string& gpu_name) {
   const NodeSpec& node = system.node;
   std::string text = fmt::format("{} x {}", gpu_numbers(node).size(), gpu_name);
-  if (std::ranges::count(node.nvlinks, NvlinkBundle::kSwitch, &NvlinkBundle::peer) > 0) {
+  // A lone GPU's NVLinks lead nowhere that matters, and are mostly assumed.
+  const bool has_peers = gpu_numbers(node).size() > 1;
+  if (has_peers && std::ranges::count(node.nvlinks, NvlinkBundle::kSwitch, &NvlinkBundle::peer) > 0) {
     text += " on NVSwitch";
-  } else if (!node.nvlinks.empty()) {
+  } else if (has_peers && !node.nvlinks.empty()) {
     text += is_on_board(node) ? " on NVLink" : " with NVLink bridges";
   }
   std::map<double, int, std::greater<>> speeds;

@@ -142,6 +142,15 @@ PipelineTime follow_first_step(const FlowGraph& graph, const Contention& content
   return time;
 }
 
+/// `back` is how long the consumer's word takes to reach the producer.
+void add_rendezvous(Rendezvous kind, const BySharing& back, PipelineTime& time) {
+  if (kind == Rendezvous::None) return;
+  time.longest_rendezvous = std::max(time.longest_rendezvous, back.shared);
+  if (kind != Rendezvous::Kernel) return;
+  raise(time.rendezvous, back);
+  time.stops = true;
+}
+
 }  // namespace
 
 // The critical path runs from the first flow to the last, and dwells at one flow or in one credit loop.
@@ -186,14 +195,9 @@ PipelineTime time_pipeline(const FlowGraph& graph, const Contention& contention,
       raise(there.after_end, (upstream.cut_through ? at(flow).after_end : onward) + producer.latency);
       raise(there.after, there.after_end);
       if (upstream.cut_through) raise(there.after, onward + producer.latency - produced);
-      if (upstream.rendezvous == Rendezvous::Kernel) {
-        raise(time.rendezvous, back);
-        time.stops = true;
-      }
+      add_rendezvous(upstream.rendezvous, back, time);
       if (upstream.rendezvous == Rendezvous::Offer)
         raise(offered, back - overlap + produced * steps_per_repeat);
-      if (upstream.rendezvous != Rendezvous::None)
-        time.longest_rendezvous = std::max(time.longest_rendezvous, back.shared);
       time.longest_period = std::max(time.longest_period, loop.shared / window);
       if (loop.lockstep <= period * window || full_later < window) continue;
       const float loops = std::floor(full_later / window);

@@ -103,7 +103,10 @@ TEST_CASE("explain: a leaf's lack of aggregation trees is the reason given, not 
 TEST_CASE("explain: why SHARP switches gain nothing") {
   const auto unset = explained("scenarios/a100_hgx_4nodes.json", {kSharpSwitches});
   CHECK_THAT(said(unset), ContainsSubstring("NCCL_COLLNET_ENABLE is not 1"));
-  CHECK(gain_of(unset, "NCCL_COLLNET_ENABLE=1") > 0.2);
+  // No measured run has HDR's SHARP, so even this gain is within the fitted error.
+  REQUIRE(unset.uncertain.size() == 1);
+  CHECK_THAT(unset.uncertain.front().change, ContainsSubstring("NCCL_COLLNET_ENABLE=1"));
+  CHECK(unset.uncertain.front().gain.expected > 0.2);
   CHECK(std::ranges::count(unset.ruled_out, Algorithm::CollNetDirect, &RuledOut::algorithm) == 1);
 
   CHECK_THAT(said(explained("dgx-a100", {kSharpSwitches, kSharpVariable})), ContainsSubstring("single node"));

@@ -324,7 +324,9 @@ class MeasuringTest(MachineTest):
         environment = self.environment(server)
         shutil.rmtree(environment["HWLOC_FSROOT"] + "/sys")
         shutil.rmtree(environment["HWLOC_FSROOT"] + "/proc")
-        self.assertIn("1 x NVIDIA H100 80GB HBM3", self.output("doctor", "--probe", "none", env=environment))
+        self.assertIn(
+            "1 x NVIDIA H100 80GB HBM3, ", self.output("doctor", "--probe", "none", env=environment)
+        )
 
     def test_busy_gpus_and_a_failed_run_measure_nothing(self):
         for busy in (Gpu(load=90), Gpu(memory=90)):

@@ -116,6 +116,8 @@ class AnalysisFilesTest(ProgramTest):
         self.assertAlmostEqual(whole["tokens_per_second"] * whole["step_ms"] / 1000, 32 * 1024, delta=1)
         for key in workload["training"].keys() - {"global_batch", "sequence"}:
             others = {name: value for name, value in workload["training"].items() if name != key}
+            # The file's 32 bits are Megatron's default too.
+            others |= {key: "bfloat16"} if key == "gradient_dtype" else {}
             self.assertNotEqual(self.step(workload | {"training": others})["step_ms"], whole["step_ms"], key)
 
     def step(self, workload):
