@@ -133,7 +133,9 @@ CallCosts CallTimes::costs(sim::BlockPool gpu) const {
 }
 
 Notes CallTimes::notes_of_group(std::size_t group, const Simulator& simulator) const {
-  Notes notes = simulator.notes();
+  // The scenario's notes hold for the whole step, even if one group has no use for them.
+  Notes notes = system_->scenario().notes;
+  notes.merge(simulator.notes());
   if (!simulator.scenario().fabric.congestion_control) {
     notes.warn(
         "pauses-between-calls",

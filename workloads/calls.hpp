@@ -18,6 +18,10 @@ struct RankGroup {
   std::vector<std::vector<Rank>> communicators;
   /// The heads or experts that it splits, which any other size must divide too. 0 if there are none.
   int parts = 0;
+  /// What sets its size, if it is no axis of the workload.
+  std::string size_key;
+  /// It spans what the other groups leave, so no key sets its size.
+  bool is_remainder = false;
 
   [[nodiscard]] int size() const { return static_cast<int>(communicators.front().size()); }
 };

@@ -85,15 +85,17 @@ std::string layouts_inside_domains(const Scenario& scenario, const RankGroup& gr
     sizes.push_back(std::to_string(size));
     break;
   }
+  const bool is_axis = group.size_key.empty();
+  const std::string& key = is_axis ? group.name : group.size_key;
   std::vector<std::string> remedies;
-  if (!sizes.empty()) remedies.push_back(fmt::format("make {} {}", group.name, join(sizes, " or ")));
+  if (!sizes.empty()) remedies.push_back(fmt::format("make {} {}", key, join(sizes, " or ")));
   if (const auto used = domain / tile * tile; used > 0 && used < domain) {
     remedies.push_back(fmt::format("use {} GPUs of each domain (--set /node/nvlink/domain_nodes={})", used,
                                    used / per_node));
   }
-  if (stride > 1 && domain % group.size() == 0)
+  if (is_axis && stride > 1 && domain % group.size() == 0)
     remedies.push_back(fmt::format("put {} first in the order", group.name));
-  return remedies.empty() ? fmt::format("make {} 1", group.name) : join(remedies, ", or ");
+  return remedies.empty() ? fmt::format("make {} 1", key) : join(remedies, ", or ");
 }
 
 }  // namespace
@@ -168,8 +170,8 @@ void warn_of_straddling(const Scenario& scenario, const StepCalls& calls, Notes&
   for (std::size_t index = 0; domain > 0 && index < calls.groups.size(); ++index) {
     const RankGroup& group = calls.groups[index];
     const auto op = std::ranges::find(calls.ops, index, &StepCalls::Op::group);
-    // Single sends have no layout to change.
-    if (op == calls.ops.end() || !op->senders.empty()) continue;
+    // Single sends and remainders have no layout to change.
+    if (op == calls.ops.end() || !op->senders.empty() || group.is_remainder) continue;
     const auto straddling = std::ranges::count_if(group.communicators, [&](const std::vector<Rank>& ranks) {
       return std::ranges::count(ranks, domain_of_rank(ranks.front()), domain_of_rank) < std::ssize(ranks);
     });

@@ -11,8 +11,12 @@ namespace {
 
 StepCalls listed_calls(const Workload& workload) {
   StepCalls calls{.ranks = workload.ranks()};
-  for (const Workload::Group& group : workload.groups)
-    calls.groups.push_back({group.name, workload.communicators(group)});
+  for (const Workload::Group& group : workload.groups) {
+    const bool is_axis = calls.groups.size() < workload.axes.size();
+    calls.groups.push_back({.name = group.name,
+                            .communicators = workload.communicators(group),
+                            .size_key = is_axis ? "" : group.name});
+  }
   for (const Workload::Op& op : workload.ops)
     calls.ops.push_back({op.name, op.group, op.collective, op.size, static_cast<double>(op.count)});
   return calls;

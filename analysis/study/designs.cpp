@@ -111,7 +111,7 @@ std::string setting_phrase(const StudyRow& row, const StudySetting& setting) {
       {"/workload/parallel/ep", "{}-way expert parallelism"},
       {"/workload/parallel/dp", "{}-way data parallelism"},
       {"/workload/parallel/pp", "a pipeline of depth {}"},
-      {"/workload/parallel/expert_tp", "experts split {} ways"},
+      {"/workload/parallel/expert_tp", "{}-way splitting of experts"},
       {"/workload/parallel/shard", "sharding over {} GPUs"},
       {"/workload/training/micro_batch", "micro-batches of {}"},
       {"/workload/training/virtual_stages", "{}-way interleaving"},

@@ -138,8 +138,7 @@ ComputeModel::ComputeModel(const Parameters& parameters, const GpuPart& gpu, int
   const bool is_plain = training.stack == Stack::PyTorch;
   each_.matmul =
       us_per_flop(peak * sustained_share(kMatmulEfficiency.in(parameters, gpu.family), sheet, reference));
-  const bool is_narrow = training.fp8 && is_capable(gpu, Capability::Fp8);
-  each_.narrow = each_.matmul / (is_narrow ? kNarrowSpeedup.in(parameters) : 1);
+  each_.narrow = each_.matmul / (training.fp8 ? kNarrowSpeedup.in(parameters) : 1);
   each_.attention =
       us_per_flop(peak * sustained_share(kAttentionEfficiency.in(parameters, gpu.family), sheet, reference) *
                   (is_plain ? kPyTorchAttention.in(parameters, gpu.family) : 1) *

@@ -39,6 +39,23 @@ class TensorTest(StackTest):
         result = self.on("dgx-h100", {"tp": 8}, sequence_parallel=True, top={"dtype": "fp8"})
         self.assertEqual(self.calls(result, "tp")["all_gather", ACTIVATIONS // 2], 16 * 6 * 8)
 
+    def test_a_gpu_without_8_bit_products_runs_in_16_bits(self):
+        narrow, wide = (
+            self.step({"tp": 8}, sequence_parallel=True, top={"dtype": dtype})
+            for dtype in ("fp8", "bfloat16")
+        )
+        for key in ("step_ms", "ops", "memory_GiB"):
+            self.assertEqual(narrow[key], wide[key])
+        self.assertIn("16 bits", self.note(narrow, "no-fp8"))
+
+    def test_heads_of_keys_and_values_are_whole_or_copied(self):
+        model = MIXTRAL | {"hidden_size": 6144, "num_attention_heads": 48}
+        workload = self.workload({"tp": 6}, model=model)
+        self.assert_refused(
+            ["step", "dgx-a100", workload, "--nodes", 3], "tp 6", "8 heads of keys and values"
+        )
+        self.assertEqual(self.step({"tp": 16}, "--nodes", 2, model=model)["parallel"]["tp"], 16)
+
     def test_a_stage_sends_its_whole_activation_unless_the_sequence_is_split(self):
         for split, size in ((False, ACTIVATIONS), (True, ACTIVATIONS // 4)):
             result = self.step({"tp": 4, "pp": 2}, sequence_parallel=split)
@@ -114,6 +131,10 @@ class ExpertTest(StackTest):
             self.assertEqual(op["time_us"], row["time_us"])
         self.assertLess(deepep["exposed_ms_by_group"]["ep"], 0.6 * alltoall["exposed_ms_by_group"]["ep"])
 
+    def test_deepep_sends_16_bits_of_a_wider_model(self):
+        result = self.step({"ep": 8}, model=MIXTRAL, dispatcher="deepep", top={"dtype": "float"})
+        self.assertIn(("dispatch", 1024 * 4096 * 2), self.calls(result, "ep"))
+
     def test_overlap_needs_a_second_micro_batch(self):
         def step(batch):
             return self.step({"ep": 8}, model=MIXTRAL, overlap_experts=True, global_batch=batch)
@@ -185,6 +206,41 @@ class ComputeTest(StackTest):
             self.on("dgx-h100", {"ep": 8}, *profile, model=QWEN)["step_ms"] / predicted, 2, delta=0.05
         )
         self.assertEqual(self.on("dgx-h100", {}, *profile)["step_ms"], self.on("dgx-h100", {})["step_ms"])
+
+
+class NoteTest(StackTest):
+    def test_deepep_repeats_no_assumption(self):
+        result = self.step({"ep": 8}, model=MIXTRAL, dispatcher="deepep")
+        self.assertEqual(sum("releases plan differently" in text for text in result["assumptions"]), 1)
+
+    def test_overlap_that_megatron_lacks_is_named(self):
+        keys = {"model": MIXTRAL, "overlap_tensor": True, "overlap_pipeline": True, "overlap_experts": True}
+        parallel = {"tp": 2, "ep": 2, "pp": 2}
+        note = self.note(self.step(parallel, recompute="full", **keys), "overlap-unavailable")
+        self.assertRegex(note, "overlap_tensor.*overlap_pipeline.*in a pipeline.*full recompute")
+        for others in ({"sequence_parallel": True, "virtual_stages": 2}, {"stack": "pytorch"}):
+            self.assertNotIn("Megatron has no", str(self.step(parallel, **keys, **others)["warnings"]))
+
+    def test_layers_given_as_totals_have_no_attention_to_repeat(self):
+        model = {
+            "hidden_size": 1024,
+            "vocab_size": 1024,
+            "layers": [{"parameters": 1e7, "flops_per_token": 2e7}],
+        }
+        self.assertNotIn(
+            "repeats attention", str(self.step({}, model=model, recompute="selective")["warnings"])
+        )
+
+    def test_advice_against_straddling_names_only_keys_of_the_workload(self):
+        def advice(parallel, **keys):
+            result = self.on("gb200-nvl72", parallel, "--nodes", 32, global_batch=128, **keys)
+            return [text for text in result["warnings"] if "straddle" in text]
+
+        [of_experts] = advice({"ep": 64}, model=QWEN)
+        self.assertIn("group ep ", of_experts)
+        [of_shards] = advice({"shard": 64}, sharding="fsdp")
+        self.assertIn("make shard 8", of_shards)
+        self.assertIn("make expert_tp 8", advice({"expert_tp": 16}, model=MIXTRAL)[0])
 
 
 class FlagTest(StackTest):

@@ -23,6 +23,8 @@ constexpr double kElementwiseBackward = 1.5;
 constexpr double kFusedAttentionBackward = 2.5;
 /// Scores, their softmax and a mask of half their size.
 constexpr double kKeptScores = 2.5;
+/// In bytes. DeepEP has no kernels for wider tokens.
+constexpr double kDeepEpElement = 2;
 
 /// To how many tokens one attends, on average, under a causal mask.
 double attended_tokens(const Transformer::Attention& shape, int tokens) {
@@ -267,7 +269,7 @@ class BlockBuilder {
       auto& calls = overlaps_experts(training_, layout_) ? pass->throughout : pass->calls;
       if (training_.dispatcher == Dispatcher::DeepEp) {
         for (const Collective way : {Collective::Dispatch, Collective::Combine})
-          call(calls, {"tokens", ModelGroup::Ep, way, own_tokens_ * model_.hidden * element_});
+          call(calls, {"tokens", ModelGroup::Ep, way, own_tokens_ * model_.hidden * kDeepEpElement});
       } else {
         call(calls, {"tokens", ModelGroup::Ep, Collective::AllToAll, routed * element_, 2});
       }

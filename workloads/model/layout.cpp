@@ -65,6 +65,11 @@ void require_divided_model(const Layout& layout, const Training& training, const
       throw Error(place, fmt::format("{} {} does not divide the {} {}", axis, parts, whole, what));
   };
   require(layout.tp, "tp", model.heads, "attention heads");
+  // A GPU has whole heads of keys and values, or a copy of one.
+  for (const Transformer::Layer& layer : model.layers) {
+    if (const int heads = layer.attention.key_value_heads; heads > 0 && layout.tp % heads != 0)
+      require(layout.tp, "tp", heads, "heads of keys and values, and is no multiple of them");
+  }
   require(layout.cp, "cp", training.sequence, "tokens of a sequence");
   if (layout.cp > 1 && model.is_given_as_totals())
     throw Error(place, "cp must be 1, since the layers' totals do not say what their attention sends");
@@ -168,6 +173,11 @@ std::vector<RankGroup> model_groups(const Workload& workload, const Transformer&
   add_of_experts("tp");
   add("cp ep dp", 0, layout.shard);
   add_of_experts("dp", 0, expert_shard(layout));
+  const auto group_of = [&](ModelGroup name) -> RankGroup& { return groups[static_cast<std::size_t>(name)]; };
+  group_of(ModelGroup::ExpertTp).size_key = "expert_tp";
+  if (size_of(ModelGroup::Replicas, layout) > 1) group_of(ModelGroup::Dp).size_key = "shard";
+  for (const ModelGroup name : {ModelGroup::ExpertDp, ModelGroup::Replicas, ModelGroup::ExpertReplicas})
+    group_of(name).is_remainder = true;
   return groups;
 }
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/text.hpp"
 #include "predict/interval/error_model.hpp"
+#include "spec/parts.hpp"
 #include "workloads/model/memory.hpp"
 #include "workloads/model/model_graph.hpp"
 #include "workloads/placement.hpp"
@@ -34,6 +36,30 @@ double parameters_of(const Training& training) {
   return sum;
 }
 
+/// Without 8-bit tensor cores, nothing is narrowed.
+Training as_run_on(const GpuPart& gpu, Training training) {
+  training.fp8 = training.fp8 && is_capable(gpu, Capability::Fp8);
+  return training;
+}
+
+/// As in Megatron-LM's arguments.py and transformer_config.py.
+void warn_of_overlap_that_megatron_lacks(const Training& training, const Layout& layout, Notes& notes) {
+  if (training.stack != Stack::Megatron) return;
+  const bool has_plain_pipeline = layout.pp > 1 && training.virtual_stages == 1;
+  std::vector<std::string> lacking;
+  if (training.overlap_tensor && layout.tp > 1 && !training.sequence_parallel)
+    lacking.emplace_back("overlap_tensor without sequence_parallel");
+  if (training.overlap_pipeline && has_plain_pipeline)
+    lacking.emplace_back("overlap_pipeline without virtual_stages");
+  if (overlaps_experts(training, layout) && layout.ep > 1) {
+    if (has_plain_pipeline) lacking.emplace_back("overlap_experts in a pipeline without virtual_stages");
+    if (training.recompute == Recompute::Full) lacking.emplace_back("overlap_experts with full recompute");
+  }
+  if (lacking.empty()) return;
+  notes.warn("overlap-unavailable",
+             fmt::format("Megatron has no {}; the step is timed as if it had", join(lacking, ", and no ")));
+}
+
 void add_model_assumptions(const Pipeline& pipeline, Notes& notes) {
   const Training& training = pipeline.training();
   const Layout& layout = pipeline.layout();
@@ -41,8 +67,9 @@ void add_model_assumptions(const Pipeline& pipeline, Notes& notes) {
   if (training.model.experts) notes.assume("even-routing", "tokens spread evenly over the experts");
   if (training.overlap_experts && layout.ep > 1 && !overlaps_experts(training, layout))
     notes.warn("no-second-micro-batch", "overlap_experts has no effect with one micro-batch");
+  warn_of_overlap_that_megatron_lacks(training, layout, notes);
   if (training.recompute == Recompute::Selective && training.flash_attention &&
-      training.stack == Stack::Megatron) {
+      training.stack == Stack::Megatron && !training.model.is_given_as_totals()) {
     notes.warn("needless-recompute",
                "Megatron's selective recompute repeats attention, whose fused kernel keeps no scores anyway; "
                "\"none\" is faster and needs no more memory");
@@ -94,7 +121,8 @@ class PlacedModel {
  public:
   PlacedModel(const Scenario& scenario, const Workload& workload, const Training& training, Notes& notes)
       : gpu_(scenario.node.gpu),
-        pipeline_(training, fit_layout(scenario, workload, training)),
+        training_(as_run_on(gpu_, training)),
+        pipeline_(training_, fit_layout(scenario, workload, training)),
         calls_{ranks_of(scenario), model_groups(workload, training.model, pipeline_.layout())},
         slowdowns_(
             slowdowns_by_stage(scenario, calls_.groups[static_cast<std::size_t>(ModelGroup::Pp)], notes)) {}
@@ -145,6 +173,7 @@ class PlacedModel {
 
  private:
   GpuPart gpu_;
+  Training training_;
   Pipeline pipeline_;
   /// Without its operations.
   StepCalls calls_;
@@ -155,7 +184,8 @@ class PlacedModel {
 
 std::string memory_shortfall(const Scenario& scenario, const Workload& workload, const Training& training,
                              const Parameters& parameters) {
-  const Pipeline pipeline(training, fit_layout(scenario, workload, training));
+  const Training as_run = as_run_on(scenario.node.gpu, training);
+  const Pipeline pipeline(as_run, fit_layout(scenario, workload, training));
   return shortfall_text(fullest_gpu(pipeline, parameters), scenario.node.gpu);
 }
 
@@ -179,6 +209,8 @@ StepResult simulate_model_step(const Scenario& scenario, const Workload& workloa
   for (const ComputeWork& work : rated.built.work) figures.flops += work.flops() / figures.layout.pp;
   result.model = figures;
   if (!figures.fits()) result.notes.warn("does-not-fit", shortfall_text(figures.memory, gpu));
+  if (training.fp8 && !pipeline.training().fp8)
+    result.notes.warn("no-fp8", fmt::format("{} has no 8-bit products, so fp8 runs in 16 bits", gpu.name));
   result.notes.merge(rated.compute.notes());
   add_model_assumptions(pipeline, result.notes);
 

@@ -53,7 +53,7 @@ Transformer read_layer_totals(const JsonValue& json, Notes& notes) {
   }
   notes.assume("layer-totals",
                "a layer's FLOPs run as matrix products, and it moves and keeps the activations of a gated "
-               "feed-forward of its size; flash_attention and selective recompute have no effect");
+               "feed-forward of its size; flash_attention and Megatron's selective recompute have no effect");
   return model;
 }
 
