@@ -1,6 +1,7 @@
 #include "workloads/trace/trace_step.hpp"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 
@@ -72,9 +73,8 @@ class TraceReplay {
               double slowdown)
       : graph_(graph), steps_(trace.steps), scaling_(scaling), slowdown_(slowdown) {
     const auto as_recorded = [](const Task& task) { return task.time; };
-    const GraphRun run = run_graph(graph, {.time = as_recorded});
     StepTiming timing{.ops = std::vector<StepTiming::Op>(trace.calls.size())};
-    split_step(graph, run, 0, steps_, timing);
+    split_step(graph, run_graph(graph, {.time = as_recorded}), 0, steps_, timing);
     unmarked_ = std::clamp(timing.step - trace.marked / steps_, Duration(), timing.bubble);
     recorded_ = timing.step - unmarked_;
     if (!scaling.changes_times()) return;
@@ -195,6 +195,8 @@ StepResult replay_trace(const Scenario& scenario, const std::optional<Scenario>&
     origin = cut_to(recorded_on.value_or(scenario), ranks, recorded_on ? "--recorded-on" : trace.origin);
   result.graph = trace_graph(trace, found.ops);
   trace.activities = {};
+  // The deque's small blocks cannot serve the scheduler's large arrays, so they go back to the system.
+  malloc_trim(0);
   const KernelScaling scaling = scaling_of_kernels(scenario, recorded_on, trace, result.notes);
   const TraceReplay replay(result.graph, trace, scaling,
                            origin ? added_slowdown(scenario, *origin, result.notes) : 1);
