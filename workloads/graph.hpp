@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -62,6 +63,8 @@ struct TaskStream {
   /// Deques, because a long trace leaves no room for a vector to double.
   std::deque<Task> tasks;
   std::deque<Wait> waits;
+  /// Of weights and gradients: the stream of the stage's passes, which the step would wait for anyway.
+  std::optional<int> hidden_by;
 };
 
 struct StepGraph {

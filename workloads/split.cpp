@@ -23,6 +23,15 @@ std::vector<TaskRef> computations_of(const StepGraph& graph, const GraphRun& run
   return found;
 }
 
+/// `spans` follow each other.
+Duration busy_between(const std::vector<GraphRun::Span>& spans, Duration from, Duration to) {
+  Duration busy;
+  auto span = std::ranges::upper_bound(spans, from, {}, &GraphRun::Span::end);
+  for (; span != spans.end() && span->start < to; ++span)
+    busy += std::min(span->end, to) - std::max(span->start, from);
+  return busy;
+}
+
 }  // namespace
 
 void split_step(const StepGraph& graph, const GraphRun& run, int stage, int steps, StepTiming& timing) {
@@ -33,11 +42,21 @@ void split_step(const StepGraph& graph, const GraphRun& run, int stage, int step
       const Task& task = graph.task(ref);
       if (task.kind != Task::Kind::Call || (stream.in_passes && stream.stage != stage)) continue;
       const GraphRun::Span& span = run.span(ref);
-      timing.ops[task.op].exposed += (span.end - std::max(span.start, computed_until)) / steps;
+      const Duration from = std::max(span.start, computed_until);
+      Duration waited = span.end - from;
+      if (stream.hidden_by && stream.stage != stage)
+        waited = waited - std::min(waited, busy_between(run.spans[*stream.hidden_by], from, span.end));
+      timing.ops[task.op].exposed += waited / steps;
     }
   };
   for (const TaskRef ref : computations_of(graph, run, stage)) {
     const GraphRun::Span& span = run.span(ref);
+    if (graph.task(ref).kind == Task::Kind::Optimizer && graph.streams[run.last.stream].stage != stage) {
+      // Another stage ends the step, so nothing waits for this one's gradients.
+      timing.compute += (span.end - span.start) / steps;
+      computed_until += span.end - span.start;
+      continue;
+    }
     blame(span.cause);
     if (span.end <= computed_until) continue;
     timing.compute += (span.end - std::max(span.start, computed_until)) / steps;

@@ -87,6 +87,21 @@ class DataTest(StackTest):
         self.assertAlmostEqual(states[1] / states[0], 4, places=3)
         self.assertLess(hybrid["exposed_ms"], whole["exposed_ms"])
 
+    def test_slow_gradients_leave_the_bubble_alone(self):
+        keys = {"model": LLAMA, "sequence": 4096, "sharding": "optimizer", "top": {"compute_tflops": 200}}
+        fast, slow = (
+            self.on(system, {"pp": 2}, "--nodes", nodes, "--devices", devices, **keys)
+            for system, nodes, devices in [("dgx-h100", 1, "0,1,2,3"), ("dgx-a100", 4, "0")]
+        )
+        self.assertAlmostEqual(slow["bubble_ms"] / fast["bubble_ms"], 1, delta=0.01)
+        self.assertGreater(slow["exposed_ms"], 5 * fast["exposed_ms"])
+
+    def test_what_sharp_saves_comes_out_of_the_exposed_time(self):
+        workload = ROOT / "scenarios/workloads/dense_70b.json"
+        sharp = self.result("step", "dgx-h100", workload, "--nodes", 128, "--sharp")
+        step, exposed = (sharp["without_sharp"][key] - sharp[key] for key in ("step_ms", "exposed_ms"))
+        self.assertAlmostEqual(exposed / step, 1, delta=0.05)
+
 
 class ExpertTest(StackTest):
     def test_folded_experts_span_more_gpus_than_dp(self):

@@ -294,6 +294,9 @@ ModelGraph model_graph(const Pipeline& pipeline, const ComputeModel& compute,
     for (const char* name : kModelGroupNames) built.graph.streams.push_back({name, stage});
     for (const ModelGroup group : {ModelGroup::Tp, ModelGroup::Cp, ModelGroup::Ep})
       built.graph.streams[stream_of(stage, group)].in_passes = true;
+    for (const ModelGroup group :
+         {ModelGroup::Dp, ModelGroup::ExpertDp, ModelGroup::Replicas, ModelGroup::ExpertReplicas})
+      built.graph.streams[stream_of(stage, group)].hidden_by = compute_stream(stage);
     ops.begin_stage();
     StageBuilder(pipeline, compute, slowdowns[stage], stage, ops, built).build(hand_overs);
     built.times.push_back(compute.times(built.work.back() * slowdowns[stage]));
