@@ -55,6 +55,15 @@ class PackageTest(unittest.TestCase):
         self.assertEqual(repr(result), printed(*line))
         self.assertEqual(list(result.to_pandas()["bytes"]), [4 << 30])
 
+    def test_place_and_a_changed_step_give_what_their_commands_print(self):
+        placed = collsim.place("dgx-h100", hosts="gpu[1-8]", free="gpu[3-8]", nodes=2)
+        line = ["place", "dgx-h100", "--hosts", "gpu[1-8]", "--free", "gpu[3-8]", "--nodes", 2]
+        self.assertEqual(repr(placed), printed(*line))
+        workload = ROOT / "scenarios/workloads/fsdp_8b.json"
+        step = collsim.step("dgx-h100", workload, tp=2, global_batch=8, training={"sequence_parallel": True})
+        flags = ["--tp", 2, "--global-batch", 8, "--training", "sequence_parallel=true"]
+        self.assertEqual(repr(step), printed("step", "dgx-h100", workload, *flags))
+
     def test_a_schedule_goes_in_without_a_file(self):
         swap = collsim.Schedule("all_gather", 2, 2)
         for rank in (0, 1):
