@@ -58,10 +58,11 @@ bool is_matrix_comment(std::string_view line) {
 /// 0, 1, 2 or 1, 2, 3, as pandas and spreadsheets label rows and columns.
 bool counts_up(std::span<const std::string_view> cells) {
   const std::int64_t first = cells.empty() ? -1 : parse_integer(cells.front()).value_or(-1);
+  if (first != 0 && first != 1) return false;
   for (std::size_t at = 0; at < cells.size(); ++at) {
     if (parse_integer(cells[at]) != first + static_cast<std::int64_t>(at)) return false;
   }
-  return first == 0 || first == 1;
+  return true;
 }
 
 /// Takes out the marks between thousands, and makes a decimal comma a point.
