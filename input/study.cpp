@@ -295,7 +295,8 @@ Study read_study(const JsonValue& document, const std::filesystem::path& folder)
   if (const auto value = document.find("symmetry")) study.merge_symmetric = value->as_bool();
   // A lone design is ranked against nothing, and keeps the figure that every other command gives it.
   const auto has_choice = [](const SetAxis& axis) { return axis.values.size() > 1; };
-  study.tune = !study.place_axes.empty() || std::ranges::any_of(study.set_axes, has_choice);
+  study.tune = study.has_rivals =
+      !study.place_axes.empty() || std::ranges::any_of(study.set_axes, has_choice);
   if (const auto value = document.find("tune")) study.tune = value->as_bool();
   if (const auto value = document.find("prices")) study.prices = read_part_prices(*value);
   return study;

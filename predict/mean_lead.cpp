@@ -37,7 +37,8 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
       pause = std::max(pause, pace.latency + pace.credit_latency);
     const bool overlaps = flow > group.first && graph.pace(flow - 1).cut_through;
     const Duration way = pace.latency + (overlaps ? Duration() : own);
-    hop = {hop.first + way * pace.stands_for, std::max(hop.period, own + pace.gap + pause / steps)};
+    const Duration period = std::max(own + pace.gap, pace.interval + size / pace.turn_rate) + pause / steps;
+    hop = {hop.first + way * pace.stands_for, std::max(hop.period, period)};
     hops.push_back(hop);
   }
 
@@ -56,8 +57,7 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
                              hop.period * ((graph.waits(flow + 1).front().window - 1) * pace.stands_for);
       end = std::min(end, std::max(free, end - ahead * scale));
     }
-    // A flow that waits for offers is a NIC's, and no rank.
-    if (pace.rendezvous == sim::Rendezvous::Offer) continue;
+    if (pace.is_wire) continue;
     sum += end * pace.stands_for;
     ranks += pace.stands_for;
   }

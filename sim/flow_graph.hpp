@@ -76,6 +76,8 @@ struct Pace {
   /// `latency` after it ends.
   bool cut_through = false;
   Rendezvous rendezvous = Rendezvous::None;
+  /// It is a NIC's flow, and not a thread block's.
+  bool is_wire = false;
   /// In a chain that is cut short, how many of the whole chain's flows this one stands for. Only an estimate
   /// reads it.
   double stands_for = 1;

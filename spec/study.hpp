@@ -110,6 +110,8 @@ struct StudyDesign {
   std::optional<double> tolerance;
   /// Rank each variant at the best of the variables that a site would set for it.
   bool tune = true;
+  /// It has more than one variant.
+  bool has_rivals = true;
   /// How many leaders are examined more closely after screening.
   int confirm = 10;
   bool merge_symmetric = true;

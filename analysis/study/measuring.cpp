@@ -168,7 +168,7 @@ StudyRow::Result DesignTimer::typical_draw(StudyRow::Result first) const {
     return axis.values.front().setting.pointer == "/fabric/seed";
   };
   if (luck == first.row.errors.end() || luck->share < kLuckThatMatters || first.seed != 0 ||
-      std::ranges::any_of(study_.set_axes, varies_seed))
+      !study_.has_rivals || std::ranges::any_of(study_.set_axes, varies_seed))
     return first;
   const auto draw = [&](std::uint64_t seed, Detail detail) {
     Scenario reseeded = scenario_;

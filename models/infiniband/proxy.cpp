@@ -103,7 +103,8 @@ sim::Pace ProxyModel::pace(const Stream& stream, const NetworkWay& way) const {
           .credit_latency = credit_latency_ + way.latency,
           .interval = message_cost_ * (messages * kProxyVisits.in(parameters_)),
           .cut_through = protocol_ != Protocol::Simple,
-          .rendezvous = stream.awaits_offer && has_offers ? sim::Rendezvous::Offer : sim::Rendezvous::None};
+          .rendezvous = stream.awaits_offer && has_offers ? sim::Rendezvous::Offer : sim::Rendezvous::None,
+          .is_wire = true};
 }
 
 bool is_fetched(FabricSpec::Kind network, Bytes message) {

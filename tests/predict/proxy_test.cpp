@@ -45,6 +45,18 @@ TEST_CASE("Slingshot needs no offer, but fetches what exceeds a packet") {
   CHECK(sendrecv(kKiB * 4, "slingshot.rendezvous_latency") == Approx(1).margin(0.02));
 }
 
+TEST_CASE("a slow GPU does not lower the mean time of a reduce over sockets") {
+  const auto time = [](const std::string& faults) {
+    const Scenario scenario = preset_with("dgx-1v", 2,
+                                          {{"/fabric/kind", "tcp"},
+                                           {"/job/devices", "[3, 7]"},
+                                           {"/job/env/NCCL_PROTO", "LL"},
+                                           {"/faults", faults}});
+    return Simulator(scenario).run({Collective::Reduce, kKiB * 4}).time;
+  };
+  CHECK(time(R"([{"node": 0, "device": "gpu3", "slowdown": 1.5}])") > time("[]") * 0.99);
+}
+
 TEST_CASE("a broadcast takes a round trip per call, less what its root gets ahead") {
   // The root ends eight of 20 calls early, and the time is the mean of both ranks.
   for (const Engine engine : {Engine::Fast, Engine::Replay})
