@@ -37,7 +37,7 @@ Duration mean_lead(const sim::FlowGraph& graph, const std::vector<float>& link_w
       pause = std::max(pause, pace.latency + pace.credit_latency);
     const bool overlaps = flow > group.first && graph.pace(flow - 1).cut_through;
     const Duration way = pace.latency + (overlaps ? Duration() : own);
-    const Duration period = std::max(own + pace.gap, pace.interval + size / pace.turn_rate) + pause / steps;
+    const Duration period = std::max(own + pace.gap, pace.turn(size)) + pause / steps;
     hop = {hop.first + way * pace.stands_for, std::max(hop.period, period)};
     hops.push_back(hop);
   }

@@ -81,6 +81,9 @@ struct Pace {
   /// In a chain that is cut short, how many of the whole chain's flows this one stands for. Only an estimate
   /// reads it.
   double stands_for = 1;
+
+  /// The least time from the start of a step of this size to that of the next.
+  [[nodiscard]] Duration turn(Bytes step) const { return interval + step / turn_rate; }
   auto operator<=>(const Pace&) const = default;
 };
 

@@ -262,14 +262,7 @@ UserSchedule read_msccl(std::string_view text, const std::string& origin) {
 
 UserSchedule load_msccl(const std::string& source) {
   if (trim(source).starts_with('<')) return read_msccl(source, "schedule");
-  GzipFile file(source);
-  std::string text;
-  while (std::ssize(text) <= kLargestMscclFile.count() && !file.peek().empty()) {
-    const std::streamsize count = std::ssize(file.peek());
-    text.resize(text.size() + count);
-    file.sgetn(text.data() + text.size() - count, count);
-  }
-  return read_msccl(text, source);
+  return read_msccl(GzipFile(source).read_rest(kLargestMscclFile), source);
 }
 
 }  // namespace collsim::detail

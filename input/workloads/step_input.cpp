@@ -63,13 +63,9 @@ StepInput load_step_input(const std::filesystem::path& path, const std::vector<O
     }
   }
   // A pipe cannot be opened again.
-  std::string text;
-  for (std::string_view piece = file.peek(); !piece.empty(); piece = file.peek()) {
-    text.resize(text.size() + piece.size());
-    file.sgetn(text.data() + text.size() - piece.size(), std::ssize(piece));
-    if (std::ssize(text) > kLargestWorkload.count())
-      throw Error(path.string(), "is no trace, and a workload has at most " + format_size(kLargestWorkload));
-  }
+  const std::string text = file.read_rest(kLargestWorkload);
+  if (std::ssize(text) > kLargestWorkload.count())
+    throw Error(path.string(), "is no trace, and a workload has at most " + format_size(kLargestWorkload));
   return read_changed_workload(JsonValue::parse(text, path.string()), path.parent_path(), changes);
 }
 

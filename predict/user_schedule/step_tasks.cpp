@@ -116,7 +116,7 @@ class StepTaskBuilder {
     } else {
       const Bytes its_size = tasks_.graph.tasks[slice(before).transfer].bytes;
       wait(added.start, slice(before).end, pace(before).gap);
-      wait(added.start, slice(before).start, pace(before).interval + its_size / pace(before).turn_rate);
+      wait(added.start, slice(before).start, pace(before).turn(its_size));
     }
     tasks_.slices.push_back(added);
     return static_cast<int>(tasks_.slices.size() - 1);

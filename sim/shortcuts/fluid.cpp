@@ -59,7 +59,7 @@ LoneTransfer lone_transfer(const FlowGraph& graph, std::span<const double> lone_
   Bandwidth rate = rate_of(group.first);
   for (FlowId flow = group.first; flow < group.end; ++flow) {
     const Pace& pace = graph.pace(flow);
-    const Duration period = std::max(first / rate + pace.gap, pace.interval + first / pace.turn_rate);
+    const Duration period = std::max(first / rate + pace.gap, pace.turn(first));
     Duration dwell = period * later;
     slowest = std::max(slowest, period);
     const Bandwidth next_rate = flow + 1 < group.end ? rate_of(flow + 1) : rate;

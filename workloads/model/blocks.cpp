@@ -71,8 +71,8 @@ class BlockBuilder {
   Block embedding() && {
     block_.dense_parameters = per_gpu(model_.vocabulary) * model_.hidden;
     elementwise(3 * tokens_ * model_.hidden, 3);
-    combine_outputs(block_.forward.calls, tokens_);
-    gather_inputs(block_.backward.calls, tokens_);
+    combine_outputs(block_.forward.calls);
+    gather_inputs(block_.backward.calls);
     return finish();
   }
 
@@ -285,16 +285,16 @@ class BlockBuilder {
   }
 
   /// Transformer Engine narrows a product's input before it gathers it.
-  void gather_inputs(std::vector<BlockCall>& calls, double tokens) const {
+  void gather_inputs(std::vector<BlockCall>& calls) const {
     if (!training_.sequence_parallel) return;
     const double element = is_megatron_ ? input_element() : element_;
-    call(calls, {"activations", ModelGroup::Tp, Collective::AllGather, tokens * model_.hidden * element});
+    call(calls, {"activations", ModelGroup::Tp, Collective::AllGather, tokens_ * model_.hidden * element});
   }
 
-  void combine_outputs(std::vector<BlockCall>& calls, double tokens) const {
+  void combine_outputs(std::vector<BlockCall>& calls) const {
     const Collective collective =
         training_.sequence_parallel ? Collective::ReduceScatter : Collective::AllReduce;
-    call(calls, {"activations", ModelGroup::Tp, collective, tokens * model_.hidden * element_});
+    call(calls, {"activations", ModelGroup::Tp, collective, tokens_ * model_.hidden * element_});
   }
 
   [[nodiscard]] std::vector<BlockCall>& tensor_calls(BlockPass& pass) const {
@@ -302,16 +302,16 @@ class BlockBuilder {
   }
 
   void around_columns() {
-    gather_inputs(tensor_calls(block_.forward), tokens_);
-    if (is_megatron_) gather_inputs(block_.backward.tensor.calls, tokens_);
-    combine_outputs(is_megatron_ ? block_.backward.tensor.calls : tensor_calls(block_.backward), tokens_);
+    gather_inputs(tensor_calls(block_.forward));
+    if (is_megatron_) gather_inputs(block_.backward.tensor.calls);
+    combine_outputs(is_megatron_ ? block_.backward.tensor.calls : tensor_calls(block_.backward));
   }
 
   /// Around a pair of matrices that are split by columns and by rows.
   void tensor_parallel() {
     around_columns();
-    combine_outputs(tensor_calls(block_.forward), tokens_);
-    gather_inputs(tensor_calls(block_.backward), tokens_);
+    combine_outputs(tensor_calls(block_.forward));
+    gather_inputs(tensor_calls(block_.backward));
   }
 
   void recompute() {

@@ -121,8 +121,7 @@ class PlacedModel {
  public:
   PlacedModel(const Scenario& scenario, const Workload& workload, const Training& training, Notes& notes)
       : gpu_(scenario.node.gpu),
-        training_(as_run_on(gpu_, training)),
-        pipeline_(training_, fit_layout(scenario, workload, training)),
+        pipeline_(as_run_on(gpu_, training), fit_layout(scenario, workload, training)),
         calls_{ranks_of(scenario), model_groups(workload, training.model, pipeline_.layout())},
         slowdowns_(
             slowdowns_by_stage(scenario, calls_.groups[static_cast<std::size_t>(ModelGroup::Pp)], notes)) {}
@@ -173,7 +172,6 @@ class PlacedModel {
 
  private:
   GpuPart gpu_;
-  Training training_;
   Pipeline pipeline_;
   /// Without its operations.
   StepCalls calls_;
@@ -184,8 +182,7 @@ class PlacedModel {
 
 std::string memory_shortfall(const Scenario& scenario, const Workload& workload, const Training& training,
                              const Parameters& parameters) {
-  const Training as_run = as_run_on(scenario.node.gpu, training);
-  const Pipeline pipeline(as_run, fit_layout(scenario, workload, training));
+  const Pipeline pipeline(as_run_on(scenario.node.gpu, training), fit_layout(scenario, workload, training));
   return shortfall_text(fullest_gpu(pipeline, parameters), scenario.node.gpu);
 }
 

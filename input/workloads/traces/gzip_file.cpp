@@ -37,6 +37,15 @@ std::string_view GzipFile::peek() {
   return {gptr(), egptr()};
 }
 
+std::string GzipFile::read_rest(Bytes most) {
+  std::string text;
+  while (std::ssize(text) <= most.count() && !peek().empty()) {
+    text += peek();
+    setg(eback(), egptr(), egptr());
+  }
+  return text;
+}
+
 GzipFile::int_type GzipFile::underflow() {
   throw_if_stopped();
   const int count = gzread(file_.get(), buffer_.data(), buffer_.size());

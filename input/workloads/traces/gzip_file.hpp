@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/units.hpp"
+
 struct gzFile_s;
 
 namespace collsim::detail {
@@ -25,6 +27,8 @@ class GzipFile : public std::streambuf {
 
   /// Some of the text that comes next. It is not used up.
   std::string_view peek();
+  /// The rest of the text. It stops soon after `most`, so a longer result tells that the file is too large.
+  std::string read_rest(Bytes most);
 
  protected:
   int_type underflow() override;
